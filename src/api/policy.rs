@@ -1,0 +1,119 @@
+//! `CleanupPolicy`: opts one kind in as an owner.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{GroupKind, Selector, names};
+
+/// Which objects are owners, and how their dependents are marked and collected.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "kube-tether.dev",
+    version = "v1alpha1",
+    kind = "CleanupPolicy",
+    plural = "cleanuppolicies",
+    category = "kube-tether",
+    status = "CleanupPolicyStatus",
+    doc = "A CleanupPolicy makes the objects of one kind owners. When an owner is deleted, a finalizer holds it until \
+           every object that is labelled with its UID is gone, in every namespace and at cluster scope.",
+    printcolumn = r#"{"name":"Group","type":"string","jsonPath":".spec.owner.group"}"#,
+    printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.owner.kind"}"#,
+    printcolumn = r#"{"name":"Label","type":"string","jsonPath":".spec.label"}"#,
+    printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+pub struct CleanupPolicySpec {
+    /// The objects that are owners. The group and the kind are immutable.
+    pub owner: OwnerKind,
+    /// The label whose value, on a dependent, is its owner's UID. Immutable.
+    #[serde(default = "default_label")]
+    #[schemars(
+        length(max = 317),
+        pattern(r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"),
+        extend("x-kubernetes-validations" = [
+            {"rule": "self == oldSelf", "message": "is immutable; create another policy instead"}
+        ])
+    )]
+    pub label: String,
+    /// Label: the label makes an object a dependent. Stamp: it also needs the annotation kube-tether.dev/stamp, set to
+    /// its own Kind.group/namespace/name, which tells it from objects that a controller copied the label to.
+    #[serde(default, rename = "match")]
+    pub matching: Match,
+    /// AfterOtherFinalizers: collect once no other finalizer is left on the owner, since another controller's cleanup
+    /// may still need the dependents. Immediately: collect as soon as the owner is deleted.
+    #[serde(default)]
+    pub start: Start,
+    /// Finalizers of a cleanup that this one takes over. They are not waited for, and come off with kube-tether's own.
+    #[serde(default)]
+    #[schemars(length(max = 16), inner(length(min = 1, max = 317)), extend("x-kubernetes-validations" = [
+        {"rule": "!self.exists(f, f in ['orphan', 'foregroundDeletion'])",
+         "message": "orphan and foregroundDeletion belong to the built-in collector"}
+    ]))]
+    pub replaces: Vec<String>,
+    /// Enforce: hold owners with a finalizer and delete their dependents. Report: keep records and report orphans, but
+    /// add no finalizer and delete nothing.
+    #[serde(default)]
+    pub mode: Mode,
+}
+
+fn default_label() -> String {
+    names::OWNER_LABEL.to_owned()
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("x-kubernetes-validations" = [{
+    "rule": "self.group == oldSelf.group && self.kind == oldSelf.kind",
+    "message": "group and kind are immutable; create another policy instead"
+}]))]
+pub struct OwnerKind {
+    /// The API group without a version, such as apps or example.com. Empty for the core group.
+    #[serde(default)]
+    #[schemars(length(max = 253), pattern(r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"))]
+    pub group: String,
+    /// The kind, such as Deployment.
+    #[schemars(length(min = 1, max = 63))]
+    pub kind: String,
+    /// Only objects that match are owners; without it, all of the kind are. An object that stops matching loses the
+    /// finalizer, and nothing is deleted. An empty selector matches nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<Selector>,
+}
+
+impl OwnerKind {
+    pub fn id(&self) -> GroupKind {
+        GroupKind::new(&self.group, &self.kind)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Match {
+    #[default]
+    Label,
+    Stamp,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Start {
+    #[default]
+    AfterOtherFinalizers,
+    Immediately,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Report,
+}
+
+/// Whether the policy is at work.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CleanupPolicyStatus {
+    /// Ready is True while the owners are watched. When it is False, the message gives the cause and the way out.
+    #[serde(default)]
+    pub conditions: Vec<Condition>,
+}

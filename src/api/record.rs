@@ -1,0 +1,214 @@
+//! `Tether`: the record of one owner.
+
+use jiff::Timestamp;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Match, Mode};
+use crate::model::{GroupKind, Kind, Object, reference};
+
+/// Whose record this is.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "kube-tether.dev",
+    version = "v1alpha1",
+    kind = "Tether",
+    category = "kube-tether",
+    status = "TetherStatus",
+    doc = "A Tether is the record of one owner, named by the owner's UID. It shows how the owner's cleanup is going, \
+           and it is the evidence that lets the sweep collect the dependents if the owner vanishes. kube-tether \
+           writes it.",
+    printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.owner.kind"}"#,
+    printcolumn = r#"{"name":"Namespace","type":"string","jsonPath":".spec.owner.namespace"}"#,
+    printcolumn = r#"{"name":"Owner","type":"string","jsonPath":".spec.owner.name"}"#,
+    printcolumn = r#"{"name":"Phase","type":"string","jsonPath":".status.phase"}"#,
+    printcolumn = r#"{"name":"Dependents","type":"integer","jsonPath":".status.dependents"}"#,
+    printcolumn = r#"{"name":"Blocker","type":"string","jsonPath":".status.blockers[0].reason"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Held","type":"string","priority":1,"jsonPath":".status.held"}"#,
+    printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.blockers[0].message"}"#
+)]
+pub struct TetherSpec {
+    /// The owner. Immutable.
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "is immutable"}]))]
+    pub owner: OwnerName,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct OwnerName {
+    /// The owner's group and version when the record was written.
+    pub api_version: String,
+    /// The owner's kind.
+    pub kind: String,
+    /// The owner's namespace. Absent at cluster scope.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    /// The owner's name.
+    pub name: String,
+}
+
+impl OwnerName {
+    pub fn of(owner: &Object) -> Self {
+        Self {
+            api_version: owner.kind.api_version(),
+            kind: owner.kind.id.kind.clone(),
+            namespace: owner.namespace.to_string(),
+            name: owner.name.to_string(),
+        }
+    }
+
+    pub fn id(&self) -> GroupKind {
+        GroupKind::of(&self.api_version, &self.kind)
+    }
+
+    pub fn reference(&self) -> String {
+        reference(&self.id(), &self.namespace, &self.name)
+    }
+}
+
+/// How the owner and its cleanup stand.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct TetherStatus {
+    /// Active: no cleanup has begun. Collecting: dependents are being deleted. Blocked: see blockers. Collected: the
+    /// dependents were verified to be gone. Released: they were let go of, and stay.
+    #[serde(default)]
+    pub phase: Phase,
+    /// What holds the cleanup up, ten at most. A Recreated entry stays after the end, and holds nothing up.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blockers: Vec<Blocker>,
+    /// This record's own UID. If metadata.uid differs, the record came out of a backup and proves nothing.
+    #[serde(default)]
+    pub record_uid: String,
+    /// The CleanupPolicy that made the object an owner.
+    #[serde(default)]
+    pub policy: String,
+    /// The policy's label.
+    #[serde(default)]
+    pub label: String,
+    /// The policy's match.
+    #[serde(default, rename = "match")]
+    pub matching: Match,
+    /// The policy's mode.
+    #[serde(default)]
+    pub mode: Mode,
+    /// The CustomResourceDefinition of the owner's kind, if it has one. Once that is gone, so is the owner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner_crd: Option<String>,
+    /// Whether the owner asked for its dependents to stay.
+    #[serde(default)]
+    pub keep_dependents: bool,
+    /// Every kind in which a dependent was seen. The cleanup waits while one of these cannot be read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<SeenKind>,
+    /// Kinds that could not be read at the end, and in which no dependent was ever seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unverified: Vec<String>,
+    /// How many dependents exist, as of a few seconds ago.
+    #[serde(default)]
+    pub dependents: i64,
+    /// How many dependents the cleanup has deleted.
+    #[serde(default)]
+    pub deleted: i64,
+    /// How many kept or protected objects the cleanup has let go of.
+    #[serde(default)]
+    pub kept: i64,
+    /// When the cleanup ended, or the owner was released or first found to be gone.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub ended_at: Option<Timestamp>,
+    /// When the orphans' grace began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub orphaned_at: Option<Timestamp>,
+    /// Why the periodic sweep leaves these orphans for a person's `tether sweep`: SweepLimit or MassDisappearance.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub held: Option<Held>,
+    /// Who released the owner. Policy: it becomes Active again when a policy selects it. Person: only `tether adopt`
+    /// makes it Active again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub released_by: Option<ReleasedBy>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Active,
+    Collecting,
+    Blocked,
+    Collected,
+    Released,
+}
+
+impl Phase {
+    pub const ALL: [Self; 5] = [Self::Active, Self::Collecting, Self::Blocked, Self::Collected, Self::Released];
+
+    /// Whether the record is only a receipt now.
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Collected | Self::Released)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Blocker {
+    /// Forbidden: RBAC. Denied: admission. Finalizer: another controller has not finished. InUse: a Namespace or CRD
+    /// holds something that must stay. Unavailable: an API does not answer. Recreated: the object keeps coming back.
+    pub reason: Reason,
+    /// The object as Kind.group/namespace/name, or a kind as Kind.group.
+    pub object: String,
+    /// The cause and the way out.
+    pub message: String,
+    /// When it was first seen.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub since: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Reason {
+    Forbidden,
+    Denied,
+    Finalizer,
+    InUse,
+    Unavailable,
+    Recreated,
+}
+
+impl Reason {
+    pub const ALL: [Self; 6] =
+        [Self::Forbidden, Self::Denied, Self::Finalizer, Self::InUse, Self::Unavailable, Self::Recreated];
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct SeenKind {
+    /// The API group. Empty for the core group.
+    #[serde(default)]
+    pub group: String,
+    /// The kind.
+    pub kind: String,
+    /// The plural name, by which its CustomResourceDefinition is found.
+    pub resource: String,
+}
+
+impl SeenKind {
+    pub fn of(kind: &Kind) -> Self {
+        Self { group: kind.id.group.clone(), kind: kind.id.kind.clone(), resource: kind.plural.clone() }
+    }
+
+    pub fn id(&self) -> GroupKind {
+        GroupKind::new(&self.group, &self.kind)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Held {
+    SweepLimit,
+    MassDisappearance,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ReleasedBy {
+    Policy,
+    Person,
+}

@@ -1,0 +1,104 @@
+//! The command line: one file per command, each with its `Args` and its `run`.
+//!
+//! Exit codes: 0 success, 1 failure, 2 wrong usage, 130 interrupted. `audit --fail` adds 3 and 4.
+
+mod completions;
+mod global;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use global::Global;
+
+use crate::model::text::printable;
+
+/// A Kubernetes garbage collector for what ownerReferences cannot own: objects in other namespaces and at cluster
+/// scope.
+#[derive(Parser)]
+#[command(name = "tether", version, max_term_width = 120)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a shell's completion script
+    Completions(completions::Args),
+}
+
+impl Command {
+    /// Whether the command runs until it is told to stop, and so logs what it does.
+    fn is_service(&self) -> bool {
+        false
+    }
+
+    /// Whether the command answers Ctrl-C itself, because it has something to put away first.
+    fn handles_signals(&self) -> bool {
+        self.is_service()
+    }
+
+    async fn run(self, global: &Global) -> anyhow::Result<()> {
+        match self {
+            Self::Completions(args) => completions::run(&args),
+        }
+    }
+}
+
+/// An error that ends the program with this code, after the command has said all there is to say.
+#[derive(Debug, thiserror::Error)]
+#[error("exit code {0}")]
+struct Exit(u8);
+
+/// An error in how the command was called, which ends the program with code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Usage(String);
+
+/// The parser, under the name that the program was called by: `tether`, or `kubectl tether` as a plugin.
+fn parser() -> clap::Command {
+    let program = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let plugin = program.file_stem().is_some_and(|stem| stem == "kubectl-tether");
+    Cli::command().bin_name(if plugin { "kubectl tether" } else { "tether" })
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, global } = Cli::from_arg_matches(&parser().get_matches()).unwrap_or_else(|error| error.exit());
+    global.start_logging(command.is_service());
+    match execute(command, &global) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => ExitCode::from(report(&error)),
+    }
+}
+
+/// One thread is enough for work that mostly waits for the API server, and it keeps the heap in one arena.
+fn execute(command: Command, global: &Global) -> anyhow::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let result = runtime.block_on(async {
+        if command.handles_signals() {
+            return command.run(global).await;
+        }
+        tokio::select! {
+            result = command.run(global) => result,
+            _ = tokio::signal::ctrl_c() => Err(Exit(130).into()),
+        }
+    });
+    // A thread may still be waiting for standard input.
+    runtime.shutdown_background();
+    result
+}
+
+fn report(error: &anyhow::Error) -> u8 {
+    if let Some(Exit(code)) = error.downcast_ref() {
+        return *code;
+    }
+    if error.downcast_ref::<std::io::Error>().is_some_and(|e| e.kind() == std::io::ErrorKind::BrokenPipe) {
+        return 0;
+    }
+    let lines: Vec<String> = format!("{error:#}").lines().map(printable).collect();
+    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
+    if error.is::<Usage>() { 2 } else { 1 }
+}

@@ -1,0 +1,18 @@
+//! kube-tether is a Kubernetes garbage collector for what ownerReferences cannot own.
+//!
+//! This crate is the `tether` program. Its interface is the command line and the custom resources, not Rust.
+//!
+//! Imports point one way, and everything right of `cluster` is free of I/O, clocks and async:
+//!
+//! ```text
+//! cli → operator → {controller, instance, broker} → collect → cluster → {index, plan, template, manifest, install, api} → model
+//! ```
+
+mod api;
+mod cli;
+mod model;
+
+/// Runs `tether` with the arguments of this process.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,25 @@
+//! The names that users store in their clusters. None of them may change.
+
+pub const GROUP: &str = "kube-tether.dev";
+pub const API_VERSION: &str = "kube-tether.dev/v1alpha1";
+/// The Namespace that kube-tether is installed in, and the collector's service account and Lease.
+pub const APP: &str = "kube-tether";
+
+pub const FINALIZER: &str = "kube-tether.dev/cleanup";
+pub const OWNER_LABEL: &str = "kube-tether.dev/owner";
+pub const OPENSHIFT_OWNER_LABEL: &str = "template.openshift.io/template-instance-owner";
+
+pub const STAMP: &str = "kube-tether.dev/stamp";
+pub const KEEP: &str = "kube-tether.dev/keep";
+pub const KEEP_DEPENDENTS: &str = "kube-tether.dev/keep-dependents";
+pub const DELETE_WAVE: &str = "kube-tether.dev/delete-wave";
+pub const DELETE_CONTENTS: &str = "kube-tether.dev/delete-contents";
+
+/// Keeps an object when the annotation is `keep`.
+pub const HELM_POLICY: &str = "helm.sh/resource-policy";
+/// Keeps an object when the annotation contains `Delete=false` or `Prune=false`.
+pub const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+/// Keeps an object when the label or the annotation is `disabled`.
+pub const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
+/// The label that Velero puts on what it restores.
+pub const VELERO_RESTORE: &str = "velero.io/restore-name";

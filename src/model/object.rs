@@ -1,0 +1,152 @@
+//! The part of an object's metadata that decisions rest on, stored compactly.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::text::shell_word;
+use super::{GroupKind, Kind, names};
+
+pub type Uid = Arc<str>;
+
+/// Any object in the cluster, without its contents.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Object {
+    pub kind: Arc<Kind>,
+    /// Empty at cluster scope.
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+    pub generate_name: Box<str>,
+    pub uid: Uid,
+    pub resource_version: Box<str>,
+    pub created: Timestamp,
+    /// The `deletionTimestamp`.
+    pub deleted: Option<Timestamp>,
+    pub finalizers: Box<[String]>,
+    pub owner_refs: Box<[OwnerRef]>,
+    pub labels: Labels,
+    pub marks: Marks,
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OwnerRef {
+    pub api_version: Box<str>,
+    pub kind: Box<str>,
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    #[serde(default)]
+    pub controller: Option<bool>,
+}
+
+/// The REF of an object: `Kind.group/namespace/name`.
+pub fn reference(kind: &GroupKind, namespace: &str, name: &str) -> String {
+    format!("{kind}/{namespace}/{name}")
+}
+
+impl Object {
+    pub fn reference(&self) -> String {
+        reference(&self.kind.id, &self.namespace, &self.name)
+    }
+
+    /// The object as arguments for kubectl or tether, quoted for a shell.
+    pub fn arguments(&self) -> String {
+        let name = shell_word(&format!("{}/{}", self.kind.resource(), self.name));
+        if self.namespace.is_empty() { name } else { format!("{name} -n {}", shell_word(&self.namespace)) }
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.deleted.is_some()
+    }
+
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
+    /// The UID that `label` gives as this object's owner. An empty value means no owner.
+    pub fn owner(&self, label: &str) -> Option<&str> {
+        self.labels.get(label).filter(|value| !value.is_empty())
+    }
+
+    /// The UID in the controller ownerReference.
+    pub fn controller(&self) -> Option<&str> {
+        self.owner_refs.iter().find(|r| r.controller == Some(true)).map(|r| &*r.uid)
+    }
+
+    /// Whether it has a stamp, and if so, whether the stamp names this very object.
+    pub fn stamp_is_own(&self) -> Option<bool> {
+        let stamp = self.marks.stamp.as_deref()?;
+        let own = self.reference();
+        // The server cuts a long generateName to 58 characters before it adds the random part.
+        let generated = || {
+            let prefix = stamp.strip_suffix('*')?.strip_prefix(&own[..own.len() - self.name.len()])?;
+            Some(!prefix.is_empty() && self.name.starts_with(&prefix[..prefix.floor_char_boundary(58)]))
+        };
+        Some(stamp == own || generated() == Some(true))
+    }
+
+    /// Whether a backup tool put it here.
+    pub fn is_restored(&self) -> bool {
+        self.labels.get(names::VELERO_RESTORE).is_some()
+    }
+}
+
+/// An object's labels in one allocation, as `key=value,key=value`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Labels(Box<str>);
+
+impl Labels {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split(',').filter_map(|pair| pair.split_once('='))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find(|(k, _)| *k == key).map(|(_, value)| value)
+    }
+}
+
+impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Labels {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut packed = String::new();
+        for (key, value) in pairs {
+            let (key, value) = (key.as_ref(), value.as_ref());
+            // No valid label has a separator in it, and an invalid one must not pose as two.
+            if !key.contains([',', '=']) && !value.contains([',', '=']) {
+                packed.extend([if packed.is_empty() { "" } else { "," }, key, "=", value]);
+            }
+        }
+        Self(packed.into())
+    }
+}
+
+/// What an object's annotations say to kube-tether.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Marks {
+    pub stamp: Option<Box<str>>,
+    /// The key of the mark that keeps the object. The admission policies must read these marks the same way.
+    pub keep: Option<&'static str>,
+    pub wave: Option<i32>,
+    pub keep_dependents: bool,
+    pub delete_contents: bool,
+}
+
+impl Marks {
+    pub fn read<'a>(labels: &Labels, annotation: impl Fn(&str) -> Option<&'a str>) -> Self {
+        let says = |value: Option<&str>, word| value.is_some_and(|v| v.trim().eq_ignore_ascii_case(word));
+        let argo = |options: &str| options.contains("Delete=false") || options.contains("Prune=false");
+        let flux = [annotation(names::FLUX_PRUNE), labels.get(names::FLUX_PRUNE)];
+        let keeps = [
+            (names::KEEP, says(annotation(names::KEEP), "true")),
+            (names::HELM_POLICY, says(annotation(names::HELM_POLICY), "keep")),
+            (names::ARGO_OPTIONS, annotation(names::ARGO_OPTIONS).is_some_and(argo)),
+            (names::FLUX_PRUNE, flux.into_iter().any(|value| says(value, "disabled"))),
+        ];
+        Self {
+            stamp: annotation(names::STAMP).filter(|stamp| !stamp.is_empty()).map(Box::from),
+            keep: keeps.into_iter().find(|(_, set)| *set).map(|(key, _)| key),
+            wave: annotation(names::DELETE_WAVE).and_then(|wave| wave.trim().parse().ok()),
+            keep_dependents: says(annotation(names::KEEP_DEPENDENTS), "true"),
+            delete_contents: annotation(names::DELETE_CONTENTS) == Some("true"),
+        }
+    }
+}

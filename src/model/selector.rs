@@ -1,0 +1,158 @@
+//! Label syntax and label selectors. An empty or malformed selector matches nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Labels;
+
+/// A label selector. It must hold at least one requirement, and all of them must match.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Selector {
+    /// Labels that must have exactly these values.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub match_labels: BTreeMap<String, String>,
+    /// Requirements on the presence and the values of labels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub match_expressions: Vec<Requirement>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Requirement {
+    /// The label's key.
+    pub key: String,
+    /// In, NotIn, Exists or DoesNotExist.
+    pub operator: Operator,
+    /// At least one value for In and NotIn; none for Exists and DoesNotExist.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Operator {
+    In,
+    NotIn,
+    Exists,
+    DoesNotExist,
+}
+
+impl Selector {
+    fn requirements(&self) -> BTreeSet<Requirement> {
+        let equal = |(key, value): (&String, &String)| Requirement {
+            key: key.clone(),
+            operator: Operator::In,
+            values: vec![value.clone()],
+        };
+        self.match_labels.iter().map(equal).chain(self.match_expressions.iter().cloned()).collect()
+    }
+
+    /// Says what is wrong with the selector.
+    pub fn check(&self) -> Result<(), String> {
+        let requirements = self.requirements();
+        if requirements.is_empty() {
+            return Err("it is empty; leave it out to select every object of the kind".into());
+        }
+        for Requirement { key, operator, values } in &requirements {
+            check_label_key(key)?;
+            if matches!(operator, Operator::In | Operator::NotIn) == values.is_empty() {
+                let needs = if values.is_empty() { "needs at least one value" } else { "takes no values" };
+                return Err(format!("{operator:?} on {key:?} {needs}"));
+            }
+            if let Some(value) = values.iter().find(|value| !is_label_value(value)) {
+                return Err(format!("{value:?} is not a valid label value"));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn matches(&self, labels: &Labels) -> bool {
+        let holds = |r: &Requirement| {
+            let value = labels.get(&r.key);
+            let listed = value.is_some_and(|value| r.values.iter().any(|v| v == value));
+            match r.operator {
+                Operator::In => listed,
+                Operator::NotIn => !listed,
+                Operator::Exists => value.is_some(),
+                Operator::DoesNotExist => value.is_none(),
+            }
+        };
+        self.match_labels.iter().all(|(key, value)| labels.get(key) == Some(value))
+            && self.match_expressions.iter().all(holds)
+            && self.check().is_ok()
+    }
+
+    /// Whether this selects everything that `other` does, because `other` has all of its requirements.
+    pub fn includes(&self, other: &Self) -> bool {
+        self.requirements().is_subset(&other.requirements())
+    }
+}
+
+pub fn is_label_value(value: &str) -> bool {
+    let edge = |c: char| c.is_ascii_alphanumeric();
+    value.is_empty()
+        || (value.len() <= 63
+            && value.starts_with(edge)
+            && value.ends_with(edge)
+            && value.chars().all(|c| edge(c) || "-_.".contains(c)))
+}
+
+pub fn check_label_key(key: &str) -> Result<(), String> {
+    let dns_part = |part: &str| {
+        !part.is_empty()
+            && part.trim_matches('-') == part
+            && part.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-')
+    };
+    let (prefix_is_valid, name) = match key.split_once('/') {
+        Some((prefix, name)) => (prefix.len() <= 253 && prefix.split('.').all(dns_part), name),
+        None => (true, key),
+    };
+    if prefix_is_valid && !name.is_empty() && is_label_value(name) {
+        return Ok(());
+    }
+    Err(format!("{key:?} is not a valid label key; write one like example.com/owner"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn matches(selector: serde_json::Value) -> bool {
+        let labels = [("tier", "web"), ("empty", "")].into_iter().collect();
+        serde_json::from_value::<Selector>(selector).unwrap().matches(&labels)
+    }
+
+    fn expression(key: &str, operator: &str, values: &[&str]) -> serde_json::Value {
+        json!({"matchExpressions": [{"key": key, "operator": operator, "values": values}]})
+    }
+
+    #[test]
+    fn every_operator_selects_as_in_kubernetes() {
+        assert!(matches(json!({"matchLabels": {"tier": "web", "empty": ""}})));
+        assert!(!matches(json!({"matchLabels": {"tier": "db"}})));
+        assert!(matches(expression("tier", "In", &["db", "web"])));
+        assert!(!matches(expression("tier", "NotIn", &["web"])));
+        assert!(matches(expression("absent", "NotIn", &["web"])));
+        assert!(matches(expression("empty", "Exists", &[])));
+        assert!(!matches(expression("tier", "DoesNotExist", &[])));
+    }
+
+    #[test]
+    fn an_empty_or_malformed_selector_matches_nothing() {
+        assert!(!matches(json!({})));
+        assert!(!matches(expression("tier", "NotIn", &[])));
+        assert!(!matches(expression("bad key", "DoesNotExist", &[])));
+        assert!(!matches(expression("tier", "NotIn", &["a,b"])));
+    }
+
+    #[test]
+    fn a_label_key_cannot_smuggle_a_selector() {
+        for key in ["", "a,b", "!a", "a in (b)", "A.com/x", "a/b/c", "/a", "a/"] {
+            assert!(check_label_key(key).is_err(), "{key}");
+        }
+        assert_eq!(check_label_key("example.com/Owner_1"), Ok(()));
+    }
+}
