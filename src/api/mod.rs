@@ -2,6 +2,8 @@
 
 mod policy;
 mod record;
+mod template;
 
 pub use policy::*;
 pub use record::*;
+pub use template::*;
