@@ -10,6 +10,7 @@
 
 mod api;
 mod cli;
+mod cluster;
 mod model;
 
 /// Runs `tether` with the arguments of this process.

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Match, Mode};
-use crate::model::{GroupKind, Kind, Object, reference};
+use crate::model::{GroupKind, Kind, Object, Uid, reference};
 
 /// Whose record this is.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -33,6 +33,41 @@ pub struct TetherSpec {
     /// The owner. Immutable.
     #[schemars(extend("x-kubernetes-validations" = [{"rule": "self == oldSelf", "message": "is immutable"}]))]
     pub owner: OwnerName,
+}
+
+/// A `Tether` as the program holds it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub owner_uid: Uid,
+    pub owner: OwnerName,
+    pub uid: String,
+    pub resource_version: String,
+    pub created: Timestamp,
+    pub status: TetherStatus,
+}
+
+impl Record {
+    /// Whether kube-tether wrote this very object, which one out of a backup cannot show.
+    pub fn is_evidence(&self) -> bool {
+        !self.uid.is_empty() && self.status.record_uid == self.uid
+    }
+
+    pub fn is_released_by_a_person(&self) -> bool {
+        self.is_evidence() && self.status.released_by == Some(ReleasedBy::Person)
+    }
+}
+
+impl From<Tether> for Record {
+    fn from(Tether { metadata, spec, status }: Tether) -> Self {
+        Self {
+            owner_uid: metadata.name.unwrap_or_default().into(),
+            owner: spec.owner,
+            uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            status: status.unwrap_or_default(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use tracing_subscriber::EnvFilter;
 
+use crate::cluster::{Cluster, Connection};
+
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
@@ -35,6 +37,21 @@ enum LogFormat {
 }
 
 impl Global {
+    pub async fn connect(&self) -> anyhow::Result<Cluster> {
+        Cluster::connect(Connection {
+            kubeconfig: self.kubeconfig.clone(),
+            context: self.context.clone(),
+            as_user: self.as_user.clone(),
+            as_groups: self.as_group.clone(),
+        })
+        .await
+    }
+
+    /// The namespace of the objects that the command names.
+    pub fn namespace(&self, cluster: &Cluster) -> String {
+        self.namespace.clone().unwrap_or_else(|| cluster.default_namespace())
+    }
+
     pub fn start_logging(&self, service: bool) {
         let default = if service { "warn,kube_tether=info" } else { "warn" };
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));

@@ -1,11 +1,13 @@
 //! The vocabulary that every other module shares: kinds, objects, and the marks that objects carry.
 
+mod catalog;
 mod kind;
 pub mod names;
 mod object;
 mod selector;
 pub mod text;
 
+pub use catalog::{Catalog, Exclusions};
 pub use kind::{GroupKind, Kind, Origin};
 pub use object::{Labels, Marks, Object, OwnerRef, Uid, reference};
 pub use selector::{Selector, check_label_key, is_label_value};

@@ -1,0 +1,201 @@
+//! The only way to the API server. Every request has a deadline, and every failure comes back as a typed [`Failure`].
+
+mod call;
+mod config;
+mod credentials;
+mod discovery;
+mod events;
+mod failure;
+mod objects;
+mod records;
+mod slots;
+mod watch;
+mod wire;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use bytes::Bytes;
+pub use call::Call;
+pub use config::Connection;
+use credentials::Credentials;
+pub use failure::Failure;
+use http::{HeaderName, HeaderValue, Method, Request, Response};
+use kube::client::Body;
+pub use objects::{Deletion, Precondition, Propagation};
+pub use records::{policy_kind, record_kind};
+use serde::de::DeserializeOwned;
+pub use slots::Slots;
+use tokio::time::Instant;
+pub use watch::{Backoff, Change};
+pub use wire::Decode;
+
+const MAX_THROTTLED_TRIES: u32 = 6;
+
+/// A handle to one API server. Clones share connections and credentials.
+#[derive(Clone)]
+pub struct Cluster {
+    credentials: Arc<Credentials>,
+    /// Bounds the requests in flight, and with them the connections: kube speaks HTTP/1.1.
+    queue: Option<Arc<Slots>>,
+    fence: Option<Arc<Fence>>,
+    impersonation: Arc<[(HeaderName, HeaderValue)]>,
+    waits_when_throttled: bool,
+}
+
+impl Cluster {
+    /// Reads the credentials. It sends nothing.
+    pub async fn connect(connection: Connection) -> anyhow::Result<Self> {
+        Ok(Self {
+            credentials: Arc::new(Credentials::load(connection).await?),
+            queue: Some(Arc::new(Slots::new(32))),
+            fence: None,
+            impersonation: Arc::new([]),
+            waits_when_throttled: true,
+        })
+    }
+
+    /// The namespace of the kubeconfig's context, or of the Pod.
+    pub fn default_namespace(&self) -> String {
+        self.credentials.client().default_namespace().to_owned()
+    }
+
+    /// A handle whose requests never wait behind others, for callers with a bound of their own.
+    pub fn unqueued(&self) -> Self {
+        Self { queue: None, ..self.clone() }
+    }
+
+    /// A handle that hands a 429 to its caller instead of waiting it out.
+    pub fn impatient(&self) -> Self {
+        Self { waits_when_throttled: false, ..self.clone() }
+    }
+
+    /// A handle that writes nothing once `fence` has closed.
+    pub fn fenced(&self, fence: Arc<Fence>) -> Self {
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    /// A handle that acts as another user.
+    pub fn impersonating<'a>(
+        &self,
+        username: &str,
+        uid: Option<&str>,
+        groups: impl IntoIterator<Item = &'a str>,
+        extra: impl IntoIterator<Item = (&'a str, &'a str)>,
+    ) -> Result<Self, Failure> {
+        let invalid = || Failure::Denied(format!("the identity {username:?} cannot be put in a request's headers"));
+        // The server trims header values, and takes an empty user for no impersonation at all.
+        if username.is_empty() || username.trim() != username {
+            return Err(invalid());
+        }
+        let mut headers = vec![("impersonate-user".to_owned(), username)];
+        headers.extend(uid.filter(|uid| !uid.is_empty()).map(|uid| ("impersonate-uid".to_owned(), uid)));
+        headers.extend(groups.into_iter().map(|group| ("impersonate-group".to_owned(), group)));
+        headers
+            .extend(extra.into_iter().map(|(key, value)| (format!("impersonate-extra-{}", call::escape(key)), value)));
+        let header = |(name, value): (String, &str)| {
+            Some((HeaderName::try_from(name).ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?))
+        };
+        let impersonation = headers.into_iter().map(header).collect::<Option<_>>().ok_or_else(invalid)?;
+        Ok(Self { impersonation, ..self.clone() })
+    }
+
+    /// A client for kube-runtime's watchers that follows this handle's credentials.
+    pub fn client(&self) -> kube::Client {
+        let cluster = self.clone();
+        let service = tower::service_fn(move |request: Request<Body>| {
+            let cluster = cluster.clone();
+            async move { cluster.exchange(request).await }
+        });
+        kube::Client::new(service, self.default_namespace())
+    }
+
+    /// Takes up changed credential files. With `force`, also unchanged ones.
+    pub async fn reload_credentials(&self, force: bool) {
+        self.credentials.reload(force).await;
+    }
+
+    /// Makes a request and parses the answer.
+    pub async fn json<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Failure> {
+        wire::parse(&self.bytes(call).await?)
+    }
+
+    async fn bytes(&self, call: &Call) -> Result<Bytes, Failure> {
+        let mut throttled = 0;
+        loop {
+            let attempt = async {
+                let fetch = async { Ok(self.open(call).await?.collect_bytes().await?) };
+                tokio::time::timeout(call.deadline, fetch).await.unwrap_or(Err(Failure::TimedOut(call.deadline)))
+            };
+            let result = match &self.queue {
+                Some(queue) => queue.acquire().await.during(attempt).await,
+                None => attempt.await,
+            };
+            match result {
+                Err(Failure::Throttled { after, .. })
+                    if self.waits_when_throttled && throttled < MAX_THROTTLED_TRIES =>
+                {
+                    throttled += 1;
+                    tokio::time::sleep(after).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    /// Makes a request and returns the body of a successful answer, unread.
+    async fn open(&self, call: &Call) -> Result<Body, Failure> {
+        let generation = self.credentials.generation();
+        let mut response = self.exchange(call.request()?).await?;
+        if response.status() == http::StatusCode::UNAUTHORIZED && self.credentials.generation() != generation {
+            response = self.exchange(call.request()?).await?;
+        }
+        let (head, body) = response.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        Err(Failure::from_response(head.status.as_u16(), &head.headers, &body.collect_bytes().await?))
+    }
+
+    async fn exchange(&self, mut request: Request<Body>) -> Result<Response<Body>, Failure> {
+        if request.method() != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
+            return Err(Failure::Fenced);
+        }
+        for (name, value) in self.impersonation.iter() {
+            request.headers_mut().append(name, value.clone());
+        }
+        let response = self.credentials.client().send(request).await;
+        // A rotated CA shows as a failed handshake, a rotated token or certificate as a 401.
+        if !response.as_ref().is_ok_and(|response| response.status() != http::StatusCode::UNAUTHORIZED) {
+            self.credentials.reload_after_refusal().await;
+        }
+        response
+            .map_err(|error| Failure::Unreachable(format!("{}: {}", self.credentials.server(), failure::cause(&error))))
+    }
+}
+
+/// The time until which this process may write. A leader moves it on with each renewal of its Lease, and it closes by
+/// itself, even while the process is frozen.
+pub struct Fence {
+    epoch: Instant,
+    open_for_millis: AtomicU64,
+}
+
+impl Fence {
+    pub fn closed() -> Self {
+        Self { epoch: Instant::now(), open_for_millis: AtomicU64::new(0) }
+    }
+
+    pub fn open_until(&self, end: Instant) {
+        self.open_for_millis.store(end.saturating_duration_since(self.epoch).as_millis() as u64, Ordering::SeqCst);
+    }
+
+    pub fn closes_at(&self) -> Instant {
+        self.epoch + Duration::from_millis(self.open_for_millis.load(Ordering::SeqCst))
+    }
+
+    pub fn is_open(&self) -> bool {
+        Instant::now() < self.closes_at()
+    }
+}

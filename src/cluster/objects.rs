@@ -1,0 +1,183 @@
+//! Reads and changes objects of any kind.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::wire::{Decode, parse};
+use super::{Call, Cluster, Failure};
+use crate::model::{Kind, Object, Origin};
+
+const PAGE: &str = "500";
+const EDIT_TRIES: u32 = 20;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Propagation {
+    Background,
+    Foreground,
+}
+
+/// What must still be true of an object for its delete to happen.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Precondition {
+    Unchanged,
+    SameUid,
+}
+
+pub enum Deletion {
+    Gone,
+    Terminating(Box<Object>),
+}
+
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: ListMeta,
+    // A list always has this field, even if null. An answer without it must not pass for an empty list.
+    #[serde(borrow, deserialize_with = "Option::deserialize")]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ListMeta {
+    resource_version: String,
+    r#continue: String,
+}
+
+/// Turns the one failure that proves an object's absence into `None`.
+fn found<T>(result: Result<T, Failure>, wanted: &str) -> Result<Option<T>, Failure> {
+    match result {
+        Err(Failure::NotFound { name, .. }) if name == wanted => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+impl Cluster {
+    /// A whole object, or `None` if the server says that there is none of this name.
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        kind: &Kind,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<T>, Failure> {
+        found(self.json(&Call::object(kind, namespace, name)).await, name)
+    }
+
+    /// Like `read`, for what lists deliver.
+    pub async fn get<T: Decode>(&self, kind: &Arc<Kind>, namespace: &str, name: &str) -> Result<Option<T>, Failure> {
+        found(self.decoded(kind, Call::object(kind, namespace, name)).await, name)
+    }
+
+    /// The present state of `object`, or `None` if it is gone, even if another has its name now.
+    pub async fn refresh(&self, object: &Object) -> Result<Option<Object>, Failure> {
+        let now: Option<Object> = self.get(&object.kind, &object.namespace, &object.name).await?;
+        Ok(now.filter(|now| now.uid == object.uid))
+    }
+
+    pub(super) async fn decoded<T: Decode>(&self, kind: &Arc<Kind>, call: Call) -> Result<T, Failure> {
+        let body = self.bytes(&call.accept(T::ONE)).await?;
+        T::decode(kind, &String::from_utf8_lossy(&body))?
+            .ok_or_else(|| Failure::Unavailable(format!("the server's {} cannot be understood", kind.id)))
+    }
+
+    /// Hands `each` a consistent list, one page in memory at a time, and returns its resourceVersion.
+    pub async fn list<T: Decode>(
+        &self,
+        kind: &Arc<Kind>,
+        namespace: &str,
+        selector: Option<&str>,
+        mut each: impl FnMut(T),
+    ) -> Result<String, Failure> {
+        // A dead aggregated API may hang rather than refuse.
+        let deadline = Duration::from_secs(if kind.origin == Origin::Aggregated { 10 } else { 65 });
+        let first = selecting(kind, namespace, selector).query("limit", PAGE).accept(T::LIST).within(deadline);
+        // A list that has begun is worth waiting for.
+        let patient = Self { waits_when_throttled: true, ..self.clone() };
+        let mut body = self.bytes(&first).await?;
+        loop {
+            let page: Page = parse(&body)?;
+            for item in page.items.unwrap_or_default() {
+                T::decode(kind, item.get())?.into_iter().for_each(&mut each);
+            }
+            if page.metadata.r#continue.is_empty() {
+                return Ok(page.metadata.resource_version);
+            }
+            let next = first.clone().query("continue", &page.metadata.r#continue);
+            body = patient.bytes(&next).await?;
+        }
+    }
+
+    pub async fn list_all<T: Decode>(&self, kind: &Arc<Kind>) -> Result<Vec<T>, Failure> {
+        let mut all = Vec::new();
+        self.list(kind, "", None, |item| all.push(item)).await?;
+        Ok(all)
+    }
+
+    /// Finds out whether `kind` can be listed, at the cost of one object.
+    pub async fn probe(&self, kind: &Kind) -> Result<(), Failure> {
+        let call = Call::collection(kind, "").query("limit", "1").accept(Object::LIST);
+        self.json::<IgnoredAny>(&call.within(Duration::from_secs(10))).await.map(drop)
+    }
+
+    pub async fn delete(
+        &self,
+        object: &Object,
+        propagation: Propagation,
+        precondition: Precondition,
+    ) -> Result<Deletion, Failure> {
+        let mut preconditions = json!({"uid": object.uid});
+        if precondition == Precondition::Unchanged {
+            preconditions["resourceVersion"] = json!(object.resource_version);
+        }
+        let options = json!({
+            "apiVersion": "v1",
+            "kind": "DeleteOptions",
+            "propagationPolicy": format!("{propagation:?}"),
+            "preconditions": preconditions,
+        });
+        let call = Call::object(&object.kind, &object.namespace, &object.name).delete(&options).accept(Object::ONE);
+        let Some(body) = found(self.bytes(&call).await, &object.name)? else { return Ok(Deletion::Gone) };
+        // The answer is a Status, or the object: as it was last, or as it now waits.
+        let waits = |now: &Object| {
+            let in_grace = now.kind.id.is("", "Pod") || now.kind.is_namespace();
+            now.is_terminating() && (in_grace || !now.finalizers.is_empty())
+        };
+        Ok(match Object::decode(&object.kind, &String::from_utf8_lossy(&body))?.filter(waits) {
+            Some(now) => Deletion::Terminating(Box::new(now)),
+            None => Deletion::Gone,
+        })
+    }
+
+    /// Merges what `change` returns into the object's metadata, provided that the object is still as `change` saw it.
+    /// Otherwise it reads the object again and asks again. Returns the object as it is then, or `None` if it is gone.
+    pub async fn edit(
+        &self,
+        object: &Object,
+        change: impl Fn(&Object) -> Option<Value>,
+    ) -> Result<Option<Object>, Failure> {
+        let mut object = object.clone();
+        for _ in 0..EDIT_TRIES {
+            let Some(mut metadata) = change(&object) else { return Ok(Some(object)) };
+            metadata["resourceVersion"] = json!(object.resource_version);
+            let call = Call::object(&object.kind, &object.namespace, &object.name);
+            match found(
+                self.decoded(&object.kind, call.merge_patch(&json!({"metadata": metadata}))).await,
+                &object.name,
+            ) {
+                Err(Failure::Conflict(_)) => {}
+                result => return result,
+            }
+            let Some(now) = self.refresh(&object).await? else { return Ok(None) };
+            object = now;
+        }
+        Err(Failure::Conflict(format!("{} changes faster than it can be updated", object.reference())))
+    }
+}
+
+pub(super) fn selecting(kind: &Kind, namespace: &str, selector: Option<&str>) -> Call {
+    selector.into_iter().fold(Call::collection(kind, namespace), |call, selector| call.query("labelSelector", selector))
+}

@@ -1,0 +1,115 @@
+//! What a cluster serves, and the part of it in which dependents are looked for.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use wildmatch::WildMatch;
+
+use super::text::did_you_mean;
+use super::{GroupKind, Kind};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Catalog {
+    /// In discovery's order of priority: the core group first.
+    pub kinds: Vec<Arc<Kind>>,
+    /// API groups whose server does not answer, so that their kinds are not known.
+    pub stale_groups: BTreeSet<String>,
+    /// Kinds whose CRD exists but serves no version, so that their objects cannot be reached.
+    pub unserved: BTreeSet<GroupKind>,
+}
+
+impl Catalog {
+    pub fn get(&self, id: &GroupKind) -> Option<&Arc<Kind>> {
+        self.kinds.iter().find(|kind| kind.id == *id)
+    }
+
+    fn find(&self, name: &str) -> Option<&Arc<Kind>> {
+        self.kinds.iter().find(|kind| kind.answers_to(name))
+    }
+
+    /// The kind that kubectl would take `name` for.
+    pub fn resolve(&self, name: &str) -> Result<&Arc<Kind>, String> {
+        self.find(name).ok_or_else(|| {
+            let group = name.split_once('.').map_or("", |(_, group)| group);
+            if self.stale_groups.contains(group) {
+                return format!("the API server of {group} does not answer; see `kubectl get apiservices`");
+            }
+            let spell = |kind: &Arc<Kind>| if group.is_empty() { kind.plural.clone() } else { kind.resource() };
+            let names: Vec<String> = self.kinds.iter().map(spell).collect();
+            let near = did_you_mean(name, names.iter().map(String::as_str));
+            let hint = if near.is_empty() { " `kubectl api-resources` lists those that it does." } else { &near };
+            format!("the cluster serves no kind {name:?}.{hint}")
+        })
+    }
+}
+
+/// The kinds that `--exclude-kind` names, as kubectl names them or as a glob over `plural.group`.
+#[derive(Clone, Debug, Default)]
+pub struct Exclusions(pub Vec<String>);
+
+impl Exclusions {
+    /// The kinds in which dependents are looked for.
+    pub fn scope(&self, catalog: &Catalog) -> Vec<Arc<Kind>> {
+        let named: Vec<&Arc<Kind>> = self.0.iter().filter_map(|name| catalog.find(name)).collect();
+        let wanted = |kind: &&Arc<Kind>| {
+            kind.collectable && !is_never_watched(&kind.id) && !named.contains(kind) && !self.names(kind)
+        };
+        catalog.kinds.iter().filter(wanted).cloned().collect()
+    }
+
+    /// Whether a glob or a name with a group means `kind`. This needs no discovery, so it works while an API is down.
+    pub fn names(&self, kind: &Kind) -> bool {
+        self.0
+            .iter()
+            .any(|name| WildMatch::new(name).matches(&kind.resource()) || (name.contains('.') && kind.answers_to(name)))
+    }
+
+    /// Whether every kind of `group` is excluded.
+    pub fn covers_group(&self, group: &str) -> bool {
+        is_mirror(group) || self.0.iter().any(|name| WildMatch::new(name).matches(&format!("*.{group}")))
+    }
+
+    /// A complaint for each name that means nothing in this cluster.
+    pub fn typos(&self, catalog: &Catalog) -> Vec<String> {
+        let complain = |name: &String| catalog.resolve(name).err().map(|why| format!("--exclude-kind: {why}"));
+        self.0.iter().filter(|name| !name.contains('*')).filter_map(complain).collect()
+    }
+}
+
+/// OpenShift serves Namespaces and RBAC a second time under these groups, where no protection would recognise them.
+fn is_mirror(group: &str) -> bool {
+    matches!(group, "project.openshift.io" | "authorization.openshift.io")
+}
+
+fn is_never_watched(id: &GroupKind) -> bool {
+    id.is("", "Event") || id.is("events.k8s.io", "Event") || is_mirror(&id.group)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scope(excluded: &[&str]) -> Vec<String> {
+        let kinds = [
+            ("v1", "Service", "services"),
+            ("v1", "Event", "events"),
+            ("project.openshift.io/v1", "Project", "projects"),
+            ("serving.knative.dev/v1", "Service", "services"),
+        ];
+        let kinds = kinds.map(|(version, kind, plural)| Arc::new(Kind::known(version, kind, plural, true))).to_vec();
+        let exclusions = Exclusions(excluded.iter().map(|name| name.to_string()).collect());
+        exclusions.scope(&Catalog { kinds, ..Catalog::default() }).iter().map(|kind| kind.resource()).collect()
+    }
+
+    #[test]
+    fn events_and_mirrors_are_never_in_scope() {
+        assert_eq!(scope(&[]), ["services", "services.serving.knative.dev"]);
+    }
+
+    #[test]
+    fn a_name_excludes_one_kind_and_a_glob_many() {
+        assert_eq!(scope(&["Service"]), ["services.serving.knative.dev"]);
+        assert_eq!(scope(&["Service.serving.knative.dev"]), ["services"]);
+        assert_eq!(scope(&["*.knative.dev"]), ["services"]);
+    }
+}
