@@ -11,6 +11,7 @@
 mod api;
 mod cli;
 mod cluster;
+mod manifest;
 mod model;
 
 /// Runs `tether` with the arguments of this process.
