@@ -11,6 +11,7 @@
 mod api;
 mod cli;
 mod cluster;
+mod install;
 mod manifest;
 mod model;
 

@@ -4,6 +4,7 @@
 
 mod completions;
 mod global;
+mod manifests;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -26,6 +27,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print everything to install, for kubectl apply
+    Manifests(manifests::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -43,6 +46,7 @@ impl Command {
 
     async fn run(self, global: &Global) -> anyhow::Result<()> {
         match self {
+            Self::Manifests(args) => manifests::run(args, global),
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -1,0 +1,203 @@
+# Generated from src/install by: TETHER_REGENERATE=1 cargo test --lib generated
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: cleanuppolicies.kube-tether.dev
+spec:
+  group: kube-tether.dev
+  names:
+    categories:
+    - kube-tether
+    kind: CleanupPolicy
+    plural: cleanuppolicies
+    singular: cleanuppolicy
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.owner.group"
+      name: Group
+      type: string
+    - jsonPath: ".spec.owner.kind"
+      name: Kind
+      type: string
+    - jsonPath: ".spec.label"
+      name: Label
+      type: string
+    - jsonPath: ".spec.mode"
+      name: Mode
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].reason"
+      name: Reason
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A CleanupPolicy makes the objects of one kind owners. When an owner is deleted, a finalizer holds it until every object that is labelled with its UID is gone, in every namespace and at cluster scope.
+        properties:
+          spec:
+            description: Which objects are owners, and how their dependents are marked and collected.
+            properties:
+              label:
+                default: kube-tether.dev/owner
+                description: The label whose value, on a dependent, is its owner's UID. Immutable.
+                maxLength: 317
+                pattern: "^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"
+                type: string
+                x-kubernetes-validations:
+                - message: is immutable; create another policy instead
+                  rule: self == oldSelf
+              match:
+                default: Label
+                description: |-
+                  Label: the label makes an object a dependent. Stamp: it also needs the annotation kube-tether.dev/stamp, set to
+                  its own Kind.group/namespace/name, which tells it from objects that a controller copied the label to.
+                enum:
+                - Label
+                - Stamp
+                type: string
+              mode:
+                default: Enforce
+                description: |-
+                  Enforce: hold owners with a finalizer and delete their dependents. Report: keep records and report orphans, but
+                  add no finalizer and delete nothing.
+                enum:
+                - Enforce
+                - Report
+                type: string
+              owner:
+                description: The objects that are owners. The group and the kind are immutable.
+                properties:
+                  group:
+                    default: ""
+                    description: The API group without a version, such as apps or example.com. Empty for the core group.
+                    maxLength: 253
+                    pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                    type: string
+                  kind:
+                    description: The kind, such as Deployment.
+                    maxLength: 63
+                    minLength: 1
+                    type: string
+                  selector:
+                    description: |-
+                      Only objects that match are owners; without it, all of the kind are. An object that stops matching loses the
+                      finalizer, and nothing is deleted. An empty selector matches nothing.
+                    nullable: true
+                    properties:
+                      matchExpressions:
+                        description: Requirements on the presence and the values of labels.
+                        items:
+                          properties:
+                            key:
+                              description: The label's key.
+                              type: string
+                            operator:
+                              description: In, NotIn, Exists or DoesNotExist.
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              type: string
+                            values:
+                              description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - key
+                          - operator
+                          type: object
+                        type: array
+                      matchLabels:
+                        additionalProperties:
+                          type: string
+                        description: Labels that must have exactly these values.
+                        type: object
+                    type: object
+                required:
+                - kind
+                type: object
+                x-kubernetes-validations:
+                - message: group and kind are immutable; create another policy instead
+                  rule: self.group == oldSelf.group && self.kind == oldSelf.kind
+              replaces:
+                default: []
+                description: Finalizers of a cleanup that this one takes over. They are not waited for, and come off with kube-tether's own.
+                items:
+                  maxLength: 317
+                  minLength: 1
+                  type: string
+                maxItems: 16
+                type: array
+                x-kubernetes-validations:
+                - message: orphan and foregroundDeletion belong to the built-in collector
+                  rule: "!self.exists(f, f in ['orphan', 'foregroundDeletion'])"
+              start:
+                default: AfterOtherFinalizers
+                description: |-
+                  AfterOtherFinalizers: collect once no other finalizer is left on the owner, since another controller's cleanup
+                  may still need the dependents. Immediately: collect as soon as the owner is deleted.
+                enum:
+                - AfterOtherFinalizers
+                - Immediately
+                type: string
+            required:
+            - owner
+            type: object
+          status:
+            description: Whether the policy is at work.
+            nullable: true
+            properties:
+              conditions:
+                default: []
+                description: Ready is True while the owners are watched. When it is False, the message gives the cause and the way out.
+                items:
+                  description: Condition contains details for one aspect of the current state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: lastTransitionTime is the last time the condition transitioned from one status to another. This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: message is a human readable message indicating details about the transition. This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: observedGeneration represents the .metadata.generation that the condition was set based upon. For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date with respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: reason contains a programmatic identifier indicating the reason for the condition's last transition. Producers of specific condition types may define expected values and meanings for this field, and whether the values are considered a guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+            type: object
+        required:
+        - spec
+        title: CleanupPolicy
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

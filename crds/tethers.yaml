@@ -1,0 +1,241 @@
+# Generated from src/install by: TETHER_REGENERATE=1 cargo test --lib generated
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: tethers.kube-tether.dev
+spec:
+  group: kube-tether.dev
+  names:
+    categories:
+    - kube-tether
+    kind: Tether
+    plural: tethers
+    singular: tether
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.owner.kind"
+      name: Kind
+      type: string
+    - jsonPath: ".spec.owner.namespace"
+      name: Namespace
+      type: string
+    - jsonPath: ".spec.owner.name"
+      name: Owner
+      type: string
+    - jsonPath: ".status.phase"
+      name: Phase
+      type: string
+    - jsonPath: ".status.dependents"
+      name: Dependents
+      type: integer
+    - jsonPath: ".status.blockers[0].reason"
+      name: Blocker
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    - jsonPath: ".status.held"
+      name: Held
+      priority: 1
+      type: string
+    - jsonPath: ".status.blockers[0].message"
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A Tether is the record of one owner, named by the owner's UID. It shows how the owner's cleanup is going, and it is the evidence that lets the sweep collect the dependents if the owner vanishes. kube-tether writes it.
+        properties:
+          spec:
+            description: Whose record this is.
+            properties:
+              owner:
+                description: The owner. Immutable.
+                properties:
+                  apiVersion:
+                    description: The owner's group and version when the record was written.
+                    type: string
+                  kind:
+                    description: The owner's kind.
+                    type: string
+                  name:
+                    description: The owner's name.
+                    type: string
+                  namespace:
+                    description: The owner's namespace. Absent at cluster scope.
+                    type: string
+                required:
+                - apiVersion
+                - kind
+                - name
+                type: object
+                x-kubernetes-validations:
+                - message: is immutable
+                  rule: self == oldSelf
+            required:
+            - owner
+            type: object
+          status:
+            description: How the owner and its cleanup stand.
+            nullable: true
+            properties:
+              blockers:
+                description: What holds the cleanup up, ten at most. A Recreated entry stays after the end, and holds nothing up.
+                items:
+                  properties:
+                    message:
+                      description: The cause and the way out.
+                      type: string
+                    object:
+                      description: The object as Kind.group/namespace/name, or a kind as Kind.group.
+                      type: string
+                    reason:
+                      description: |-
+                        Forbidden: RBAC. Denied: admission. Finalizer: another controller has not finished. InUse: a Namespace or CRD
+                        holds something that must stay. Unavailable: an API does not answer. Recreated: the object keeps coming back.
+                      enum:
+                      - Forbidden
+                      - Denied
+                      - Finalizer
+                      - InUse
+                      - Unavailable
+                      - Recreated
+                      type: string
+                    since:
+                      description: When it was first seen.
+                      format: date-time
+                      type: string
+                  required:
+                  - message
+                  - object
+                  - reason
+                  - since
+                  type: object
+                type: array
+              deleted:
+                default: 0
+                description: How many dependents the cleanup has deleted.
+                format: int64
+                type: integer
+              dependents:
+                default: 0
+                description: How many dependents exist, as of a few seconds ago.
+                format: int64
+                type: integer
+              endedAt:
+                description: When the cleanup ended, or the owner was released or first found to be gone.
+                format: date-time
+                nullable: true
+                type: string
+              held:
+                description: "Why the periodic sweep leaves these orphans for a person's `tether sweep`: SweepLimit or MassDisappearance."
+                enum:
+                - SweepLimit
+                - MassDisappearance
+                - null
+                nullable: true
+                type: string
+              keepDependents:
+                default: false
+                description: Whether the owner asked for its dependents to stay.
+                type: boolean
+              kept:
+                default: 0
+                description: How many kept or protected objects the cleanup has let go of.
+                format: int64
+                type: integer
+              kinds:
+                description: Every kind in which a dependent was seen. The cleanup waits while one of these cannot be read.
+                items:
+                  properties:
+                    group:
+                      default: ""
+                      description: The API group. Empty for the core group.
+                      type: string
+                    kind:
+                      description: The kind.
+                      type: string
+                    resource:
+                      description: The plural name, by which its CustomResourceDefinition is found.
+                      type: string
+                  required:
+                  - kind
+                  - resource
+                  type: object
+                type: array
+              label:
+                default: ""
+                description: The policy's label.
+                type: string
+              match:
+                default: Label
+                description: The policy's match.
+                enum:
+                - Label
+                - Stamp
+                type: string
+              mode:
+                default: Enforce
+                description: The policy's mode.
+                enum:
+                - Enforce
+                - Report
+                type: string
+              orphanedAt:
+                description: When the orphans' grace began.
+                format: date-time
+                nullable: true
+                type: string
+              ownerCrd:
+                description: The CustomResourceDefinition of the owner's kind, if it has one. Once that is gone, so is the owner.
+                nullable: true
+                type: string
+              phase:
+                default: Active
+                description: |-
+                  Active: no cleanup has begun. Collecting: dependents are being deleted. Blocked: see blockers. Collected: the
+                  dependents were verified to be gone. Released: they were let go of, and stay.
+                enum:
+                - Active
+                - Collecting
+                - Blocked
+                - Collected
+                - Released
+                type: string
+              policy:
+                default: ""
+                description: The CleanupPolicy that made the object an owner.
+                type: string
+              recordUid:
+                default: ""
+                description: This record's own UID. If metadata.uid differs, the record came out of a backup and proves nothing.
+                type: string
+              releasedBy:
+                description: |-
+                  Who released the owner. Policy: it becomes Active again when a policy selects it. Person: only `tether adopt`
+                  makes it Active again.
+                enum:
+                - Policy
+                - Person
+                - null
+                nullable: true
+                type: string
+              unverified:
+                description: Kinds that could not be read at the end, and in which no dependent was ever seen.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: Tether
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

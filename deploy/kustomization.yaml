@@ -1,0 +1,5 @@
+# What `tether manifests` prints: kubectl apply -k deploy
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - base

@@ -1,0 +1,41 @@
+//! `tether manifests`
+
+use std::io::Write;
+
+use clap::builder::NonEmptyStringValueParser;
+
+use super::{Global, Usage};
+use crate::install;
+
+#[derive(clap::Args)]
+#[command(after_help = "Install with:\n  tether manifests | kubectl apply -f -\n\n\
+                        --namespace is where the services run here, and defaults to kube-tether.")]
+pub struct Args {
+    /// Print only the CustomResourceDefinitions
+    #[arg(long, conflicts_with_all = ["image", "with_templates", "with_broker"])]
+    crds: bool,
+    /// The container image
+    #[arg(long, default_value = install::IMAGE, value_parser = NonEmptyStringValueParser::new())]
+    image: String,
+    /// Add the controller that instantiates templates, which may impersonate any user
+    #[arg(long)]
+    with_templates: bool,
+    /// Add the Open Service Broker, which may impersonate any user; implies --with-templates
+    #[arg(long)]
+    with_broker: bool,
+}
+
+pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
+    let mut options = install::Options {
+        image: args.image,
+        templates: args.with_templates || args.with_broker,
+        broker: args.with_broker,
+        ..Default::default()
+    };
+    if let Some(namespace) = &global.namespace {
+        install::check_namespace(namespace).map_err(Usage)?;
+        options.namespace.clone_from(namespace);
+    }
+    let objects = if args.crds { install::crds() } else { install::objects(&options) };
+    Ok(std::io::stdout().write_all(install::to_yaml(&objects).as_bytes())?)
+}

@@ -1,0 +1,72 @@
+//! The files in `crds/` and `deploy/` that are made from this module, and the test that keeps them so.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::Path;
+
+use super::*;
+
+const REGENERATE: &str = "TETHER_REGENERATE=1 cargo test --lib generated";
+/// The directories that hold nothing but generated files.
+const DIRECTORIES: [&str; 4] = ["crds", "deploy/base", "deploy/components/templates", "deploy/components/broker"];
+
+#[derive(Default)]
+struct Files(BTreeMap<String, String>);
+
+impl Files {
+    fn add(&mut self, path: String, objects: &[Value]) {
+        self.0.insert(path, format!("# Generated from src/install by: {REGENERATE}\n{}", to_yaml(objects)));
+    }
+
+    /// A directory of `parts`, with a kustomization that holds them and `settings`.
+    fn kustomization(&mut self, directory: &str, mut settings: Value, parts: Vec<(String, Vec<Value>)>) {
+        let version = if settings["kind"] == "Component" { "v1alpha1" } else { "v1beta1" };
+        settings["apiVersion"] = format!("kustomize.config.k8s.io/{version}").into();
+        let mut resources = settings["resources"].as_array().cloned().unwrap_or_default();
+        for (name, objects) in parts {
+            resources.push(format!("{name}.yaml").into());
+            self.add(format!("{directory}/{name}.yaml"), &objects);
+        }
+        settings["resources"] = resources.into();
+        self.add(format!("{directory}/kustomization.yaml"), &[settings]);
+    }
+}
+
+fn files() -> Files {
+    let (mut files, options) = (Files::default(), Options::default());
+    let by_plural = |crd: Value| (crd["spec"]["names"]["plural"].as_str().unwrap().to_owned(), vec![crd]);
+    files.kustomization("crds", json!({"kind": "Kustomization"}), crds().into_iter().map(by_plural).collect());
+    let base = vec![
+        ("namespace".into(), vec![parts::namespace(&options)]),
+        ("admission".into(), admission()),
+        ("collector".into(), collector::objects(&options)),
+    ];
+    files.kustomization("deploy/base", json!({"kind": "Kustomization", "resources": ["../../crds"]}), base);
+    for (name, objects) in [("templates", templates::objects(&options)), ("broker", broker::objects(&options))] {
+        let directory = format!("deploy/components/{name}");
+        files.kustomization(&directory, json!({"kind": "Component"}), vec![(name.into(), objects)]);
+    }
+    files
+}
+
+#[test]
+fn the_files_are_up_to_date() {
+    let (root, Files(files)) = (Path::new(env!("CARGO_MANIFEST_DIR")), files());
+    if std::env::var_os("TETHER_REGENERATE").is_some() {
+        for directory in DIRECTORIES {
+            let _ = fs::remove_dir_all(root.join(directory));
+            fs::create_dir_all(root.join(directory)).unwrap();
+        }
+        files.iter().for_each(|(path, text)| fs::write(root.join(path), text).unwrap());
+    }
+    for (path, text) in &files {
+        let current = fs::read_to_string(root.join(path)).is_ok_and(|found| found == *text);
+        assert!(current, "{path} differs from src/install; run: {REGENERATE}");
+    }
+    for directory in DIRECTORIES {
+        for entry in fs::read_dir(root.join(directory)).unwrap() {
+            let path = format!("{directory}/{}", entry.unwrap().file_name().display());
+            assert!(files.contains_key(&path), "{path} is not made from src/install; run: {REGENERATE}");
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Everything that an installation consists of, as plain objects.
+//!
+//! `tether manifests` prints these. `crds/` and `deploy/` are generated from them, and a test fails when they drift.
+
+mod broker;
+mod cel;
+mod collector;
+#[cfg(test)]
+mod generated;
+mod marking;
+mod orphaning;
+mod parts;
+mod templates;
+
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+
+use crate::api::{CleanupPolicy, Template, TemplateInstance, Tether};
+use crate::manifest;
+use crate::model::{check_label_key, names};
+
+pub const IMAGE: &str = concat!("ghcr.io/kube-tether/kube-tether:", env!("CARGO_PKG_VERSION"));
+
+#[derive(Clone)]
+pub struct Options {
+    pub namespace: String,
+    pub image: String,
+    pub templates: bool,
+    pub broker: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { namespace: names::APP.to_owned(), image: IMAGE.to_owned(), templates: false, broker: false }
+    }
+}
+
+pub fn crds() -> Vec<Value> {
+    [CleanupPolicy::crd(), Tether::crd(), Template::crd(), TemplateInstance::crd()]
+        .into_iter()
+        .map(|crd| parts::branded(json!(crd)))
+        .collect()
+}
+
+/// The admission policies. They are the same in every installation.
+pub fn admission() -> Vec<Value> {
+    [templates::admission().into(), marking::admission(), orphaning::admission()].concat()
+}
+
+/// The whole installation, in an order in which it can be created.
+pub fn objects(options: &Options) -> Vec<Value> {
+    let mut objects = [vec![parts::namespace(options)], crds(), admission(), collector::objects(options)].concat();
+    if options.templates {
+        objects.extend(templates::objects(options));
+    }
+    if options.broker {
+        objects.extend(broker::objects(options));
+    }
+    objects
+}
+
+pub fn to_yaml(objects: &[Value]) -> String {
+    objects.iter().map(|object| format!("---\n{}", manifest::to_yaml(object))).collect()
+}
+
+/// Says why kube-tether cannot be installed in `namespace`.
+pub fn check_namespace(namespace: &str) -> Result<(), String> {
+    // The prefix of a label key is made of names with a namespace's syntax.
+    if namespace.len() > 63 || namespace.contains('.') || check_label_key(&format!("{namespace}/x")).is_err() {
+        return Err(format!(
+            "{namespace:?} is not a namespace name: use up to 63 lower-case letters, digits and dashes"
+        ));
+    }
+    if ["default", "kube-system", "kube-public", "kube-node-lease"].contains(&namespace) {
+        return Err(format!(
+            "whoever may create a Pod in kube-tether's namespace may delete anything, so give it one of its own, \
+             not {namespace}"
+        ));
+    }
+    Ok(())
+}
