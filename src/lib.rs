@@ -14,6 +14,9 @@ mod cluster;
 mod install;
 mod manifest;
 mod model;
+#[cfg(feature = "sandbox")]
+#[doc(hidden)]
+pub mod sandbox;
 
 /// Runs `tether` with the arguments of this process.
 pub fn main() -> std::process::ExitCode {

@@ -1,0 +1,87 @@
+//! Finds the programs that a sandbox runs, and installs them in the user's cache if need be.
+//!
+//! In order: `KUBEBUILDER_ASSETS`, `PATH`, the cache, a conda client with conda-forge.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, bail, ensure};
+
+use crate::model::text::clip;
+
+const VERSION_VARIABLE: &str = "TETHER_KUBERNETES_VERSION";
+/// The oldest Kubernetes that kube-tether supports, and the newest, which is the default.
+const VERSIONS: [&str; 2] = ["1.30", "1.34"];
+
+/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm`, `kustomize` or `oc`.
+pub fn find(program: &str) -> anyhow::Result<PathBuf> {
+    let asked = std::env::var(VERSION_VARIABLE).ok().filter(|version| !version.is_empty());
+    let version = asked.as_deref().unwrap_or(VERSIONS[1]);
+    ensure!(VERSIONS.contains(&version), "{VERSION_VARIABLE} is {version:?}; set it to {}", VERSIONS.join(" or "));
+    let fits = |path: &PathBuf| asked.is_none() || !program.starts_with("kube") || is_version(path, version);
+    if let Some(path) = installed(&["KUBEBUILDER_ASSETS", "PATH"], program).find(fits) {
+        return Ok(path);
+    }
+    let package = match program {
+        "etcd" => "etcd".to_owned(),
+        "kube-apiserver" | "kube-controller-manager" | "kubectl" => format!("kubernetes-server={version}"),
+        "helm" => "kubernetes-helm".to_owned(),
+        "kustomize" => "kustomize".to_owned(),
+        "oc" => "openshift-cli".to_owned(),
+        _ => bail!("{program} is not on PATH; install it"),
+    };
+    cached(&package.replace('=', "-"), program, |directory| conda(&package, directory)).with_context(|| {
+        format!(
+            "cannot find {program}. Put it on PATH or in the directory that KUBEBUILDER_ASSETS names, or install \
+             micromamba, mamba or conda so that it can be fetched"
+        )
+    })
+}
+
+fn installed(variables: &[&str], program: &str) -> impl Iterator<Item = PathBuf> {
+    let lists = variables.iter().filter_map(std::env::var_os);
+    let directories = lists.flat_map(|list| std::env::split_paths(&list).collect::<Vec<_>>());
+    // Servers run in another directory, so a relative path would not reach them.
+    directories.filter_map(move |directory| std::path::absolute(directory.join(program)).ok()).filter(|p| p.is_file())
+}
+
+fn is_version(program: &Path, version: &str) -> bool {
+    let arguments: &[&str] = if program.ends_with("kubectl") { &["version", "--client"] } else { &["--version"] };
+    let output = Command::new(program).args(arguments).output();
+    output.is_ok_and(|output| String::from_utf8_lossy(&output.stdout).contains(&format!("v{version}.")))
+}
+
+/// `bin/program` in the cache entry `name`. One process at a time runs `fill`, and only a filled entry is used.
+fn cached(name: &str, program: &str, fill: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<PathBuf> {
+    let configured = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+    let home = configured.or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let cache = home.context("neither XDG_CACHE_HOME nor HOME is set")?.join("kube-tether");
+    let directory = cache.join(format!("{name}-{}", std::env::consts::ARCH));
+    let (path, complete) = (directory.join("bin").join(program), directory.join(".complete"));
+    let is_filled = || complete.exists() && path.is_file();
+    if !is_filled() {
+        fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;
+        let lock = File::create(cache.join("lock")).with_context(|| format!("cannot write in {}", cache.display()))?;
+        lock.lock()?;
+        if !is_filled() {
+            let _ = fs::remove_dir_all(&directory);
+            fill(&directory)?;
+            ensure!(path.is_file(), "{name} came without it");
+            File::create(&complete)?;
+        }
+    }
+    Ok(path)
+}
+
+fn conda(package: &str, directory: &Path) -> anyhow::Result<()> {
+    let client = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| installed(&["PATH"], name).next());
+    let client = client.context("no conda client is on PATH")?;
+    eprintln!("Installing {package} from conda-forge into {}, once.", directory.display());
+    let mut command = Command::new(&client);
+    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+    let output = command.arg(directory).arg(package).stdin(Stdio::null()).output()?;
+    let said = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "{} failed: {}", client.display(), clip(said.trim(), 600));
+    Ok(())
+}
