@@ -4,4 +4,6 @@
 
 mod support;
 
+mod an_orphaning_delete_is_refused;
+mod labelling_needs_permission_to_delete;
 mod the_sandbox;
