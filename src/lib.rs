@@ -17,6 +17,7 @@ mod model;
 #[cfg(feature = "sandbox")]
 #[doc(hidden)]
 pub mod sandbox;
+mod template;
 
 /// Runs `tether` with the arguments of this process.
 pub fn main() -> std::process::ExitCode {

@@ -5,6 +5,8 @@
 mod completions;
 mod global;
 mod manifests;
+mod process;
+mod template_input;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -29,6 +31,8 @@ struct Cli {
 enum Command {
     /// Print everything to install, for kubectl apply
     Manifests(manifests::Args),
+    /// Print the objects of an OpenShift template, without a cluster
+    Process(process::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -47,6 +51,7 @@ impl Command {
     async fn run(self, global: &Global) -> anyhow::Result<()> {
         match self {
             Self::Manifests(args) => manifests::run(args, global),
+            Self::Process(args) => process::run(&args).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

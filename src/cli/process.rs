@@ -1,0 +1,113 @@
+//! `tether process`
+
+use std::collections::BTreeMap;
+use std::io::{BufWriter, Write};
+use std::path::PathBuf;
+
+use anyhow::Context;
+use serde::Serialize;
+use serde_json::ser::PrettyFormatter;
+use serde_json::{Serializer, json};
+use tabwriter::TabWriter;
+
+use super::Usage;
+use super::template_input::{Parameters, templates, title, warn};
+use crate::api::Template;
+use crate::manifest::to_yaml;
+use crate::model::text::printable;
+use crate::model::{check_label_key, is_label_value};
+use crate::template::{self, Lists};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  tether process -f app.yaml --parameters
+  tether process -f app.yaml -p NAME=shop --param-file prod.env | kubectl apply -f -")]
+pub struct Args {
+    /// The template, as YAML or JSON, or - for standard input
+    #[arg(short, long, value_name = "FILE")]
+    filename: PathBuf,
+    /// Parameter values, as with -p
+    #[arg(value_name = "NAME=VALUE")]
+    values: Vec<String>,
+    #[command(flatten)]
+    given: Parameters,
+    /// Labels for every object; they win over the template's
+    #[arg(short, long, value_name = "KEY=VALUE,...", value_delimiter = ',')]
+    labels: Vec<String>,
+    /// How to print the List of objects
+    #[arg(short, long, value_enum, default_value = "json")]
+    output: Format,
+    /// List the template's parameters instead
+    #[arg(long, conflicts_with_all = ["values", "param", "param_file", "labels", "output"])]
+    parameters: bool,
+    /// Accepted for scripts that were written for oc; processing is always local
+    #[arg(long, hide = true)]
+    local: bool,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+pub async fn run(args: &Args) -> anyhow::Result<()> {
+    args.given.check_input(Some(&args.filename))?;
+    let labels = labels(&args.labels)?;
+    let file = title(&args.filename);
+    let templates = templates(&args.filename).await?;
+    let template = templates.first().with_context(|| format!("{file} holds no template"))?;
+    if templates.len() > 1 {
+        warn(&format!("{file} holds {} templates, and only the first is processed", templates.len()));
+    }
+    let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout());
+    if args.parameters {
+        return list_parameters(template, out);
+    }
+    let given = args.given.values(template, &args.values).await?;
+    let values = template::choose(template, &given, &mut rand::rng())?;
+    let processed = template::process(template, &values, &labels, Lists::Keep).context(file)?;
+    processed.warnings.iter().for_each(|warning| warn(warning));
+    let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
+    list["items"] = processed.objects.into();
+    match args.output {
+        Format::Yaml => out.write_all(to_yaml(&list).as_bytes())?,
+        Format::Json => {
+            let mut json = Serializer::with_formatter(&mut out, PrettyFormatter::with_indent(b"    "));
+            list.serialize(&mut json).map_err(std::io::Error::from)?;
+            writeln!(out)?;
+        }
+    }
+    Ok(out.flush()?)
+}
+
+fn labels(arguments: &[String]) -> Result<BTreeMap<String, String>, Usage> {
+    let label = |argument: &String| {
+        let (key, value) = argument.split_once('=').ok_or_else(|| format!("{argument:?} is not KEY=VALUE"))?;
+        let (key, value) = (key.trim(), value.trim());
+        // What refers to a parameter cannot be judged yet.
+        if !key.contains("${") {
+            check_label_key(key)?;
+        }
+        if !value.contains("${") && !is_label_value(value) {
+            return Err(format!("{value:?} is not a valid label value: up to 63 letters, digits and inner -_."));
+        }
+        Ok((key.to_owned(), value.to_owned()))
+    };
+    let given = arguments.iter().filter(|argument| !argument.is_empty());
+    given.map(label).collect::<Result<_, String>>().map_err(|why| Usage(format!("--labels: {why}")))
+}
+
+/// oc's columns, and one more.
+fn list_parameters(template: &Template, out: impl Write) -> anyhow::Result<()> {
+    let mut table = TabWriter::new(out).padding(3);
+    writeln!(table, "NAME\tDESCRIPTION\tGENERATOR\tVALUE\tREQUIRED")?;
+    for parameter in &template.parameters {
+        let generated = parameter.value.is_empty() && !parameter.generate.is_empty();
+        let value = if generated { &parameter.from } else { &parameter.value };
+        let description = parameter.description.split_whitespace().collect::<Vec<_>>().join(" ");
+        let cells = [&parameter.name, &description, &parameter.generate, value].map(|cell| printable(cell));
+        writeln!(table, "{}\t{}", cells.join("\t"), if parameter.required { "yes" } else { "no" })?;
+    }
+    Ok(table.flush()?)
+}

@@ -1,0 +1,81 @@
+//! Creates and reads Templates and TemplateInstances, for `tether new` and the broker alike.
+
+use std::sync::Arc;
+
+use kube::ResourceExt;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::{Call, Cluster, Failure};
+use crate::api::{Requester, Template, TemplateInstance};
+use crate::model::{Kind, Origin, names};
+use crate::template::Order;
+
+fn own_kind(kind: &str, plural: &str) -> Arc<Kind> {
+    Arc::new(Kind { origin: Origin::Custom, ..Kind::known(names::API_VERSION, kind, plural, true) })
+}
+
+pub fn template_kind() -> Arc<Kind> {
+    own_kind("Template", "templates")
+}
+
+pub fn instance_kind() -> Arc<Kind> {
+    own_kind("TemplateInstance", "templateinstances")
+}
+
+pub fn secret_kind() -> Arc<Kind> {
+    Arc::new(Kind::known("v1", "Secret", "secrets", true))
+}
+
+impl Cluster {
+    /// The caller, as the API server sees it.
+    pub async fn whoami(&self) -> Result<Requester, Failure> {
+        let kind = Kind::known("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", false);
+        let body = json!({"apiVersion": kind.api_version(), "kind": kind.id.kind});
+        let mut review: Value = self.json(&Call::collection(&kind, "").post(&body)).await?;
+        let user = review.pointer_mut("/status/userInfo").map(Value::take).unwrap_or_default();
+        serde_json::from_value(user).map_err(|_| Failure::Unavailable("the API server does not say who you are".into()))
+    }
+
+    pub async fn template(&self, namespace: &str, name: &str) -> Result<Option<Template>, Failure> {
+        self.read(&template_kind(), namespace, name).await
+    }
+
+    pub async fn instance(&self, namespace: &str, name: &str) -> Result<Option<TemplateInstance>, Failure> {
+        self.read(&instance_kind(), namespace, name).await
+    }
+
+    /// Creates the order's instance, which waits for [`Cluster::supply`]. In this order, a crash between the two leaves
+    /// no Secret that nothing owns.
+    pub async fn place(&self, order: &Order) -> Result<TemplateInstance, Failure> {
+        let namespace = order.instance.namespace().unwrap_or_default();
+        self.json(&Call::collection(&instance_kind(), &namespace).post(&json!(order.instance))).await
+    }
+
+    /// Creates the Secret of the `placed` instance, if the order has values. It can be repeated.
+    pub async fn supply(&self, order: &Order, placed: &TemplateInstance) -> Result<(), Failure> {
+        self.post_secret(order, placed, |call| call).await
+    }
+
+    /// Whether [`Cluster::supply`] would be allowed. Nothing is stored.
+    pub async fn may_supply(&self, order: &Order) -> Result<(), Failure> {
+        self.post_secret(order, &order.instance, |call| call.query("dryRun", "All")).await
+    }
+
+    async fn post_secret(&self, order: &Order, owner: &TemplateInstance, how: fn(Call) -> Call) -> Result<(), Failure> {
+        let Some(values) = &order.values else { return Ok(()) };
+        let call = Call::collection(&secret_kind(), &owner.namespace().unwrap_or_default());
+        match self.json::<IgnoredAny>(&how(call).post(&json!(values.secret(owner)))).await {
+            // If it is somebody else's, its digest gives it away and the instance fails.
+            Ok(_) | Err(Failure::AlreadyExists(_)) => Ok(()),
+            Err(failure) => Err(failure),
+        }
+    }
+
+    /// A handle that acts as `requester`.
+    pub fn acting_as(&self, requester: &Requester) -> Result<Self, Failure> {
+        let groups = requester.groups.iter().map(String::as_str);
+        let extra = requester.extra.iter().flat_map(|(key, values)| values.iter().map(move |value| (&**key, &**value)));
+        self.impersonating(&requester.username, Some(&requester.uid), groups, extra)
+    }
+}

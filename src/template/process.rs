@@ -1,0 +1,184 @@
+//! Turns a template and its values into objects, as `oc process` does.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value};
+
+use super::substitute::{Substitution, references};
+use super::{Error, Values, legacy};
+use crate::api::Template;
+use crate::manifest::{MAX_EXPANSION, NODE_SIZE};
+use crate::model::text::clip;
+
+/// What becomes of a `List` among the objects.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lists {
+    Keep,
+    Flatten,
+}
+
+pub struct Processed {
+    pub objects: Vec<Value>,
+    /// They quote the template, never a value.
+    pub warnings: Vec<String>,
+}
+
+/// `values` are what [`choose`](super::choose) returned. `labels` win over the template's.
+pub fn process(
+    template: &Template,
+    values: &Values,
+    labels: &BTreeMap<String, String>,
+    lists: Lists,
+) -> Result<Processed, Error> {
+    let substitution = Substitution::new(template, values);
+    let labels = || template.labels.iter().chain(labels);
+    let weight = |text: &String| NODE_SIZE + text.len() + substitution.text_growth(text);
+    let per_object: usize = labels().map(|(key, value)| weight(key) + weight(value)).sum();
+    // An object lies inside the template's map and its list of objects.
+    let growth = template.objects.iter().map(|object| substitution.growth(object, 2)).sum::<Result<usize, _>>()?;
+    let room = MAX_EXPANSION.checked_sub(growth + per_object).ok_or(Error::Expansion)?;
+    let mut run = Run {
+        labels: labels().map(|(key, value)| (substitution.text(key), substitution.text(value).into())).collect(),
+        substitution,
+        lists,
+        done: Processed { objects: Vec::new(), warnings: Vec::new() },
+    };
+    template.objects.iter().for_each(|object| run.expand(object));
+    if run.done.objects.iter().map(leaves).sum::<usize>().saturating_mul(per_object) > room {
+        return Err(Error::Expansion);
+    }
+    for (index, object) in run.done.objects.iter_mut().enumerate() {
+        finish(object, &run.labels, lists).map_err(|why| Error::Invalid(format!("objects[{index}] {why}")))?;
+    }
+    Ok(run.done)
+}
+
+/// The template's `message`. A generated parameter that is not in `values` stays a reference.
+pub fn message(template: &Template, values: &Values) -> Result<String, Error> {
+    let substitution = Substitution::new(template, values);
+    if substitution.text_growth(&template.message) > MAX_EXPANSION {
+        return Err(Error::Expansion);
+    }
+    Ok(substitution.text(&template.message))
+}
+
+struct Run<'a> {
+    substitution: Substitution<'a>,
+    labels: Map<String, Value>,
+    lists: Lists,
+    done: Processed,
+}
+
+impl Run<'_> {
+    fn expand(&mut self, source: &Value) {
+        if let Some(items) = items(source).filter(|_| self.lists == Lists::Flatten) {
+            return items.iter().for_each(|item| self.expand(item));
+        }
+        let mut object = self.substitution.value(source);
+        let namespace = source["metadata"]["namespace"].as_str().unwrap_or_default();
+        if !namespace.is_empty() && references(namespace).next().is_none() {
+            object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace"));
+            let [kind, name, namespace] = [&source["kind"], &source["metadata"]["name"], &namespace.into()]
+                .map(|text| clip(text.as_str().unwrap_or_default(), 253));
+            self.done.warnings.push(format!(
+                "{kind} {name}: its literal namespace {namespace:?} is dropped; to keep one, write it as a parameter, \
+                 such as ${{NAMESPACE}}"
+            ));
+        }
+        self.add(object);
+    }
+
+    /// A parameter may have brought a List of its own.
+    fn add(&mut self, mut object: Value) {
+        match items_mut(&mut object).filter(|_| self.lists == Lists::Flatten) {
+            Some(items) => items.drain(..).for_each(|item| self.add(item)),
+            None => self.done.objects.push(object),
+        }
+    }
+}
+
+/// The items, if `object` is a `List`, a `ConfigMapList` or the like.
+pub(super) fn items(object: &Value) -> Option<&Vec<Value>> {
+    object["items"].as_array().filter(|_| object["kind"].as_str().is_some_and(|kind| kind.ends_with("List")))
+}
+
+fn items_mut(object: &mut Value) -> Option<&mut Vec<Value>> {
+    items(object)?;
+    object["items"].as_array_mut()
+}
+
+fn leaves(object: &Value) -> usize {
+    items(object).map_or(1, |items| items.iter().map(leaves).sum())
+}
+
+fn finish(object: &mut Value, labels: &Map<String, Value>, lists: Lists) -> Result<(), &'static str> {
+    let kind = object["kind"].as_str().filter(|kind| !kind.is_empty()).ok_or("has no kind")?;
+    match object["apiVersion"].as_str().unwrap_or_default() {
+        "v1" => object["apiVersion"] = legacy::api_version(kind).unwrap_or("v1").into(),
+        "" if lists == Lists::Flatten => return Err("has no apiVersion"),
+        "" => object["apiVersion"] = "".into(),
+        _ => {}
+    }
+    label(object, labels)
+}
+
+fn label(object: &mut Value, labels: &Map<String, Value>) -> Result<(), &'static str> {
+    if labels.is_empty() {
+        return Ok(());
+    }
+    if let Some(items) = items_mut(object) {
+        return items.iter_mut().try_for_each(|item| label(item, labels));
+    }
+    let own = metadata_map(object, "labels").ok_or("has metadata or labels that are not a map")?;
+    own.values_mut().filter(|value| value.is_null()).for_each(|value| *value = "".into());
+    own.extend(labels.clone());
+    Ok(())
+}
+
+/// An object's `labels` or `annotations`, added if absent. `None` if something else is in their place.
+pub fn metadata_map<'a>(object: &'a mut Value, field: &str) -> Option<&'a mut Map<String, Value>> {
+    ["metadata", field].into_iter().try_fold(object.as_object_mut()?, |parent, key| {
+        let child = parent.entry(key).or_insert(Value::Null);
+        if child.is_null() {
+            *child = Map::new().into();
+        }
+        child.as_object_mut()
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn run(template: Value, lists: Lists) -> Result<Processed, Error> {
+        process(&serde_json::from_value(template).unwrap(), &Values::new(), &BTreeMap::new(), lists)
+    }
+
+    #[test]
+    fn the_items_of_a_flattened_list_are_objects_like_any_other() {
+        let route = json!({"apiVersion": "v1", "kind": "Route", "metadata": {"name": "r", "namespace": "literal"}});
+        let list = |item| json!({"apiVersion": "v1", "kind": "List", "items": [item]});
+        let template = json!({"objects": [list(list(route))]});
+        assert_eq!(run(template.clone(), Lists::Keep).unwrap().objects, template["objects"].as_array().unwrap()[..]);
+        let flat = run(template, Lists::Flatten).unwrap();
+        let expected = json!({"apiVersion": "route.openshift.io/v1", "kind": "Route", "metadata": {"name": "r"}});
+        assert_eq!((flat.objects, flat.warnings.len()), (vec![expected], 1));
+    }
+
+    #[test]
+    fn labels_count_towards_the_expansion() {
+        let template = json!({"labels": {"a": "x".repeat(1 << 20)}, "objects": vec![json!({"kind": "A"}); 65]});
+        assert_eq!(run(template, Lists::Keep).err(), Some(Error::Expansion));
+    }
+
+    #[test]
+    fn a_misshapen_object_is_an_error() {
+        for object in [json!(1), json!({}), json!({"kind": "A", "metadata": 1}), json!({"kind": "List", "items": [1]})]
+        {
+            let result = run(json!({"labels": {"a": "b"}, "objects": [object]}), Lists::Keep);
+            assert!(matches!(result, Err(Error::Invalid(why)) if why.starts_with("objects[0] ")));
+        }
+    }
+}

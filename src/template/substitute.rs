@@ -1,0 +1,198 @@
+//! Replaces `${NAME}` and `${{NAME}}` in one pass, so that a value is never expanded again.
+
+use std::cell::OnceCell;
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::parameters::declared;
+use super::{Error, Values};
+use crate::api::Template;
+use crate::manifest::{MAX_DEPTH, NODE_SIZE, whole_number};
+
+pub fn is_name(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(is_name_byte)
+}
+
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || byte == b'_'
+}
+
+/// Each `${NAME}` in `text`: where it starts, and the name.
+pub fn references(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    text.match_indices('$').filter_map(move |(at, _)| {
+        let rest = text[at + 1..].strip_prefix('{')?;
+        let (name, after) = rest.split_at(rest.bytes().take_while(|byte| is_name_byte(*byte)).count());
+        (!name.is_empty() && after.starts_with('}')).then_some((at, name))
+    })
+}
+
+struct Replacement<'a> {
+    text: &'a str,
+    json: OnceCell<Json>,
+}
+
+struct Json {
+    value: Value,
+    size: usize,
+    depth: usize,
+}
+
+impl Replacement<'_> {
+    fn json(&self) -> &Json {
+        self.json.get_or_init(|| {
+            let integer = self.text.trim().trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+            let mut value = match serde_json::from_str::<Value>(self.text) {
+                Err(error) if error.to_string().starts_with("recursion limit") => {
+                    return Json { value: Value::Null, size: 0, depth: MAX_DEPTH };
+                }
+                // Digits that no integer can hold stay text, instead of being rounded.
+                Ok(value) if !(integer && value.is_f64()) => value,
+                _ => self.text.into(),
+            };
+            let (nodes, depth) = tidy(&mut value);
+            Json { value, size: self.text.len() + nodes * NODE_SIZE, depth }
+        })
+    }
+}
+
+/// Respells whole numbers, and returns the number of nodes and the depth.
+fn tidy(value: &mut Value) -> (usize, usize) {
+    let add = |(nodes, depth): (usize, usize), child: (usize, usize)| (nodes + child.0, depth.max(child.1 + 1));
+    match value {
+        Value::Array(items) => items.iter_mut().map(tidy).fold((1, 1), add),
+        Value::Object(map) => map.values_mut().map(tidy).fold((1, 1), add),
+        Value::Number(number) => {
+            *number = whole_number(number).unwrap_or_else(|| number.clone());
+            (1, 0)
+        }
+        _ => (1, 0),
+    }
+}
+
+pub struct Substitution<'a>(HashMap<&'a str, Replacement<'a>>);
+
+impl<'a> Substitution<'a> {
+    /// A parameter that is not in `values` has its default. If it has none and would be generated, it is left alone.
+    pub fn new(template: &'a Template, values: &'a Values) -> Self {
+        let replacements = declared(template).into_iter().filter_map(|(name, parameter)| {
+            let default = Some(&parameter.value).filter(|value| !value.is_empty() || parameter.generate.is_empty());
+            let text = values.get(name).or(default).filter(|_| is_name(name))?;
+            Some((name, Replacement { text, json: OnceCell::new() }))
+        });
+        Self(replacements.collect())
+    }
+
+    /// The parameter that `text` is wholly a `${{NAME}}` of.
+    fn whole(&self, text: &str) -> Option<(&&'a str, &Replacement<'a>)> {
+        self.0.get_key_value(text.strip_prefix("${{")?.strip_suffix("}}")?)
+    }
+
+    /// At most how many bytes substitution adds to `text`.
+    pub fn text_growth(&self, text: &str) -> usize {
+        match self.whole(text) {
+            Some((_, replacement)) => replacement.json().size,
+            None => references(text).filter_map(|(_, name)| self.0.get(name)).map(|found| found.text.len()).sum(),
+        }
+    }
+
+    /// At most how many bytes substitution adds to `value`, which lies inside `depth` maps and lists.
+    pub fn growth(&self, value: &Value, depth: usize) -> Result<usize, Error> {
+        match value {
+            Value::String(text) => match self.whole(text) {
+                Some((name, found)) if depth + found.json().depth > MAX_DEPTH => Err(Error::TooDeep((*name).into())),
+                _ => Ok(self.text_growth(text)),
+            },
+            Value::Array(items) => items.iter().map(|item| self.growth(item, depth + 1)).sum(),
+            Value::Object(map) => {
+                map.iter().map(|(key, value)| Ok(self.text_growth(key) + self.growth(value, depth + 1)?)).sum()
+            }
+            _ => Ok(0),
+        }
+    }
+
+    /// For a place where only a string can go.
+    pub fn text(&self, text: &str) -> String {
+        if let Some((_, replacement)) = self.whole(text) {
+            return replacement.json().value.as_str().unwrap_or(replacement.text).to_owned();
+        }
+        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+        for (at, name) in references(text) {
+            if let Some(replacement) = self.0.get(name) {
+                out.extend([&text[copied..at], replacement.text]);
+                copied = at + name.len() + "${}".len();
+            }
+        }
+        out + &text[copied..]
+    }
+
+    pub fn value(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => match self.whole(text) {
+                Some((_, replacement)) => replacement.json().value.clone(),
+                None => self.text(text).into(),
+            },
+            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
+            Value::Object(map) => {
+                let entries = map.iter().map(|(key, old)| (key, old, self.value(old)));
+                let kept = entries.filter(|(_, old, new)| old.is_null() || !new.is_null());
+                kept.map(|(key, _, new)| (self.text(key), new)).collect()
+            }
+            Value::Number(number) => whole_number(number).unwrap_or_else(|| number.clone()).into(),
+            other => other.clone(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn with<T>(a: &str, b: &str, test: impl FnOnce(Substitution) -> T) -> T {
+        let parameters = json!([{"name": "A", "value": a}, {"name": "B", "value": b}]);
+        let template = serde_json::from_value(json!({"parameters": parameters})).unwrap();
+        test(Substitution::new(&template, &Values::new()))
+    }
+
+    #[test]
+    fn double_braces_give_json_only_as_a_whole_string() {
+        for (text, expected) in [
+            ("3", json!({"k": 3})),
+            ("9007199254740993", json!({"k": 9007199254740993u64})),
+            ("123456789012345678901234", json!({"k": "123456789012345678901234"})),
+            (r#"{"x": ["${B}", 1.0]}"#, json!({"k": {"x": ["${B}", 1]}})),
+            ("not json", json!({"k": "not json"})),
+            ("null", json!({})),
+        ] {
+            assert_eq!(with(text, "b", |s| s.value(&json!({"k": "${{A}}"}))), expected);
+        }
+        let untouched = json!({"k": "x${{A}}", "l": "${{C}}", "m": null});
+        assert_eq!(with("1", "b", |s| s.value(&untouched)), untouched);
+    }
+
+    proptest! {
+        #![proptest_config(crate::template::seeded())]
+
+        #[test]
+        fn substitution_is_one_pass_and_within_its_estimate(
+            text in r"(\$\{[ABC]\}|\$\{|[${}ABé ]){0,12}x",
+            a in r"(\$\{[AB]\}|[$}é]){0,4}",
+            b in r"\PC{0,4}",
+        ) {
+            let reference = regex::Regex::new(r"\$\{([AB])\}").unwrap();
+            let expected = reference.replace_all(&text, |name: &regex::Captures| if &name[1] == "A" { &a } else { &b });
+            let (result, growth) = with(&a, &b, |s| (s.value(&json!({&text: [&text]})), s.text_growth(&text)));
+            prop_assert_eq!(result, json!({&*expected: [&expected]}));
+            prop_assert!(expected.len() <= text.len() + growth);
+        }
+
+        #[test]
+        fn no_value_panics_as_json(a in r#"(null|1e999|-|0|[\[\]{}:,"\\é ]){0,8}"#) {
+            let list = with(&a, "", |s| s.value(&json!(["${{A}}", {"${{A}}": 1}])));
+            prop_assert!(list[0] == a || serde_json::from_str::<Value>(&a).is_ok());
+        }
+    }
+}
