@@ -8,6 +8,7 @@ mod pki;
 mod plane;
 pub mod programs;
 mod reaper;
+mod releases;
 
 use std::time::{Duration, Instant};
 

@@ -1,13 +1,14 @@
 //! Finds the programs that a sandbox runs, and installs them in the user's cache if need be.
 //!
-//! In order: `KUBEBUILDER_ASSETS`, `PATH`, the cache, a conda client with conda-forge.
+//! In order: `KUBEBUILDER_ASSETS`, `PATH`, the cache, a conda client with conda-forge, the official releases.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 
+use super::releases::Release;
 use crate::model::text::clip;
 
 const VERSION_VARIABLE: &str = "TETHER_KUBERNETES_VERSION";
@@ -23,20 +24,40 @@ pub fn find(program: &str) -> anyhow::Result<PathBuf> {
     if let Some(path) = installed(&["KUBEBUILDER_ASSETS", "PATH"], program).find(fits) {
         return Ok(path);
     }
-    let package = match program {
-        "etcd" => "etcd".to_owned(),
-        "kube-apiserver" | "kube-controller-manager" | "kubectl" => format!("kubernetes-server={version}"),
-        "helm" => "kubernetes-helm".to_owned(),
-        "kustomize" => "kustomize".to_owned(),
-        "oc" => "openshift-cli".to_owned(),
+    let (package, release) = match program {
+        "etcd" => ("etcd".to_owned(), Release::etcd()),
+        "kube-apiserver" | "kube-controller-manager" | "kubectl" => {
+            (format!("kubernetes-server={version}"), Release::kubernetes(version))
+        }
+        "helm" => ("kubernetes-helm".to_owned(), None),
+        "kustomize" => ("kustomize".to_owned(), None),
+        "oc" => ("openshift-cli".to_owned(), None),
         _ => bail!("{program} is not on PATH; install it"),
     };
-    cached(&package.replace('=', "-"), program, |directory| conda(&package, directory)).with_context(|| {
-        format!(
-            "cannot find {program}. Put it on PATH or in the directory that KUBEBUILDER_ASSETS names, or install \
-             micromamba, mamba or conda so that it can be fetched"
+    let fetch = |directory: &Path| {
+        let Err(from_conda) = conda(&package, directory) else { return Ok(()) };
+        let Some(release) = release else { return Err(from_conda) };
+        let _ = fs::remove_dir_all(directory);
+        release.install(directory).map_err(|error| anyhow!("{from_conda:#}, and {error:#}"))
+    };
+    cached(&package.replace('=', "-"), program, fetch).map_err(|cause| {
+        anyhow!(
+            "cannot find or fetch {program}: {cause:#}\nPut it on PATH or in the directory that KUBEBUILDER_ASSETS \
+             names. conda-forge has it as {package}."
         )
     })
+}
+
+pub(super) fn on_path(program: &str) -> Option<PathBuf> {
+    installed(&["PATH"], program).next()
+}
+
+/// Runs `command`, and fails with what it said if it does.
+pub(super) fn succeed(command: &mut Command) -> anyhow::Result<()> {
+    let name = command.get_program().display().to_string();
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {name}"))?;
+    ensure!(output.status.success(), "{name} failed: {}", clip(String::from_utf8_lossy(&output.stderr).trim(), 600));
+    Ok(())
 }
 
 fn installed(variables: &[&str], program: &str) -> impl Iterator<Item = PathBuf> {
@@ -66,7 +87,7 @@ fn cached(name: &str, program: &str, fill: impl FnOnce(&Path) -> anyhow::Result<
         lock.lock()?;
         if !is_filled() {
             let _ = fs::remove_dir_all(&directory);
-            fill(&directory)?;
+            fill(&directory).inspect_err(|_| drop(fs::remove_dir_all(&directory)))?;
             ensure!(path.is_file(), "{name} came without it");
             File::create(&complete)?;
         }
@@ -75,13 +96,9 @@ fn cached(name: &str, program: &str, fill: impl FnOnce(&Path) -> anyhow::Result<
 }
 
 fn conda(package: &str, directory: &Path) -> anyhow::Result<()> {
-    let client = ["micromamba", "mamba", "conda"].into_iter().find_map(|name| installed(&["PATH"], name).next());
-    let client = client.context("no conda client is on PATH")?;
+    let client =
+        ["micromamba", "mamba", "conda"].into_iter().find_map(on_path).context("no conda client is on PATH")?;
     eprintln!("Installing {package} from conda-forge into {}, once.", directory.display());
-    let mut command = Command::new(&client);
-    command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
-    let output = command.arg(directory).arg(package).stdin(Stdio::null()).output()?;
-    let said = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "{} failed: {}", client.display(), clip(said.trim(), 600));
-    Ok(())
+    let flags = ["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"];
+    succeed(Command::new(client).args(flags).arg(directory).arg(package))
 }
