@@ -100,6 +100,92 @@ subjects:
   name: kube-tether
   namespace: kube-tether
 ---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: kube-tether
+spec:
+  limited:
+    lendablePercent: 50
+    limitResponse:
+      queuing:
+        handSize: 6
+        queueLengthLimit: 200
+        queues: 64
+      type: Queue
+    nominalConcurrencyShares: 40
+  type: Limited
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: kube-tether-leases
+spec:
+  distinguisherMethod:
+    type: ByUser
+  matchingPrecedence: 210
+  priorityLevelConfiguration:
+    name: leader-election
+  rules:
+  - resourceRules:
+    - apiGroups:
+      - coordination.k8s.io
+      namespaces:
+      - kube-tether
+      resources:
+      - leases
+      verbs:
+      - get
+      - create
+      - update
+    subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: kube-tether
+        namespace: kube-tether
+    - kind: ServiceAccount
+      serviceAccount:
+        name: kube-tether-templates
+        namespace: kube-tether
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: kube-tether
+spec:
+  distinguisherMethod:
+    type: ByNamespace
+  matchingPrecedence: 1000
+  priorityLevelConfiguration:
+    name: kube-tether
+  rules:
+  - nonResourceRules:
+    - nonResourceURLs:
+      - "*"
+      verbs:
+      - "*"
+    resourceRules:
+    - apiGroups:
+      - "*"
+      clusterScope: true
+      namespaces:
+      - "*"
+      resources:
+      - "*"
+      verbs:
+      - "*"
+    subjects:
+    - kind: ServiceAccount
+      serviceAccount:
+        name: kube-tether
+        namespace: kube-tether
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:

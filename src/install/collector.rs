@@ -2,18 +2,27 @@
 
 use serde_json::Value;
 
-use super::Options;
 use super::parts::{account, controller, lease_rules, rule};
+use super::{Options, fairness};
 use crate::model::names::{APP, GROUP};
 
+pub const COLLECT: &[&str] = &["get", "list", "watch", "patch", "delete"];
+
 pub fn objects(options: &Options) -> Vec<Value> {
-    let rules = [
-        rule("*", &["*"], &["get", "list", "watch", "patch", "delete"]),
+    with_reach(options, vec![rule("*", &["*"], COLLECT)])
+}
+
+/// The collector, with `rules` for the kinds that it may collect.
+pub fn with_reach(options: &Options, mut rules: Vec<Value>) -> Vec<Value> {
+    rules.extend([
         rule(GROUP, &["tethers"], &["create"]),
         rule(GROUP, &["tethers/status", "cleanuppolicies/status"], &["update"]),
         rule("events.k8s.io", &["events"], &["create"]),
-    ];
-    let mut objects = account(options, APP, &rules, &lease_rules(APP));
-    objects.extend(controller(options, APP, "run"));
-    objects
+    ]);
+    [
+        account(options, APP, &rules, &lease_rules(APP)),
+        fairness::objects(options),
+        controller(options, APP, "run").into(),
+    ]
+    .concat()
 }

@@ -8,14 +8,21 @@ use super::*;
 
 const REGENERATE: &str = "TETHER_REGENERATE=1 cargo test --lib generated";
 /// The directories that hold nothing but generated files.
-const DIRECTORIES: [&str; 4] = ["crds", "deploy/base", "deploy/components/templates", "deploy/components/broker"];
+const DIRECTORIES: [&str; 6] = [
+    "crds",
+    "deploy/base",
+    "deploy/components/templates",
+    "deploy/components/broker",
+    "deploy/components/narrow-role",
+    "deploy/chart/objects",
+];
 
 #[derive(Default)]
 struct Files(BTreeMap<String, String>);
 
 impl Files {
-    fn add(&mut self, path: String, objects: &[Value]) {
-        self.0.insert(path, format!("# Generated from src/install by: {REGENERATE}\n{}", to_yaml(objects)));
+    fn add(&mut self, path: String, documents: &[Value]) {
+        self.0.insert(path, format!("# Generated from src/install by: {REGENERATE}\n{}", to_yaml(documents)));
     }
 
     /// A directory of `parts`, with a kustomization that holds them and `settings`.
@@ -46,7 +53,34 @@ fn files() -> Files {
         let directory = format!("deploy/components/{name}");
         files.kustomization(&directory, json!({"kind": "Component"}), vec![(name.into(), objects)]);
     }
+
+    let (wide, narrow) = (collector::objects(&options), extras::narrow(&options));
+    let changed: Vec<Value> = narrow.into_iter().filter(|object| !wide.contains(object)).collect();
+    files.add("deploy/components/narrow-role/patch.yaml".into(), &changed);
+    let settings = json!({"kind": "Component", "patches": [{"path": "patch.yaml"}]});
+    files.kustomization("deploy/components/narrow-role", settings, Vec::new());
+
+    // The chart's template puts the release's namespace in, and then the values.
+    let options = Options { namespace: "{namespace}".into(), ..options };
+    let chart = [
+        ("kept", [crds(), templates::admission().into()].concat()),
+        ("admission", [marking::admission(), orphaning::admission()].concat()),
+        ("collector", collector::objects(&options)),
+        ("collector-narrow", extras::narrow(&options)),
+        ("templates", templates::objects(&options)),
+        ("broker", broker::objects(&options)),
+        ("uninstall", extras::uninstall_hook(&options)),
+    ];
+    for (name, objects) in chart {
+        files.add(format!("deploy/chart/objects/{name}.yaml"), &[objects.into()]);
+    }
     files
+}
+
+#[test]
+fn the_chart_has_the_version_of_the_crate() {
+    let chart = manifest::documents(include_bytes!("../../deploy/chart/Chart.yaml")).unwrap();
+    assert_eq!([&chart[0]["version"], &chart[0]["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
 }
 
 #[test]

@@ -6,6 +6,9 @@ mod broker;
 mod cel;
 mod collector;
 #[cfg(test)]
+mod extras;
+mod fairness;
+#[cfg(test)]
 mod generated;
 mod marking;
 mod orphaning;

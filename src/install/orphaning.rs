@@ -48,10 +48,14 @@ fn refusal() -> Value {
          + (has(oldObject.metadata.namespace) ? ' -n ' + oldObject.metadata.namespace : '')
          + ' {KEEP_DEPENDENTS}=true'"
     );
+    // This matches every Namespace. Without a selector the server refuses outright to delete what is left in a Namespace
+    // that was removed by force; with one, that is a failure of the policy, which passes.
+    let any =
+        json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [""]}]});
     json!({
         // It sees every delete in the cluster, and none of them may depend on it.
         "failurePolicy": "Ignore",
-        "matchConstraints": {"resourceRules": [requests("DELETE", "*", &["*"])]},
+        "matchConstraints": {"resourceRules": [requests("DELETE", "*", &["*"])], "namespaceSelector": any},
         "validations": [{
             "expression": says(&annotation("oldObject", KEEP_DEPENDENTS), "true"),
             "reason": "Forbidden",

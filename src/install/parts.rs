@@ -45,6 +45,9 @@ pub fn lease_rules(name: &str) -> Vec<Value> {
 pub fn account(options: &Options, name: &str, everywhere: &[Value], at_home: &[Value]) -> Vec<Value> {
     let mut objects = vec![object("v1", "ServiceAccount", &options.namespace, name, json!({}))];
     for (kind, namespace, rules) in [("ClusterRole", "", everywhere), ("Role", &*options.namespace, at_home)] {
+        if rules.is_empty() {
+            continue;
+        }
         let binding = json!({
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
             "subjects": [{"kind": "ServiceAccount", "namespace": options.namespace, "name": name}],

@@ -4,6 +4,8 @@
 
 mod support;
 
+mod admission_leaves_other_objects_alone;
 mod an_orphaning_delete_is_refused;
+mod every_way_to_install_agrees;
 mod labelling_needs_permission_to_delete;
 mod the_sandbox;

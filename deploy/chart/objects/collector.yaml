@@ -1,0 +1,263 @@
+# Generated from src/install by: TETHER_REGENERATE=1 cargo test --lib generated
+---
+- apiVersion: v1
+  kind: ServiceAccount
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+    namespace: "{namespace}"
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+  rules:
+  - apiGroups:
+    - "*"
+    resources:
+    - "*"
+    verbs:
+    - get
+    - list
+    - watch
+    - patch
+    - delete
+  - apiGroups:
+    - kube-tether.dev
+    resources:
+    - tethers
+    verbs:
+    - create
+  - apiGroups:
+    - kube-tether.dev
+    resources:
+    - tethers/status
+    - cleanuppolicies/status
+    verbs:
+    - update
+  - apiGroups:
+    - events.k8s.io
+    resources:
+    - events
+    verbs:
+    - create
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: kube-tether
+  subjects:
+  - kind: ServiceAccount
+    name: kube-tether
+    namespace: "{namespace}"
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+    namespace: "{namespace}"
+  rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - create
+  - apiGroups:
+    - coordination.k8s.io
+    resourceNames:
+    - kube-tether
+    resources:
+    - leases
+    verbs:
+    - get
+    - update
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+    namespace: "{namespace}"
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: kube-tether
+  subjects:
+  - kind: ServiceAccount
+    name: kube-tether
+    namespace: "{namespace}"
+- apiVersion: flowcontrol.apiserver.k8s.io/v1
+  kind: PriorityLevelConfiguration
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+  spec:
+    limited:
+      lendablePercent: 50
+      limitResponse:
+        queuing:
+          handSize: 6
+          queueLengthLimit: 200
+          queues: 64
+        type: Queue
+      nominalConcurrencyShares: 40
+    type: Limited
+- apiVersion: flowcontrol.apiserver.k8s.io/v1
+  kind: FlowSchema
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-leases
+  spec:
+    distinguisherMethod:
+      type: ByUser
+    matchingPrecedence: 210
+    priorityLevelConfiguration:
+      name: leader-election
+    rules:
+    - resourceRules:
+      - apiGroups:
+        - coordination.k8s.io
+        namespaces:
+        - "{namespace}"
+        resources:
+        - leases
+        verbs:
+        - get
+        - create
+        - update
+      subjects:
+      - kind: ServiceAccount
+        serviceAccount:
+          name: kube-tether
+          namespace: "{namespace}"
+      - kind: ServiceAccount
+        serviceAccount:
+          name: kube-tether-templates
+          namespace: "{namespace}"
+- apiVersion: flowcontrol.apiserver.k8s.io/v1
+  kind: FlowSchema
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+  spec:
+    distinguisherMethod:
+      type: ByNamespace
+    matchingPrecedence: 1000
+    priorityLevelConfiguration:
+      name: kube-tether
+    rules:
+    - nonResourceRules:
+      - nonResourceURLs:
+        - "*"
+        verbs:
+        - "*"
+      resourceRules:
+      - apiGroups:
+        - "*"
+        clusterScope: true
+        namespaces:
+        - "*"
+        resources:
+        - "*"
+        verbs:
+        - "*"
+      subjects:
+      - kind: ServiceAccount
+        serviceAccount:
+          name: kube-tether
+          namespace: "{namespace}"
+- apiVersion: apps/v1
+  kind: Deployment
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+    namespace: "{namespace}"
+  spec:
+    replicas: 2
+    selector:
+      matchLabels:
+        app.kubernetes.io/component: kube-tether
+        app.kubernetes.io/name: kube-tether
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/component: kube-tether
+          app.kubernetes.io/name: kube-tether
+      spec:
+        containers:
+        - args:
+          - run
+          - --leader-elect
+          - --listen
+          - "0.0.0.0:8080"
+          - --namespace
+          - "{namespace}"
+          image: ghcr.io/kube-tether/kube-tether:0.1.0
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+              scheme: HTTP
+            timeoutSeconds: 5
+          name: tether
+          ports:
+          - containerPort: 8080
+            name: http
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+              scheme: HTTP
+            timeoutSeconds: 5
+          resources:
+            limits:
+              memory: "512Mi"
+            requests:
+              cpu: "50m"
+              memory: "64Mi"
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+        securityContext:
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
+        serviceAccountName: kube-tether
+        topologySpreadConstraints:
+        - labelSelector:
+            matchLabels:
+              app.kubernetes.io/component: kube-tether
+              app.kubernetes.io/name: kube-tether
+          maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+- apiVersion: policy/v1
+  kind: PodDisruptionBudget
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether
+    namespace: "{namespace}"
+  spec:
+    maxUnavailable: 1
+    selector:
+      matchLabels:
+        app.kubernetes.io/component: kube-tether
+        app.kubernetes.io/name: kube-tether
+    unhealthyPodEvictionPolicy: AlwaysAllow

@@ -1,0 +1,101 @@
+# Generated from src/install by: TETHER_REGENERATE=1 cargo test --lib generated
+---
+- apiVersion: v1
+  kind: ServiceAccount
+  metadata:
+    annotations:
+      helm.sh/hook: pre-delete
+      helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+      helm.sh/hook-weight: "0"
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-uninstall
+    namespace: "{namespace}"
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    annotations:
+      helm.sh/hook: pre-delete
+      helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+      helm.sh/hook-weight: "1"
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-uninstall
+  rules:
+  - apiGroups:
+    - "*"
+    resources:
+    - "*"
+    verbs:
+    - get
+    - list
+    - patch
+  - apiGroups:
+    - kube-tether.dev
+    resources:
+    - tethers/status
+    verbs:
+    - update
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    annotations:
+      helm.sh/hook: pre-delete
+      helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+      helm.sh/hook-weight: "2"
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-uninstall
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: kube-tether-uninstall
+  subjects:
+  - kind: ServiceAccount
+    name: kube-tether-uninstall
+    namespace: "{namespace}"
+- apiVersion: batch/v1
+  kind: Job
+  metadata:
+    annotations:
+      helm.sh/hook: pre-delete
+      helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+      helm.sh/hook-weight: "3"
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-uninstall
+    namespace: "{namespace}"
+  spec:
+    backoffLimit: 2
+    template:
+      metadata:
+        labels:
+          app.kubernetes.io/component: kube-tether-uninstall
+          app.kubernetes.io/name: kube-tether
+      spec:
+        containers:
+        - args:
+          - uninstall
+          - --yes
+          - --namespace
+          - "{namespace}"
+          image: ghcr.io/kube-tether/kube-tether:0.1.0
+          name: tether
+          resources:
+            limits:
+              memory: "512Mi"
+            requests:
+              cpu: "50m"
+              memory: "64Mi"
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true
+        restartPolicy: Never
+        securityContext:
+          runAsNonRoot: true
+          seccompProfile:
+            type: RuntimeDefault
+        serviceAccountName: kube-tether-uninstall

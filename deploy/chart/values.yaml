@@ -1,0 +1,62 @@
+# With these defaults the chart installs what `tether manifests` prints.
+
+image:
+  repository: ghcr.io/kube-tether/kube-tether
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # Such as sha256:...; wins over the tag.
+  digest: ""
+  pullPolicy: ""
+
+# For every Pod.
+imagePullSecrets: []
+nodeSelector: {}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+podAnnotations: {}
+podLabels: {}
+
+collector:
+  replicas: 2
+  # Further flags of `tether run`, such as --delete-rate=500 or --log-format=json.
+  extraArgs: []
+  extraEnv: []
+  # Merged over requests of 50m and 64Mi, and a limit of 512Mi.
+  resources: {}
+  # A role that names its kinds in place of *, and the --exclude-kind flags for the other built-in kinds.
+  narrowRole: false
+  # Further rules of the ClusterRole. The narrow role needs one for each custom kind of owner or dependent.
+  extraRules: []
+
+# `tether instantiate`, which may impersonate any user.
+templates:
+  enabled: false
+  replicas: 2
+  extraArgs: []
+  extraEnv: []
+  resources: {}
+
+# `tether broker`, which may impersonate any user. It turns the templates on too.
+broker:
+  enabled: false
+  replicas: 2
+  extraArgs: []
+  extraEnv: []
+  resources: {}
+
+# Runs `tether uninstall` before the chart is removed. Without it, owners keep a finalizer that nothing takes off.
+uninstall:
+  enabled: true
+  extraArgs: []
+  extraEnv: []
+  resources: {}
+
+monitoring:
+  # These two need the Prometheus Operator's CRDs.
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  # For all three, so that your Prometheus selects them.
+  labels: {}

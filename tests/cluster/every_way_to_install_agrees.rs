@@ -1,0 +1,121 @@
+//! `tether manifests`, the kustomization and the chart describe one installation.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use crate::support::*;
+
+pub const DEPLOY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy");
+
+type Objects = BTreeMap<String, Value>;
+
+fn parse(yaml: String) -> Objects {
+    let objects: Vec<Value> = serde_saphyr::from_multiple(&yaml).unwrap();
+    objects.into_iter().map(|object| (object.reference(), object)).collect()
+}
+
+fn tool(name: &str, args: impl Words) -> Output {
+    let mut command = Command::new(program(name));
+    command.args(args.words()).current_dir(DEPLOY).env("KUBECONFIG", "/nonexistent");
+    run(command, "")
+}
+
+fn manifests(flags: &str) -> Objects {
+    parse(run(offline(format!("manifests {flags}")), "").ok())
+}
+
+fn helm(flags: &str) -> Output {
+    tool("helm", format!("template any chart --kube-version 1.30.0 --namespace kube-tether {flags}"))
+}
+
+/// What the chart installs, without its own annotations, and with the Namespace that `like` has.
+fn chart(flags: &str, like: &Objects) -> Objects {
+    let mut objects = parse(helm(&format!("--no-hooks {flags}")).ok());
+    for object in objects.values_mut().filter(|object| object.annotation("helm.sh/resource-policy").is_some()) {
+        *object = object.take().with(json!({"metadata": {"annotations": null}}));
+    }
+    objects.extend(like.clone().into_iter().filter(|(_, object)| object["kind"] == "Namespace"));
+    objects
+}
+
+/// Writes a kustomization of `deploy` with these components.
+pub fn overlay(components: &[&str]) -> tempfile::TempDir {
+    let directory = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(DEPLOY, directory.path().join("deploy")).unwrap();
+    let components: Vec<String> = components.iter().map(|name| format!("deploy/components/{name}")).collect();
+    let settings = json!({"resources": ["deploy"], "components": components});
+    std::fs::write(directory.path().join("kustomization.yaml"), settings.to_string()).unwrap();
+    directory
+}
+
+fn kustomized(components: &[&str]) -> Objects {
+    parse(tool("kubectl", ["kustomize", overlay(components).path().to_str().unwrap()]).ok())
+}
+
+#[track_caller]
+fn assert_same(found: &Objects, expected: &Objects) {
+    assert_eq!(found.keys().collect::<Vec<_>>(), expected.keys().collect::<Vec<_>>());
+    for (found, expected) in found.values().zip(expected.values()) {
+        assert_eq!(found, expected);
+    }
+}
+
+#[test]
+fn with_each_choice_of_services() {
+    let choices: [(&str, &str, &[&str]); 3] = [
+        ("", "", &[]),
+        ("--with-templates", "--set templates.enabled=true", &["templates"]),
+        ("--with-broker", "--set broker.enabled=true", &["templates", "broker"]),
+    ];
+    for (count, (flags, values, components)) in (1..).zip(choices) {
+        let expected = manifests(flags);
+        assert_eq!(expected.values().filter(|object| object["kind"] == "Deployment").count(), count);
+        assert_same(&chart(values, &expected), &expected);
+        assert_same(&kustomized(components), &expected);
+    }
+    assert_same(&parse(tool("kubectl", "kustomize ../crds").ok()), &manifests("--crds"));
+    let narrow = kustomized(&["narrow-role"]);
+    assert_same(&chart("--set collector.narrowRole=true", &narrow), &narrow);
+}
+
+#[test]
+fn with_another_image_and_namespace() {
+    // YAML would read this name as a number.
+    let expected = manifests("--with-broker --image example.com/tether:edge -n 0123");
+    let values = "--set broker.enabled=true,image.repository=example.com/tether,image.tag=edge --namespace 0123";
+    assert_same(&chart(values, &expected), &expected);
+    assert!(expected.values().all(|object| ["", "0123"].contains(&object.namespace())));
+}
+
+#[test]
+fn the_charts_values_reach_the_pods() {
+    let values = "--set collector.replicas=3,collector.extraArgs={--delete-rate=9},collector.resources.limits.memory=1Gi \
+                  --set nodeSelector.pool=infra,podLabels.team=a,collector.extraEnv[0].name=RUST_LOG";
+    let objects = parse(helm(values).ok());
+    let spec = &objects["Deployment.apps/kube-tether/kube-tether"]["spec"];
+    let container = &spec["template"]["spec"]["containers"][0];
+    assert_eq!(spec["replicas"], 3);
+    assert_eq!(spec["template"].label("team"), Some("a"));
+    assert_eq!(spec["selector"]["matchLabels"]["team"], Value::Null);
+    assert_eq!(container.items("/args").last().unwrap(), "--delete-rate=9");
+    assert_eq!(container["env"], json!([{"name": "RUST_LOG"}]));
+    assert_eq!(
+        container["resources"],
+        json!({"limits": {"memory": "1Gi"}, "requests": {"cpu": "50m", "memory": "64Mi"}})
+    );
+    let hook = &objects["Job.batch/kube-tether/kube-tether-uninstall"];
+    assert_eq!(hook.text("/spec/template/spec/nodeSelector/pool"), "infra");
+}
+
+#[test]
+fn a_wrong_value_or_namespace_is_refused() {
+    assert_contains(&helm("--set collector.replica=3").failure(), &["replica"]);
+    assert_contains(&helm("--set collector.replicas=many").failure(), &["replicas", "integer"]);
+    assert_contains(&helm("--namespace default").failure(), &["one of its own"]);
+    for (namespace, cause) in
+        [("default", "one of its own"), ("A_b", "not a namespace name"), ("", "not a namespace name")]
+    {
+        assert_contains(&run(offline(["manifests", "-n", namespace]), "").exits(2).stderr, &[cause]);
+    }
+    tool("helm", "lint chart --strict --namespace kube-tether").ok();
+}
