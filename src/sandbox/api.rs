@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Context;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
 
@@ -62,8 +62,13 @@ impl Api {
         self.send(method, path, body).await?.result().with_context(|| format!("{method} {path}"))
     }
 
+    /// Creates the object, and for a CustomResourceDefinition waits until its kind is served.
     pub async fn create(&self, object: &Value) -> anyhow::Result<Value> {
-        self.call("POST", &collection_path(object), object).await
+        let created = self.call("POST", &collection_path(object), object).await?;
+        if created["kind"] == "CustomResourceDefinition" {
+            self.wait_until_served(&created).await?;
+        }
+        Ok(created)
     }
 
     /// The object of this name as it is now, if there is one.
@@ -72,8 +77,7 @@ impl Api {
         if reply.code == 404 { Ok(None) } else { reply.result().map(Some) }
     }
 
-    /// Waits until discovery lists the kind that a CustomResourceDefinition defines.
-    pub async fn wait_until_served(&self, crd: &Value) -> anyhow::Result<()> {
+    async fn wait_until_served(&self, crd: &Value) -> anyhow::Result<()> {
         let spec = &crd["spec"];
         let path = format!("/apis/{}/{}", text(&spec["group"]), text(&spec["versions"][0]["name"]));
         super::wait_for(text(&crd["metadata"]["name"]), async || {
@@ -81,7 +85,15 @@ impl Api {
             let mut resources = reply.body["resources"].as_array().into_iter().flatten();
             Ok(resources.any(|resource| resource["name"] == spec["names"]["plural"]).then_some(()))
         })
-        .await
+        .await?;
+        // For five seconds after a CRD is established, the server delays each create by two, so that its peers can catch
+        // up. This one has none.
+        let path = format!("{}/status", object_path(crd));
+        let mut status = self.call("GET", &path, &Value::Null).await?["status"].take();
+        for condition in status["conditions"].as_array_mut().into_iter().flatten() {
+            condition["lastTransitionTime"] = "2000-01-01T00:00:00Z".into();
+        }
+        self.call("PATCH", &path, &json!({"status": {"conditions": status["conditions"]}})).await.map(drop)
     }
 }
 

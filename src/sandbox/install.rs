@@ -13,9 +13,6 @@ impl Sandbox {
         let options = install::Options { templates: true, broker: true, ..Default::default() };
         for object in install::objects(&options) {
             api.create(&object).await?;
-            if object["kind"] == "CustomResourceDefinition" {
-                api.wait_until_served(&object).await?;
-            }
         }
         self.wait_for_admission().await
     }

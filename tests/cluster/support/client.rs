@@ -57,11 +57,7 @@ impl Client {
     /// Creates the object, and for a CRD waits until its kind is served.
     #[track_caller]
     pub fn create(&self, object: Value) -> Value {
-        let created = must(block_on(self.api.create(&object)));
-        if created["kind"] == "CustomResourceDefinition" {
-            must(block_on(self.api.wait_until_served(&created)));
-        }
-        created
+        must(block_on(self.api.create(&object)))
     }
 
     /// Creates 32 objects at a time, and returns them in order.
