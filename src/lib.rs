@@ -11,9 +11,12 @@
 mod api;
 mod cli;
 mod cluster;
+mod collect;
+mod index;
 mod install;
 mod manifest;
 mod model;
+mod plan;
 #[cfg(feature = "sandbox")]
 #[doc(hidden)]
 pub mod sandbox;

@@ -60,6 +60,16 @@ pub struct CleanupPolicySpec {
     pub mode: Mode,
 }
 
+impl CleanupPolicy {
+    pub fn ready_condition(&self) -> Option<&Condition> {
+        self.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == "Ready")
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.ready_condition().is_some_and(|condition| condition.status == "True")
+    }
+}
+
 fn default_label() -> String {
     names::OWNER_LABEL.to_owned()
 }

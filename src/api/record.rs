@@ -234,6 +234,11 @@ impl SeenKind {
     pub fn id(&self) -> GroupKind {
         GroupKind::new(&self.group, &self.kind)
     }
+
+    /// As much of the kind as is known when it is not served.
+    pub fn unversioned(&self) -> Kind {
+        Kind::known(&format!("{}/", self.group), &self.kind, &self.resource, true)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

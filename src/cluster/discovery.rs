@@ -144,6 +144,6 @@ fn add_crd(catalog: &mut Catalog, crd: &Value) {
             origin: Origin::Custom,
             ..Kind::known(&format!("{group}/{version}"), kind, plural, spec["scope"] == "Namespaced")
         })),
-        None => drop(catalog.unserved.insert(GroupKind::new(group, kind))),
+        None => drop(catalog.unserved.insert(format!("{plural}.{group}"), GroupKind::new(group, kind))),
     }
 }

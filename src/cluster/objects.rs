@@ -31,6 +31,8 @@ pub enum Precondition {
 pub enum Deletion {
     Gone,
     Terminating(Box<Object>),
+    /// It was not there.
+    Absent,
 }
 
 #[derive(Deserialize)]
@@ -140,7 +142,7 @@ impl Cluster {
             "preconditions": preconditions,
         });
         let call = Call::object(&object.kind, &object.namespace, &object.name).delete(&options).accept(Object::ONE);
-        let Some(body) = found(self.bytes(&call).await, &object.name)? else { return Ok(Deletion::Gone) };
+        let Some(body) = found(self.bytes(&call).await, &object.name)? else { return Ok(Deletion::Absent) };
         // The answer is a Status, or the object: as it was last, or as it now waits.
         let waits = |now: &Object| {
             let in_grace = now.kind.id.is("", "Pod") || now.kind.is_namespace();

@@ -1,6 +1,6 @@
 //! What a cluster serves, and the part of it in which dependents are looked for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use wildmatch::WildMatch;
@@ -14,13 +14,19 @@ pub struct Catalog {
     pub kinds: Vec<Arc<Kind>>,
     /// API groups whose server does not answer, so that their kinds are not known.
     pub stale_groups: BTreeSet<String>,
-    /// Kinds whose CRD exists but serves no version, so that their objects cannot be reached.
-    pub unserved: BTreeSet<GroupKind>,
+    /// Kinds whose CRD exists but serves no version, so that their objects cannot be reached, by the CRD's name.
+    pub unserved: BTreeMap<String, GroupKind>,
 }
 
 impl Catalog {
     pub fn get(&self, id: &GroupKind) -> Option<&Arc<Kind>> {
         self.kinds.iter().find(|kind| kind.id == *id)
+    }
+
+    /// Whether `id` may well have objects, although it is not among the kinds.
+    pub fn hides(&self, id: &GroupKind) -> bool {
+        self.get(id).is_none()
+            && (self.stale_groups.contains(&id.group) || self.unserved.values().any(|kind| kind == id))
     }
 
     fn find(&self, name: &str) -> Option<&Arc<Kind>> {
@@ -81,7 +87,7 @@ fn is_mirror(group: &str) -> bool {
     matches!(group, "project.openshift.io" | "authorization.openshift.io")
 }
 
-fn is_never_watched(id: &GroupKind) -> bool {
+pub fn is_never_watched(id: &GroupKind) -> bool {
     id.is("", "Event") || id.is("events.k8s.io", "Event") || is_mirror(&id.group)
 }
 

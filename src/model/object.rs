@@ -45,6 +45,24 @@ pub fn reference(kind: &GroupKind, namespace: &str, name: &str) -> String {
 }
 
 impl Object {
+    /// An object with nothing but an identity.
+    pub fn new(kind: Arc<Kind>, namespace: &str, name: &str, uid: &str) -> Self {
+        Self {
+            kind,
+            namespace: namespace.into(),
+            name: name.into(),
+            generate_name: Box::default(),
+            uid: uid.into(),
+            resource_version: Box::default(),
+            created: Timestamp::UNIX_EPOCH,
+            deleted: None,
+            finalizers: Box::default(),
+            owner_refs: Box::default(),
+            labels: Labels::default(),
+            marks: Marks::default(),
+        }
+    }
+
     pub fn reference(&self) -> String {
         reference(&self.kind.id, &self.namespace, &self.name)
     }
@@ -83,6 +101,13 @@ impl Object {
             Some(!prefix.is_empty() && self.name.starts_with(&prefix[..prefix.floor_char_boundary(58)]))
         };
         Some(stamp == own || generated() == Some(true))
+    }
+
+    /// Whether this owner wants its dependents to stay: by annotation, or by an orphaning delete that no admission policy
+    /// stopped. A Job or a ReplicationController gets the `orphan` finalizer from any delete that states no policy.
+    pub fn keeps_dependents(&self) -> bool {
+        let orphans_by_default = self.kind.id.is("batch", "Job") || self.kind.id.is("", "ReplicationController");
+        self.marks.keep_dependents || (self.is_terminating() && self.has_finalizer("orphan") && !orphans_by_default)
     }
 
     /// Whether a backup tool put it here.

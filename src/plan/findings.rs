@@ -1,0 +1,49 @@
+//! What a labelled object is when its owner is not known to be alive.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Role;
+use crate::api::{Phase, Record};
+use crate::model::Object;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub enum Finding {
+    Orphaned,
+    Blocked,
+    Replaced,
+    Late,
+    Unknown,
+    Copy,
+    BadOwnerRef,
+}
+
+/// What became of the object that a UID stands for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Whereabouts {
+    Alive(Arc<Object>),
+    /// The server said so of this very name, or of the kind's CRD.
+    Gone,
+    /// This object has its name now.
+    Replaced(Arc<Object>),
+    /// There is no record that says where to look.
+    Unrecorded,
+    Unreadable(String),
+}
+
+/// The finding for `object`, whose `role` was decided with the sweep's lateness. `record` is the one for its label.
+pub fn judge(object: &Object, role: &Role, record: Option<&Record>, owner: &Whereabouts) -> Option<Finding> {
+    let counts = record.is_some_and(|record| record.is_evidence() && record.status.phase != Phase::Released);
+    let is_gone = matches!(owner, Whereabouts::Gone | Whereabouts::Replaced(_));
+    match (role, owner) {
+        (Role::Unrelated, _) | (_, Whereabouts::Alive(_)) => None,
+        (Role::Copy(_), _) if object.controller().is_some() => None,
+        (Role::Copy(_), _) if is_gone => Some(Finding::Copy),
+        (_, Whereabouts::Replaced(_)) => Some(Finding::Replaced),
+        (Role::Kept(_) | Role::Protected, _) => None,
+        (Role::Late, _) => Some(Finding::Late),
+        (Role::Dependent, Whereabouts::Gone) if counts => Some(Finding::Orphaned),
+        _ => Some(Finding::Unknown),
+    }
+}

@@ -1,0 +1,54 @@
+//! The order in which kinds go, and how.
+
+use crate::model::{Kind, Object, Origin};
+
+const EVERYTHING_ELSE: i32 = 50;
+
+pub fn wave(object: &Object) -> i32 {
+    object.marks.wave.unwrap_or_else(|| default_wave(&object.kind))
+}
+
+pub fn default_wave(kind: &Kind) -> i32 {
+    match (kind.id.group.as_str(), kind.id.kind.as_str()) {
+        // A webhook that outlived its Service would refuse every later delete.
+        ("admissionregistration.k8s.io", _) => 10,
+        // Their operator has to be alive to finalize them.
+        _ if kind.origin != Origin::BuiltIn => 20,
+        ("apiextensions.k8s.io" | "apiregistration.k8s.io", _) => 25,
+        ("", "Service") | ("networking.k8s.io", "Ingress") => 30,
+        ("", "Pod") => 40,
+        _ if deletes_in_foreground(kind) => 40,
+        ("", "Namespace") => 60,
+        _ => EVERYTHING_ELSE,
+    }
+}
+
+/// Whether objects of `kind` go before the general run of objects, which they may need in order to go.
+pub fn goes_early(kind: &Kind) -> bool {
+    default_wave(kind) < EVERYTHING_ELSE
+}
+
+/// Whether `kind` is a built-in workload, which counts as gone only when its Pods are.
+pub fn deletes_in_foreground(kind: &Kind) -> bool {
+    matches!(
+        (kind.id.group.as_str(), kind.id.kind.as_str()),
+        ("apps", "Deployment" | "ReplicaSet" | "StatefulSet" | "DaemonSet")
+            | ("batch", "Job" | "CronJob")
+            | ("", "ReplicationController")
+    )
+}
+
+/// Whether `object` only waits for what uses it, which may go in a later wave.
+pub fn waits_only_for_volume_users(object: &Object) -> bool {
+    let protects_a_volume = |finalizer: &String| {
+        matches!(
+            finalizer.as_str(),
+            "kubernetes.io/pvc-protection"
+                | "kubernetes.io/pv-protection"
+                | "kubernetes.io/vac-protection"
+                | "kubernetes.io/pv-controller"
+                | "external-provisioner.volume.kubernetes.io/finalizer"
+        )
+    };
+    !object.finalizers.is_empty() && object.finalizers.iter().all(protects_a_volume)
+}
