@@ -12,10 +12,12 @@ mod api;
 mod cli;
 mod cluster;
 mod collect;
+mod controller;
 mod index;
 mod install;
 mod manifest;
 mod model;
+mod operator;
 mod plan;
 #[cfg(feature = "sandbox")]
 #[doc(hidden)]

@@ -167,6 +167,22 @@ pub struct TetherStatus {
     pub released_by: Option<ReleasedBy>,
 }
 
+impl TetherStatus {
+    pub fn release(&mut self, by: ReleasedBy, now: Timestamp) {
+        (self.phase, self.released_by, self.ended_at) = (Phase::Released, Some(by), Some(now));
+        (self.orphaned_at, self.held) = (None, None);
+        self.blockers.clear();
+    }
+
+    /// Notes that a cleanup has stopped before its end.
+    pub fn suspend(&mut self) {
+        if !self.phase.is_final() {
+            self.phase = Phase::Active;
+            self.blockers.clear();
+        }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Phase {
     #[default]

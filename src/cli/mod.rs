@@ -6,7 +6,9 @@ mod completions;
 mod global;
 mod manifests;
 mod process;
+mod run;
 mod template_input;
+mod tuning;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -31,6 +33,8 @@ struct Cli {
 enum Command {
     /// Print everything to install, for kubectl apply
     Manifests(manifests::Args),
+    /// Run the collector
+    Run(run::Args),
     /// Print the objects of an OpenShift template, without a cluster
     Process(process::Args),
     /// Print a shell's completion script
@@ -40,7 +44,7 @@ enum Command {
 impl Command {
     /// Whether the command runs until it is told to stop, and so logs what it does.
     fn is_service(&self) -> bool {
-        false
+        matches!(self, Self::Run(_))
     }
 
     /// Whether the command answers Ctrl-C itself, because it has something to put away first.
@@ -51,6 +55,7 @@ impl Command {
     async fn run(self, global: &Global) -> anyhow::Result<()> {
         match self {
             Self::Manifests(args) => manifests::run(args, global),
+            Self::Run(args) => run::run(args, global).await,
             Self::Process(args) => process::run(&args).await,
             Self::Completions(args) => completions::run(&args),
         }

@@ -31,7 +31,7 @@ use serde::de::DeserializeOwned;
 pub use slots::Slots;
 use tokio::time::Instant;
 pub use watch::{Backoff, Change};
-pub use wire::Decode;
+pub use wire::{AnyChange, Decode};
 
 const MAX_THROTTLED_TRIES: u32 = 6;
 

@@ -96,7 +96,10 @@ impl Cluster {
     ) -> Result<String, Failure> {
         // A dead aggregated API may hang rather than refuse.
         let deadline = Duration::from_secs(if kind.origin == Origin::Aggregated { 10 } else { 65 });
-        let first = selecting(kind, namespace, selector).query("limit", PAGE).accept(T::LIST).within(deadline);
+        let first = selecting(kind, namespace, selector)
+            .query("limit", if T::HAS_ITEMS { PAGE } else { "1" })
+            .accept(T::LIST)
+            .within(deadline);
         // A list that has begun is worth waiting for.
         let patient = Self { waits_when_throttled: true, ..self.clone() };
         let mut body = self.bytes(&first).await?;
@@ -105,7 +108,7 @@ impl Cluster {
             for item in page.items.unwrap_or_default() {
                 T::decode(kind, item.get())?.into_iter().for_each(&mut each);
             }
-            if page.metadata.r#continue.is_empty() {
+            if page.metadata.r#continue.is_empty() || !T::HAS_ITEMS {
                 return Ok(page.metadata.resource_version);
             }
             let next = first.clone().query("continue", &page.metadata.r#continue);

@@ -17,8 +17,24 @@ pub trait Decode: Sized {
     /// The `Accept` header for a list.
     const LIST: &'static str = "application/json";
 
+    /// Without items, a list only yields the version to watch from.
+    const HAS_ITEMS: bool = true;
+
     /// `None` leaves the item out.
     fn decode(kind: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure>;
+}
+
+/// For a watch that only needs to know that something changed.
+pub struct AnyChange;
+
+impl Decode for AnyChange {
+    const ONE: &'static str = Object::ONE;
+    const LIST: &'static str = Object::LIST;
+    const HAS_ITEMS: bool = false;
+
+    fn decode(_: &Arc<Kind>, _: &str) -> Result<Option<Self>, Failure> {
+        Ok(Some(Self))
+    }
 }
 
 pub fn parse<'a, T: Deserialize<'a>>(body: &'a [u8]) -> Result<T, Failure> {

@@ -93,6 +93,8 @@ impl Pass<'_> {
     }
 }
 
+pub const OUTCOMES: [&str; 7] = ["deleted", "absent", "changed", "forbidden", "denied", "throttled", "failed"];
+
 fn outcome(result: &Result<Attempt, Failure>) -> &'static str {
     match result {
         Ok(Attempt::Deleted(_)) => "deleted",

@@ -14,6 +14,10 @@ pub struct Limits {
     pub concurrency: usize,
 }
 
+impl Limits {
+    pub const DEFAULT: Self = Self { rate: 250, concurrency: 32 };
+}
+
 pub struct Limiter {
     rate: Option<DefaultDirectRateLimiter>,
     slots: Slots,

@@ -7,6 +7,7 @@
 //!           ends when a survey begun after the last delete finds no dependent
 //! ```
 
+mod cases;
 mod cleanup;
 mod containers;
 mod delete;
@@ -20,7 +21,9 @@ mod waiting;
 use std::convert::Infallible;
 use std::sync::Arc;
 
-pub use cleanup::{Cleanup, End, Progress, Subject};
+pub use cases::Case;
+pub use cleanup::{Cleanup, End, HICCUP, Progress, Subject};
+pub use delete::OUTCOMES;
 pub use health::Health;
 pub use limiter::Limits;
 pub use obstacle::{Obstacle, blockers};
@@ -58,7 +61,15 @@ pub struct Collector {
 impl Collector {
     /// Reads what the cluster serves. It knows only the built-in policy until it is given others.
     pub async fn new(cluster: Cluster, settings: Settings) -> Result<Self, Failure> {
-        let catalog = cluster.discover().await?;
+        let mut retries = [100, 300, 1000].into_iter().map(std::time::Duration::from_millis);
+        let catalog = loop {
+            match (cluster.discover().await, retries.next()) {
+                (Err(failure), Some(pause)) if failure.is_transient() && !matches!(failure, Failure::TimedOut(_)) => {
+                    tokio::time::sleep(pause).await;
+                }
+                (result, _) => break result?,
+            }
+        };
         settings.exclusions.typos(&catalog).iter().for_each(|typo| tracing::warn!("{typo}"));
         Ok(Self {
             catalog: watch::Sender::new(Arc::new(catalog)),

@@ -70,9 +70,12 @@ impl Exclusions {
             .any(|name| WildMatch::new(name).matches(&kind.resource()) || (name.contains('.') && kind.answers_to(name)))
     }
 
-    /// Whether every kind of `group` is excluded.
-    pub fn covers_group(&self, group: &str) -> bool {
-        is_mirror(group) || self.0.iter().any(|name| WildMatch::new(name).matches(&format!("*.{group}")))
+    /// What is not excluded and may hold objects, but is missing from the catalog: kinds, and whole groups as `*.group`.
+    pub fn hidden(&self, catalog: &Catalog) -> Vec<String> {
+        let is_excluded = |name: &str| self.0.iter().any(|glob| WildMatch::new(glob).matches(name));
+        let groups = catalog.stale_groups.iter().filter(|group| !is_mirror(group)).map(|group| format!("*.{group}"));
+        let kinds = catalog.unserved.iter().filter(|(crd, _)| !is_excluded(crd)).map(|(_, kind)| kind.to_string());
+        groups.chain(kinds).filter(|name| !is_excluded(name)).collect()
     }
 
     /// A complaint for each name that means nothing in this cluster.

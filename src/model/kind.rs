@@ -35,7 +35,7 @@ fn qualified(name: &str, group: &str) -> String {
 }
 
 /// Who serves a kind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Origin {
     BuiltIn,
     /// A CustomResourceDefinition that was seen to exist.
@@ -45,7 +45,7 @@ pub enum Origin {
 }
 
 /// A served kind, in the one version that is used to reach it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Kind {
     pub id: GroupKind,
     pub version: String,

@@ -81,6 +81,12 @@ impl Object {
         self.finalizers.iter().any(|finalizer| finalizer == name)
     }
 
+    /// The change to the metadata that takes off the finalizers that `goes` picks, if there are any.
+    pub fn without_finalizers(&self, goes: impl Fn(&str) -> bool) -> Option<serde_json::Value> {
+        let rest: Vec<&String> = self.finalizers.iter().filter(|finalizer| !goes(finalizer)).collect();
+        (rest.len() < self.finalizers.len()).then(|| serde_json::json!({"finalizers": rest}))
+    }
+
     /// The UID that `label` gives as this object's owner. An empty value means no owner.
     pub fn owner(&self, label: &str) -> Option<&str> {
         self.labels.get(label).filter(|value| !value.is_empty())

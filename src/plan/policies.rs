@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use super::{Protection, Rules};
 use crate::api::{CleanupPolicy, Match, Mode, Record, Start};
-use crate::model::{GroupKind, Object, Selector, check_label_key, is_never_watched, names};
+use crate::model::text::did_you_mean;
+use crate::model::{Catalog, GroupKind, Object, Selector, check_label_key, is_never_watched, names};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -128,6 +129,24 @@ impl Policies {
             }
         }
         policies
+    }
+
+    /// What is wrong with the policy `name`, whose owners are of the kind `id`, as far as can be told without asking.
+    pub fn fault(&self, name: &str, id: &GroupKind, catalog: &Catalog) -> Option<Fault> {
+        if self.faults.contains_key(name) || catalog.get(id).is_some() {
+            return self.faults.get(name).cloned();
+        }
+        if catalog.hides(id) {
+            let message =
+                format!("the kind {id} is registered but not served; check its CRD's versions or its APIService");
+            return Some(Fault { reason: "Unavailable", message });
+        }
+        let served: Vec<String> = catalog.kinds.iter().map(|kind| kind.id.to_string()).collect();
+        let near = did_you_mean(&id.to_string(), served.iter().map(String::as_str));
+        let message = format!(
+            "the cluster serves no kind {id}; install its CRD, or write the policy again with the right spec.owner.{near}"
+        );
+        Some(Fault { reason: "UnknownKind", message })
     }
 
     /// The policies that users wrote.

@@ -9,13 +9,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+pub use stall::HICCUP;
 pub use subject::Subject;
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
 
 use super::containers::Hold;
 use super::{Collector, Depth, Obstacle};
-use crate::api::{Reason, SeenKind, TetherStatus};
+use crate::api::{Phase, Reason, SeenKind, TetherStatus};
 use crate::index::News;
 use crate::model::{Object, Uid};
 use crate::plan::{Comebacks, Plan, Role, Rules, Standings, Step, default_wave};
@@ -60,6 +61,14 @@ impl Progress {
         status.kinds = self.kinds.iter().cloned().collect();
         status.unverified = self.unverified.clone();
         status.blockers = super::blockers(&self.obstacles, &status.blockers, Timestamp::now());
+    }
+
+    /// Turns the record into the receipt of a cleanup that has ended.
+    pub fn conclude(&self, status: &mut TetherStatus) {
+        self.fill(status);
+        status.phase = if status.keep_dependents { Phase::Released } else { Phase::Collected };
+        status.ended_at.get_or_insert_with(Timestamp::now);
+        (status.orphaned_at, status.held) = (None, None);
     }
 }
 
@@ -279,12 +288,9 @@ impl<'a> Cleanup<'a> {
             let unread = self.collector.unread(seen, view).await;
             self.unread.extend(unread.map(|(kind, obstacle)| (default_wave(&kind), obstacle)));
         }
-        let stale =
-            view.catalog.stale_groups.iter().filter(|group| !self.collector.settings.exclusions.covers_group(group));
-        let unverified: BTreeSet<String> = (view.troubles.iter().map(|trouble| trouble.kind.id.to_string()))
-            .chain(view.catalog.unserved.values().map(ToString::to_string))
-            .chain(stale.map(|group| format!("*.{group}")))
-            .collect();
+        let failed = view.troubles.iter().map(|trouble| trouble.kind.id.to_string());
+        let unverified: BTreeSet<String> =
+            failed.chain(self.collector.settings.exclusions.hidden(&view.catalog)).collect();
         self.progress.unverified = unverified.into_iter().take(UNVERIFIED_SHOWN).collect();
         if self.above.len() > 1 {
             // A cycle excuses its members only if it is still there.

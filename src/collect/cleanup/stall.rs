@@ -17,7 +17,7 @@ use crate::model::{Object, names};
 use crate::plan::{Plan, Role, Standing, Step};
 
 /// How long a failure that may be a hiccup goes unreported.
-const HICCUP: Duration = Duration::from_secs(4);
+pub const HICCUP: Duration = Duration::from_secs(4);
 /// How often a cleanup that is stuck takes a survey all the same.
 const RESURVEY: Duration = Duration::from_secs(300);
 

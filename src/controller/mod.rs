@@ -1,0 +1,162 @@
+//! `tether run`. Watches fill the caches and wake one worker per owner; the sweep looks after owners that vanished.
+//!
+//! ```text
+//! policies, discovery ─► watches ─┬─► owners, records ─► worker(UID) ─► finalizer, record, Cleanup
+//!                                 └─► index ──── news ──────┘   ▲
+//!                                       └────────► sweep ─ orders
+//! ```
+
+mod collection;
+mod metrics;
+mod owner;
+mod policy_status;
+mod record;
+mod sources;
+mod sweep;
+mod watches;
+mod worker;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use dashmap::{DashMap, DashSet};
+pub use metrics::Metrics;
+pub use sweep::SweepSettings;
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::api::{CleanupPolicy, Record};
+use crate::cluster::Failure;
+use crate::collect::Collector;
+use crate::index::{Index, News};
+use crate::model::{GroupKind, Object, Uid};
+
+/// How often the counts in records and metrics catch up.
+const COUNT_EVERY: Duration = Duration::from_secs(3);
+
+struct Controller {
+    collector: Collector,
+    sweep: SweepSettings,
+    metrics: Metrics,
+    index: Arc<Index>,
+    /// Objects that a policy selects or that carry the finalizer. No other object of an owner's kind is stored.
+    owners: DashMap<Uid, Arc<Object>>,
+    /// The last state of owners that are gone, until their worker has seen it.
+    departed: DashMap<Uid, Arc<Object>>,
+    records: DashMap<Uid, Arc<Record>>,
+    policies: DashMap<String, CleanupPolicy>,
+    /// How the last list of each owner kind went.
+    owner_lists: DashMap<GroupKind, Result<(), Failure>>,
+    /// Rings when a policy's status may be out of date.
+    policy_status: Notify,
+    /// The number of watches whose first list has neither ended nor failed.
+    starting: watch::Sender<usize>,
+    workers: worker::Workers,
+    /// Where the index's news of an owner goes while it is being collected.
+    mailboxes: DashMap<Uid, mpsc::UnboundedSender<News>>,
+    /// Owners whose count of dependents is out of date.
+    recount: DashSet<Uid>,
+    /// Vanished owners whose dependents the sweep wants collected.
+    orders: DashSet<Uid>,
+}
+
+/// Runs until it is dropped.
+pub async fn run(
+    collector: Collector,
+    sweep: SweepSettings,
+    metrics: Metrics,
+    ready: Arc<AtomicBool>,
+) -> anyhow::Result<()> {
+    let (workers, queue) = worker::Workers::new();
+    let controller = Arc::new(Controller {
+        collector,
+        sweep,
+        metrics,
+        workers,
+        index: Arc::default(),
+        owners: DashMap::new(),
+        departed: DashMap::new(),
+        records: DashMap::new(),
+        policies: DashMap::new(),
+        owner_lists: DashMap::new(),
+        policy_status: Notify::new(),
+        starting: watch::Sender::new(0),
+        mailboxes: DashMap::new(),
+        recount: DashSet::new(),
+        orders: DashSet::new(),
+    });
+    let mut tasks = JoinSet::new();
+    // A worker that had not seen every policy would release owners that one of them selects.
+    tasks.spawn(controller.clone().follow_policies(controller.starting()));
+    tasks.spawn(controller.clone().follow_records(controller.starting()));
+    controller.started().await;
+    tasks.spawn(controller.clone().follow_discovery());
+    tasks.spawn(controller.clone().keep_watches(controller.starting()));
+    tasks.spawn(controller.clone().keep_policy_status());
+    tasks.spawn({
+        let controller = controller.clone();
+        async move { controller.collector.serve().await }
+    });
+    controller.started().await;
+    tasks.spawn(controller.clone().run_workers(queue));
+    tasks.spawn(controller.clone().sweep_regularly());
+    tasks.spawn(controller.clone().keep_counts());
+    ready.store(true, Ordering::Relaxed);
+    tracing::info!(kinds = controller.collector.scope().len(), owners = controller.owners.len(), "collecting");
+    match tasks.join_next().await {
+        Some(Err(error)) => Err(anyhow::anyhow!("the collector stopped on a fault of its own: {error}")),
+        _ => Ok(()),
+    }
+}
+
+/// Counts as a watch that is starting, until it is dropped.
+struct Starting(watch::Sender<usize>);
+
+impl Drop for Starting {
+    fn drop(&mut self) {
+        self.0.send_modify(|count| *count -= 1);
+    }
+}
+
+impl Controller {
+    fn starting(&self) -> Starting {
+        self.starting.send_modify(|count| *count += 1);
+        Starting(self.starting.clone())
+    }
+
+    async fn started(&self) {
+        let _ = self.starting.subscribe().wait_for(|count| *count == 0).await;
+    }
+
+    fn record(&self, owner: &str) -> Option<Arc<Record>> {
+        self.records.get(owner).map(|record| record.clone())
+    }
+
+    fn owner(&self, uid: &str) -> Option<Arc<Object>> {
+        self.owners.get(uid).map(|owner| owner.clone())
+    }
+
+    fn all_records(&self) -> Vec<Arc<Record>> {
+        self.records.iter().map(|record| record.clone()).collect()
+    }
+
+    async fn keep_counts(self: Arc<Self>) -> std::convert::Infallible {
+        let _reset = self.metrics.reset_on_drop();
+        loop {
+            self.recount.retain(|uid| {
+                self.workers.wake(uid);
+                false
+            });
+            self.update_gauges();
+            sleep(COUNT_EVERY).await;
+        }
+    }
+}
+
+/// Whether a watch event is older than what this process has itself written since. Where versions are not numbers,
+/// the event wins.
+fn is_behind(incoming: &str, known: &str) -> bool {
+    incoming.parse::<u64>().ok().zip(known.parse::<u64>().ok()).is_some_and(|(incoming, known)| incoming < known)
+}

@@ -1,0 +1,92 @@
+//! A queue keyed by UID. An owner has at most one task, and only while there is something to do for it.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::Duration;
+
+use dashmap::DashMap;
+use dashmap::mapref::entry::Entry;
+use futures::FutureExt;
+use tokio::sync::{Notify, mpsc};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+use tracing::{debug, warn};
+
+use super::Controller;
+use crate::cluster::{Backoff, Failure};
+use crate::model::Uid;
+
+/// When to look at an owner again, even if nothing changes.
+pub(super) type Again = Option<Duration>;
+
+pub(super) struct Workers {
+    bells: DashMap<Uid, Arc<Notify>>,
+    queue: mpsc::UnboundedSender<(Uid, Arc<Notify>)>,
+}
+
+pub(super) type Queue = mpsc::UnboundedReceiver<(Uid, Arc<Notify>)>;
+
+impl Workers {
+    pub fn new() -> (Self, Queue) {
+        let (queue, receiver) = mpsc::unbounded_channel();
+        (Self { bells: DashMap::new(), queue }, receiver)
+    }
+
+    pub fn wake(&self, owner: &Uid) {
+        match self.bells.entry(owner.clone()) {
+            Entry::Occupied(bell) => bell.get().notify_one(),
+            Entry::Vacant(place) => drop(self.queue.send((owner.clone(), place.insert(Arc::default()).clone()))),
+        }
+    }
+
+    /// Ends a worker's turn, unless its bell has rung meanwhile.
+    fn retire(&self, owner: &Uid) -> bool {
+        self.bells.remove_if(owner, |_, bell| bell.notified().now_or_never().is_none()).is_some()
+    }
+}
+
+impl Controller {
+    pub(super) async fn run_workers(self: Arc<Self>, mut queue: Queue) -> Infallible {
+        let mut tasks = JoinSet::new();
+        loop {
+            tokio::select! {
+                Some((owner, bell)) = queue.recv() => drop(tasks.spawn(self.clone().work(owner, bell))),
+                Some(ended) = tasks.join_next() => {
+                    // An owner without a worker would be stuck in silence.
+                    if let Err(error) = ended && error.is_panic() {
+                        std::panic::resume_unwind(error.into_panic());
+                    }
+                }
+            }
+        }
+    }
+
+    async fn work(self: Arc<Self>, owner: Uid, bell: Arc<Notify>) {
+        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(15));
+        let mut failures = 0;
+        loop {
+            bell.notified().now_or_never();
+            let again = match Box::pin(self.reconcile(&owner, &bell)).await {
+                Ok(again) => {
+                    backoff.reset();
+                    failures = 0;
+                    again
+                }
+                Err(failure) => {
+                    failures += 1;
+                    // Once, and only when it is more than a hiccup.
+                    if failures == 6 && failure != Failure::Fenced {
+                        warn!(owner = &*owner, "cannot look after the owner, and will keep trying: {failure}");
+                    }
+                    debug!(owner = &*owner, "trying again: {failure}");
+                    Some(backoff.next().max(failure.retry_after()))
+                }
+            };
+            match again {
+                Some(pause) => drop(timeout(pause, bell.notified()).await),
+                None if self.workers.retire(&owner) => return,
+                None => {}
+            }
+        }
+    }
+}
