@@ -25,5 +25,8 @@ fn in_other_namespaces_and_at_cluster_scope() {
     }
     assert!(bystanders.iter().all(|bystander| w.is_alive(bystander)));
     let status = &w.record(&owner)["status"];
-    assert_eq!((&status["phase"], &status["deleted"], &status["dependents"]), (&json!("Collected"), &json!(8), &json!(0)));
+    assert_eq!(
+        (&status["phase"], &status["deleted"], &status["dependents"]),
+        (&json!("Collected"), &json!(8), &json!(0))
+    );
 }

@@ -6,6 +6,7 @@ mod support;
 
 mod admission_leaves_other_objects_alone;
 mod an_orphaning_delete_is_refused;
+mod dependents_go_with_their_owner;
 mod each_account_can_do_no_more_than_its_job;
 mod every_way_to_install_agrees;
 mod labelling_needs_permission_to_delete;
