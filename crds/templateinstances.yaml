@@ -202,6 +202,9 @@ spec:
                 description: The objects that were created.
                 items:
                   properties:
+                    awaited:
+                      description: Whether Ready waits for this object, because of its annotation template.alpha.openshift.io/wait-for-ready.
+                      type: boolean
                     ref:
                       description: The object's apiVersion, kind, namespace, name and UID.
                       properties:
@@ -232,7 +235,9 @@ spec:
                   type: object
                 type: array
               values:
-                description: The Secret, in this namespace, that holds the given and the generated values that the objects were made with.
+                description: |-
+                  The Secret with the given and the generated values that the objects were made with. It is in this namespace if
+                  the requester may create, get and delete Secrets here, and otherwise in kube-tether's.
                 nullable: true
                 properties:
                   name:

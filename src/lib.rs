@@ -15,6 +15,7 @@ mod collect;
 mod controller;
 mod index;
 mod install;
+mod instance;
 mod manifest;
 mod model;
 mod operator;

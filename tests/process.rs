@@ -174,7 +174,7 @@ fn nothing_is_left_out_in_silence() {
     let second = "objects: [{kind: A}]\nparamters: []\n---\nkind: ConfigMap\n---\napiVersion: v1\nkind: Template\n";
     let outcome = process(second, &[]);
     assert_eq!(outcome.json()["items"][0]["kind"], "A");
-    for warning in ["Did you mean parameters?", "kind ConfigMap is left out", "only the first"] {
+    for warning in ["Did you mean parameters?", "\"ConfigMap\" is left out", "only the first"] {
         assert!(outcome.err.contains(warning), "{}", outcome.err);
     }
     run(corpus::tether(), "kind: Deployment", "", &[]).fails(1, &["no `kind: Template`", "Deployment"]);

@@ -18,10 +18,28 @@ spec:
       - CREATE
       resources:
       - templateinstances
+    - apiGroups:
+      - kube-tether.dev
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - templateinstances
+      - templateinstances/status
   validations:
-  - expression: "(object.?spec.?requester.?username.orValue('') == request.userInfo.username && object.?spec.?requester.?uid.orValue('') == request.userInfo.?uid.orValue('') && object.?spec.?requester.?groups.orValue([]) == request.userInfo.?groups.orValue([]) && object.?spec.?requester.?extra.orValue({}) == request.userInfo.?extra.orValue({})) || authorizer.group('kube-tether.dev').resource('templateinstances').namespace(request.namespace).check('assign').allowed()"
-    message: spec.requester must be you (username, uid, groups and extra, as kubectl auth whoami shows them) unless you may assign templateinstances; tether new fills it in
+  - expression: request.operation != 'CREATE' || (variables.requester.?username.orValue('') == request.userInfo.username && variables.requester.?uid.orValue('') == request.userInfo.?uid.orValue('') && sets.equivalent(variables.requester.?groups.orValue([]), request.userInfo.?groups.orValue([])) && variables.requester.?extra.orValue({}) == request.userInfo.?extra.orValue({})) || (variables.requester.?username.orValue('') != 'kube-tether.dev:probe' && authorizer.group('kube-tether.dev').resource('templateinstances').check('assign').allowed())
+    message: spec.requester must be you (username, uid, groups and extra, as kubectl auth whoami shows them) unless you may assign templateinstances in all namespaces; tether new fills it in
     reason: Forbidden
+  - expression: request.operation != 'UPDATE' || object.spec == oldObject.spec
+    message: spec is immutable; delete the instance and create another
+    reason: Forbidden
+  - expression: request.?subResource.orValue('') != 'status' || authorizer.group('').resource('users').check('impersonate').allowed()
+    message: the status steers what is done as the requester, so changing it needs permission to impersonate users
+    reason: Forbidden
+  variables:
+  - expression: object.spec.requester
+    name: requester
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

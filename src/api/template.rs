@@ -230,7 +230,8 @@ pub struct TemplateInstanceStatus {
     /// The objects that were created.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub objects: Vec<CreatedObject>,
-    /// The Secret, in this namespace, that holds the given and the generated values that the objects were made with.
+    /// The Secret with the given and the generated values that the objects were made with. It is in this namespace if
+    /// the requester may create, get and delete Secrets here, and otherwise in kube-tether's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<SecretName>,
 }
@@ -240,6 +241,17 @@ pub struct CreatedObject {
     /// The object's apiVersion, kind, namespace, name and UID.
     #[serde(rename = "ref")]
     pub reference: ObjectReference,
+    /// Whether Ready waits for this object, because of its annotation template.alpha.openshift.io/wait-for-ready.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub awaited: bool,
+}
+
+impl CreatedObject {
+    /// The apiVersion, kind, namespace and name.
+    pub fn address(&self) -> [&str; 4] {
+        let to = &self.reference;
+        [&to.api_version, &to.kind, &to.namespace, &to.name].map(|field| field.as_deref().unwrap_or_default())
+    }
 }
 
 #[cfg(test)]

@@ -4,8 +4,11 @@
 
 mod completions;
 mod global;
+mod instantiate;
 mod manifests;
+mod new;
 mod process;
+mod register;
 mod run;
 mod template_input;
 mod tuning;
@@ -37,6 +40,12 @@ enum Command {
     Run(run::Args),
     /// Print the objects of an OpenShift template, without a cluster
     Process(process::Args),
+    /// Create a template's objects as one instance, which removes them all when it is deleted
+    New(new::Args),
+    /// Store a template in the cluster, for `new --template` and the broker's catalog
+    Register(register::Args),
+    /// Run the controller that creates the objects of TemplateInstances
+    Instantiate(instantiate::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -44,12 +53,12 @@ enum Command {
 impl Command {
     /// Whether the command runs until it is told to stop, and so logs what it does.
     fn is_service(&self) -> bool {
-        matches!(self, Self::Run(_))
+        matches!(self, Self::Run(_) | Self::Instantiate(_))
     }
 
     /// Whether the command answers Ctrl-C itself, because it has something to put away first.
     fn handles_signals(&self) -> bool {
-        self.is_service()
+        self.is_service() || matches!(self, Self::New(_))
     }
 
     async fn run(self, global: &Global) -> anyhow::Result<()> {
@@ -57,6 +66,9 @@ impl Command {
             Self::Manifests(args) => manifests::run(args, global),
             Self::Run(args) => run::run(args, global).await,
             Self::Process(args) => process::run(&args).await,
+            Self::New(args) => new::run(&args, global).await,
+            Self::Register(args) => register::run(&args, global).await,
+            Self::Instantiate(args) => instantiate::run(&args, global).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow, bail};
 
 use super::Usage;
 use crate::api::Template;
+use crate::cluster::Failure;
 use crate::manifest;
 use crate::model::text::{did_you_mean, printable};
 use crate::template::{self, Values};
@@ -58,6 +59,9 @@ impl Parameters {
                     ));
                 }
             }
+            if in_file.is_empty() {
+                warn(&format!("{} sets no parameter", title(path)));
+            }
             values = in_file.into_iter().chain(values).collect();
         }
         let unknown: Vec<String> = template::unknown(template, &values).into_iter().map(Into::into).collect();
@@ -83,6 +87,15 @@ pub async fn templates(path: &Path) -> anyhow::Result<Vec<Template>> {
     let found = template::read(documents).with_context(|| title(path))?;
     found.warnings.iter().for_each(|warning| warn(&format!("{}: {warning}", title(path))));
     Ok(found.templates)
+}
+
+pub fn not_installed(failure: Failure) -> anyhow::Error {
+    match failure {
+        Failure::NotServed(_) => anyhow!(
+            "kube-tether is not installed in this cluster; run `tether manifests --with-templates | kubectl apply -f -`"
+        ),
+        other => other.into(),
+    }
 }
 
 pub fn warn(warning: &str) {

@@ -14,6 +14,12 @@ const NOTE_BYTES: usize = 1024;
 impl Cluster {
     /// Puts a Warning on an object. An Event is a courtesy, so a failure is only logged.
     pub async fn warn(&self, uid: &str, regarding: &OwnerName, reason: &str, note: &str) {
+        self.warn_from(("collector", "Collect"), uid, regarding, reason, note).await;
+    }
+
+    /// The same, from another controller and about another action.
+    pub async fn warn_from(&self, source: (&str, &str), uid: &str, regarding: &OwnerName, reason: &str, note: &str) {
+        let (controller, action) = source;
         let kind = Kind::known("events.k8s.io/v1", "Event", "events", true);
         let mut reference = json!(regarding);
         reference["uid"] = json!(uid);
@@ -22,10 +28,10 @@ impl Cluster {
             "kind": kind.id.kind,
             "metadata": {"generateName": format!("{}-", names::APP)},
             "eventTime": format!("{:.6}", jiff::Timestamp::now()),
-            "reportingController": format!("{}/collector", names::GROUP),
+            "reportingController": format!("{}/{controller}", names::GROUP),
             "reportingInstance": names::APP,
             "type": "Warning",
-            "action": "Collect",
+            "action": action,
             "reason": reason,
             "regarding": reference,
             "note": clip(note, NOTE_BYTES),

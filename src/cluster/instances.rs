@@ -64,8 +64,9 @@ impl Cluster {
 
     async fn post_secret(&self, order: &Order, owner: &TemplateInstance, how: fn(Call) -> Call) -> Result<(), Failure> {
         let Some(values) = &order.values else { return Ok(()) };
-        let call = Call::collection(&secret_kind(), &owner.namespace().unwrap_or_default());
-        match self.json::<IgnoredAny>(&how(call).post(&json!(values.secret(owner)))).await {
+        let namespace = owner.namespace().unwrap_or_default();
+        let call = Call::collection(&secret_kind(), &namespace);
+        match self.json::<IgnoredAny>(&how(call).post(&json!(values.secret(owner, &namespace)))).await {
             // If it is somebody else's, its digest gives it away and the instance fails.
             Ok(_) | Err(Failure::AlreadyExists(_)) => Ok(()),
             Err(failure) => Err(failure),

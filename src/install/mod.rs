@@ -18,6 +18,8 @@ mod templates;
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
+pub use templates::NAME as TEMPLATES;
+
 use crate::api::{CleanupPolicy, Template, TemplateInstance, Tether};
 use crate::manifest;
 use crate::model::{check_label_key, names};

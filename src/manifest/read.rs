@@ -17,25 +17,44 @@ use super::{Error, MAX_DEPTH, MAX_EXPANSION, NODE_SIZE, encoding, scalar};
 /// The documents in a file, without the empty ones.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Error> {
     let text = encoding::decode(bytes)?;
-    let Some(inside) = text.trim_start().strip_prefix(['{', '[']) else { return yaml(&text) };
-    let error = match serde_json::Deserializer::from_str(&text).into_iter().collect() {
+    json_or_yaml(&text).map_err(|error| with_hint(error, &text))
+}
+
+fn json_or_yaml(text: &str) -> Result<Vec<Value>, Error> {
+    let Some(inside) = text.trim_start().strip_prefix(['{', '[']) else { return yaml(text) };
+    let error = match serde_json::Deserializer::from_str(text).into_iter().collect() {
         Ok(documents) => return Ok(documents),
         Err(error) => error,
     };
-    // YAML's flow style also starts with a brace. But it would read a `//` comment as part of the next key.
-    let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let quoted = inside.trim_start().starts_with(['"', '/']);
-    if quoted && line.as_bytes().get(error.column().saturating_sub(1)) == Some(&b'/') {
-        return Err(Error::syntax(error.line(), "JSON has no comments; remove it"));
-    }
+    // YAML's flow style starts with a brace too, but seldom with a quoted key.
     let message = error.to_string();
-    let message = message.split(" at line ").next().unwrap_or_default();
-    match yaml(&text) {
-        Err(Error::Syntax { .. }) if quoted && !message.contains("recursion") => {
-            Err(Error::syntax(error.line(), format!("{message} (column {})", error.column())))
-        }
-        result => result,
+    if !inside.trim_start().starts_with(['"', '/']) || message.starts_with("recursion limit") {
+        return yaml(text);
     }
+    let cause = message.split(" at line ").next().unwrap_or_default();
+    let refusal = Error::syntax(error.line(), format!("{cause} (column {})", error.column()));
+    // A trailing comma or a `---` is harmless. But YAML would take NaN for a string, and a comment for part of a key.
+    if cause == "trailing comma" || line(text, error.line()).starts_with("---") {
+        return yaml(text);
+    }
+    Err(refusal)
+}
+
+fn line(text: &str, number: usize) -> &str {
+    text.lines().nth(number.saturating_sub(1)).unwrap_or_default()
+}
+
+/// Adds the likely cause, where a parser's own words do not give it away.
+fn with_hint(error: Error, text: &str) -> Error {
+    let Error::Syntax { line: number, message } = &error else { return error };
+    let near = [line(text, number.saturating_sub(1)), line(text, *number)];
+    let hint = match () {
+        () if near[1].starts_with("```") => "remove the Markdown fence",
+        () if near.iter().any(|line| line.contains('\u{a0}')) => "replace the no-break space here or just above",
+        () if [near[1], text].iter().any(|text| text.trim_start().starts_with("//")) => "// does not start a comment",
+        () => return error,
+    };
+    Error::syntax(*number, format!("{message}; {hint}"))
 }
 
 #[derive(Clone)]
@@ -260,6 +279,7 @@ mod tests {
             [json!({"a": 2}), json!({"b": null})]
         );
         assert_eq!(read(r#"{"a": 1, "a": 2} {"b": 3}"#).unwrap(), [json!({"a": 2}), json!({"b": 3})]);
+        assert_eq!(read("{\"a\": 2}\n---\n{\"b\": 3,}").unwrap(), [json!({"a": 2}), json!({"b": 3})]);
         assert_eq!(read("{a: yes}").unwrap(), [json!({"a": true})]);
     }
 
@@ -272,6 +292,7 @@ mod tests {
             "a: 1\nb: 2\nc: .inf\n",
             "a: 1\nb: 2\nc: {{ X }}\n",
             "{\n\"a\": \"1\"\n\"b\": 2}",
+            "{\n\"a\": 1,\n\"b\": NaN}",
             "{\n\"a\": 1,\n// why\n\"b\": 2}",
         ] {
             assert!(matches!(read(text), Err(Error::Syntax { line: 3, .. })), "{text}: {:?}", read(text));

@@ -15,6 +15,16 @@ pub const KEEP_DEPENDENTS: &str = "kube-tether.dev/keep-dependents";
 pub const DELETE_WAVE: &str = "kube-tether.dev/delete-wave";
 pub const DELETE_CONTENTS: &str = "kube-tether.dev/delete-contents";
 
+/// Holds a TemplateInstance until its last create is settled.
+pub const INSTANTIATE_FINALIZER: &str = "kube-tether.dev/instantiate";
+/// Marks a TemplateInstance whose objects were all created.
+pub const INSTANTIATED: &str = "kube-tether.dev/instantiated";
+pub const WAIT_FOR_READY: &str = "template.alpha.openshift.io/wait-for-ready";
+/// The ValidatingAdmissionPolicy, and its binding, that checks a TemplateInstance's requester.
+pub const REQUESTER_RULE: &str = "requester.kube-tether.dev";
+/// The requester that this rule refuses whoever asks, which is how it is proven to be in force.
+pub const PROBE_USER: &str = "kube-tether.dev:probe";
+
 /// Keeps an object when the annotation is `keep`.
 pub const HELM_POLICY: &str = "helm.sh/resource-policy";
 /// Keeps an object when the annotation contains `Delete=false` or `Prune=false`.

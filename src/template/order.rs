@@ -83,17 +83,18 @@ impl Sealed {
         SecretName { name: self.name.clone(), sha256: Some(digest(&self.data)) }
     }
 
-    /// The Secret. As a dependent it is gone before `instance` is, and its ownerReference takes it along even if the
-    /// instance lets go of its dependents.
-    pub fn secret(&self, instance: &TemplateInstance) -> Secret {
-        let stamp = reference(&GroupKind::new("", "Secret"), &instance.namespace().unwrap_or_default(), &self.name);
+    /// The Secret. As a dependent it is gone before `instance` is. Beside the instance it also has an ownerReference,
+    /// which takes it along even if the instance lets go of its dependents.
+    pub fn secret(&self, instance: &TemplateInstance, namespace: &str) -> Secret {
+        let stamp = reference(&GroupKind::new("", "Secret"), namespace, &self.name);
+        let owner = instance.owner_ref(&()).filter(|_| instance.namespace().as_deref() == Some(namespace));
         Secret {
             metadata: ObjectMeta {
                 name: Some(self.name.clone()),
-                namespace: instance.namespace(),
+                namespace: Some(namespace.to_owned()),
                 labels: instance.uid().map(|uid| [(names::OWNER_LABEL.to_owned(), uid)].into()),
                 annotations: Some([(names::STAMP.to_owned(), stamp)].into()),
-                owner_references: instance.owner_ref(&()).map(|owner| vec![owner]),
+                owner_references: owner.map(|owner| vec![owner]),
                 ..ObjectMeta::default()
             },
             immutable: Some(true),
@@ -139,7 +140,7 @@ mod tests {
 
     #[test]
     fn an_instance_accepts_only_its_own_secret() {
-        let secret = |order: Order| order.values.unwrap().secret(&order.instance);
+        let secret = |order: Order| order.values.unwrap().secret(&order.instance, "n");
         let pin = order("x", "salt").instance.spec.secret.unwrap();
         assert_eq!(values_in(secret(order("x", "salt")), &pin), Ok([("A".into(), "x".into())].into()));
         assert!(values_in(secret(order("y", "salt")), &pin).is_err());

@@ -45,7 +45,7 @@ impl Found {
                 self.templates.push(template);
             }
             other => self.warnings.push(match other["kind"].as_str() {
-                Some(kind) => format!("a document of kind {} is left out", clip(kind, 63)),
+                Some(kind) => format!("a document of kind {:?} is left out", clip(kind, 63)),
                 None => "a document without a kind is left out".to_owned(),
             }),
         }

@@ -66,6 +66,9 @@ fn the_other_services_touch_no_tenants_object_in_their_own_name() {
             foreign.retain(|resource| {
                 resource.contains(".rbac.") || !expected.iter().any(|group| resource.ends_with(group))
             });
+            // Instantiation waits for a CRD to be established, and looks at the age of its own admission policy.
+            let definitions = ["customresourcedefinitions.", "validatingadmissionpolic"];
+            foreign.retain(|resource| !(verb == "get" && definitions.iter().any(|start| resource.starts_with(start))));
             assert_eq!(foreign, [""; 0], "{name} may {verb}");
         }
     }

@@ -10,4 +10,8 @@ mod dependents_go_with_their_owner;
 mod each_account_can_do_no_more_than_its_job;
 mod every_way_to_install_agrees;
 mod labelling_needs_permission_to_delete;
+mod template_instances_are_made_and_removed_whole;
+mod template_instances_give_no_new_power;
+mod template_instances_of_openshift_are_owners;
+mod template_instances_survive_a_crash;
 mod the_sandbox;

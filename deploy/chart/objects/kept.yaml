@@ -724,6 +724,9 @@
                   description: The objects that were created.
                   items:
                     properties:
+                      awaited:
+                        description: Whether Ready waits for this object, because of its annotation template.alpha.openshift.io/wait-for-ready.
+                        type: boolean
                       ref:
                         description: The object's apiVersion, kind, namespace, name and UID.
                         properties:
@@ -754,7 +757,9 @@
                     type: object
                   type: array
                 values:
-                  description: The Secret, in this namespace, that holds the given and the generated values that the objects were made with.
+                  description: |-
+                    The Secret with the given and the generated values that the objects were made with. It is in this namespace if
+                    the requester may create, get and delete Secrets here, and otherwise in kube-tether's.
                   nullable: true
                   properties:
                     name:
@@ -796,10 +801,28 @@
         - CREATE
         resources:
         - templateinstances
+      - apiGroups:
+        - kube-tether.dev
+        apiVersions:
+        - "*"
+        operations:
+        - UPDATE
+        resources:
+        - templateinstances
+        - templateinstances/status
     validations:
-    - expression: "(object.?spec.?requester.?username.orValue('') == request.userInfo.username && object.?spec.?requester.?uid.orValue('') == request.userInfo.?uid.orValue('') && object.?spec.?requester.?groups.orValue([]) == request.userInfo.?groups.orValue([]) && object.?spec.?requester.?extra.orValue({}) == request.userInfo.?extra.orValue({})) || authorizer.group('kube-tether.dev').resource('templateinstances').namespace(request.namespace).check('assign').allowed()"
-      message: spec.requester must be you (username, uid, groups and extra, as kubectl auth whoami shows them) unless you may assign templateinstances; tether new fills it in
+    - expression: request.operation != 'CREATE' || (variables.requester.?username.orValue('') == request.userInfo.username && variables.requester.?uid.orValue('') == request.userInfo.?uid.orValue('') && sets.equivalent(variables.requester.?groups.orValue([]), request.userInfo.?groups.orValue([])) && variables.requester.?extra.orValue({}) == request.userInfo.?extra.orValue({})) || (variables.requester.?username.orValue('') != 'kube-tether.dev:probe' && authorizer.group('kube-tether.dev').resource('templateinstances').check('assign').allowed())
+      message: spec.requester must be you (username, uid, groups and extra, as kubectl auth whoami shows them) unless you may assign templateinstances in all namespaces; tether new fills it in
       reason: Forbidden
+    - expression: request.operation != 'UPDATE' || object.spec == oldObject.spec
+      message: spec is immutable; delete the instance and create another
+      reason: Forbidden
+    - expression: request.?subResource.orValue('') != 'status' || authorizer.group('').resource('users').check('impersonate').allowed()
+      message: the status steers what is done as the requester, so changing it needs permission to impersonate users
+      reason: Forbidden
+    variables:
+    - expression: object.spec.requester
+      name: requester
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:

@@ -29,13 +29,33 @@
     - templateinstances/status
     verbs:
     - patch
-    - update
   - apiGroups:
     - kube-tether.dev
     resources:
     - templateinstances
     verbs:
     - create
+  - apiGroups:
+    - admissionregistration.k8s.io
+    resourceNames:
+    - requester.kube-tether.dev
+    resources:
+    - validatingadmissionpolicies
+    - validatingadmissionpolicybindings
+    verbs:
+    - get
+  - apiGroups:
+    - kube-tether.dev
+    resources:
+    - cleanuppolicies
+    verbs:
+    - list
+  - apiGroups:
+    - apiextensions.k8s.io
+    resources:
+    - customresourcedefinitions
+    verbs:
+    - get
   - apiGroups:
     - ""
     resources:
@@ -93,6 +113,14 @@
     verbs:
     - get
     - update
+  - apiGroups:
+    - ""
+    resources:
+    - secrets
+    verbs:
+    - get
+    - create
+    - delete
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: RoleBinding
   metadata:

@@ -30,13 +30,33 @@ rules:
   - templateinstances/status
   verbs:
   - patch
-  - update
 - apiGroups:
   - kube-tether.dev
   resources:
   - templateinstances
   verbs:
   - create
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - requester.kube-tether.dev
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - get
+- apiGroups:
+  - kube-tether.dev
+  resources:
+  - cleanuppolicies
+  verbs:
+  - list
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - get
 - apiGroups:
   - ""
   resources:
@@ -96,6 +116,14 @@ rules:
   verbs:
   - get
   - update
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - get
+  - create
+  - delete
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -17,6 +17,7 @@
 //! | `objects` | objects as JSON, and the `Json` trait that reads and marks them |
 //! | `process` | a running service, and a finished command |
 //! | `proxy` | faults between a client and the API server |
+//! | `templates` | templates, their instances and their requesters |
 //! | `wait` | `eventually` and its kin |
 
 // The tests and each benchmark use a different part.
@@ -26,6 +27,7 @@ mod client;
 mod objects;
 mod process;
 mod proxy;
+mod templates;
 mod wait;
 mod world;
 
@@ -39,6 +41,7 @@ pub use objects::*;
 pub use process::*;
 pub use proxy::*;
 pub use serde_json::{Value, json};
+pub use templates::*;
 pub use wait::*;
 pub use world::*;
 

@@ -1,0 +1,198 @@
+//! `tether new`
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, bail};
+use kube::ResourceExt;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tokio::time::{Instant, sleep};
+
+use super::template_input::{Parameters, not_installed, templates, title, warn};
+use super::{Exit, Global};
+use crate::api::{CreatedObject, Template, TemplateInstance};
+use crate::cluster::{Backoff, Call, Cluster, Failure, instance_kind, secret_kind};
+use crate::model::text::{printable, shell_word};
+use crate::model::{GroupKind, reference};
+use crate::template::{self, Lists, Order, Sealed, State, Values, redact};
+
+/// How long `--wait` says nothing about an instance that nobody has looked at.
+const UNSEEN: Duration = Duration::from_secs(5);
+
+#[derive(clap::Args)]
+#[command(
+    group = clap::ArgGroup::new("source").required(true),
+    after_help = "Examples:
+  tether new shop -f app.yaml -p TARGET=shop-prod --wait
+  tether new db --template catalog/postgresql --param-file db.env
+  kubectl delete templateinstance shop    # removes all that it made"
+)]
+pub struct Args {
+    /// The name of the TemplateInstance
+    name: String,
+    /// The template, as YAML or JSON, or - for standard input
+    #[arg(short, long, value_name = "FILE", group = "source")]
+    filename: Option<PathBuf>,
+    /// A Template that `tether register` has stored
+    #[arg(long, value_name = "[NAMESPACE/]NAME", group = "source")]
+    template: Option<String>,
+    #[command(flatten)]
+    given: Parameters,
+    /// Show the progress until the instance is ready or has failed, then the template's message
+    #[arg(long)]
+    wait: bool,
+    /// Stop waiting after this long, such as 5m; the instantiation goes on
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, requires = "wait")]
+    timeout: Option<Duration>,
+}
+
+pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
+    let (cluster, order, given) = interruptible(prepare(args, global)).await?;
+    // Ctrl-C between the two requests would leave an instance that waits for its Secret for ever.
+    let placed = async {
+        let placed = place(&cluster, &order, &given).await?;
+        writeln!(std::io::stdout(), "templateinstance.kube-tether.dev/{} created", placed.name_any())?;
+        anyhow::Ok(placed)
+    };
+    let mut placed = std::pin::pin!(placed);
+    let placed = tokio::select! {
+        placed = &mut placed => placed?,
+        _ = tokio::signal::ctrl_c() => return placed.await.and(Err(Exit(130).into())),
+    };
+    if !args.wait {
+        return Ok(());
+    }
+    interruptible(async {
+        let ready = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), wait(&cluster, &placed)).await;
+        let ready =
+            ready.map_err(|_| anyhow!("it is not ready yet; see `kubectl get {} -o wide`", arguments(&placed)))??;
+        print_message(&cluster, &ready, given.clone()).await
+    })
+    .await
+}
+
+async fn interruptible<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    tokio::select! {
+        result = work => result,
+        _ = tokio::signal::ctrl_c() => Err(Exit(130).into()),
+    }
+}
+
+/// The instance, as arguments for kubectl.
+fn arguments(instance: &TemplateInstance) -> String {
+    let [name, namespace] =
+        [instance.name_any(), instance.namespace().unwrap_or_default()].map(|word| shell_word(&word));
+    format!("templateinstances.kube-tether.dev {name} -n {namespace}")
+}
+
+/// Finds every mistake that can be found without creating anything.
+async fn prepare(args: &Args, global: &Global) -> anyhow::Result<(Cluster, Order, Values)> {
+    args.given.check_input(args.filename.as_deref())?;
+    let template = match &args.filename {
+        Some(path) => <[Template; 1]>::try_from(templates(path).await?).map(|[only]| only).map_err(|all| {
+            anyhow!(
+                "{} holds {} templates; `tether register` it, and choose one with --template",
+                title(path),
+                all.len()
+            )
+        })?,
+        None => registered(args.template.as_deref().unwrap_or_default(), global).await?,
+    };
+    let given = args.given.values(&template, &[]).await?;
+    let trial = template::choose(&template, &given, &mut rand::rng())?;
+    template::process(&template, &trial, &Default::default(), Lists::Flatten)?.warnings.iter().for_each(|w| warn(w));
+    let cluster = global.connect().await?;
+    let (namespace, salt) = (global.namespace(&cluster), Sealed::salt(&mut rand::rng()));
+    let order = Order::new(&namespace, &args.name, template, cluster.whoami().await?, &given, &salt)?;
+    Ok((cluster, order, given))
+}
+
+async fn registered(wanted: &str, global: &Global) -> anyhow::Result<Template> {
+    let cluster = global.connect().await?;
+    let home = global.namespace(&cluster);
+    let (namespace, name) = wanted.split_once('/').unwrap_or((&home, wanted));
+    cluster.template(namespace, name).await.map_err(not_installed)?.with_context(|| {
+        format!("there is no Template {name} in {namespace}; `kubectl get templates.kube-tether.dev -A` lists them")
+    })
+}
+
+async fn place(cluster: &Cluster, order: &Order, given: &Values) -> anyhow::Result<TemplateInstance> {
+    let no_secret = |failure: Failure| {
+        anyhow!("cannot create the Secret for the parameters: {}", redact(&failure.to_string(), given))
+    };
+    // Whatever else is wrong, such as the name, the instance's own refusal says better.
+    if let Err(failure @ Failure::Forbidden(_)) = cluster.may_supply(order).await {
+        return Err(no_secret(failure));
+    }
+    let placed = cluster.place(order).await.map_err(|failure| match failure {
+        Failure::AlreadyExists(why) => {
+            anyhow!("{why}; choose another name, or `kubectl delete {}`", arguments(&order.instance))
+        }
+        other => not_installed(other),
+    })?;
+    if let Err(failure) = cluster.supply(order, &placed).await {
+        let call = Call::object(&instance_kind(), &placed.namespace().unwrap_or_default(), &placed.name_any());
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": placed.uid()}});
+        if cluster.json::<IgnoredAny>(&call.delete(&options)).await.is_err() {
+            warn(&format!("the instance is left waiting; remove it with `kubectl delete {}`", arguments(&placed)));
+        }
+        return Err(no_secret(failure));
+    }
+    Ok(placed)
+}
+
+async fn wait(cluster: &Cluster, placed: &TemplateInstance) -> anyhow::Result<TemplateInstance> {
+    let (namespace, name, began) = (placed.namespace().unwrap_or_default(), placed.name_any(), Instant::now());
+    let mut pauses = Backoff::new(Duration::from_millis(50), Duration::from_millis(500));
+    let (mut listed, mut said) = (0, String::new());
+    loop {
+        sleep(pauses.next()).await;
+        let news = match cluster.instance(&namespace, &name).await {
+            Err(failure) if failure.is_transient() && failure != Failure::Unauthorized => failure.to_string(),
+            now => {
+                let now = now?.filter(|now| now.uid() == placed.uid()).context("the instance was deleted")?;
+                for object in now.status.iter().flat_map(|status| &status.objects).skip(listed) {
+                    writeln!(std::io::stdout(), "  {} created", printable(&shown(object)))?;
+                    listed += 1;
+                }
+                match State::of(&now) {
+                    State::Ready => return Ok(now),
+                    State::Failed(why) => bail!("{why}\nTo remove the instance: kubectl delete {}", arguments(placed)),
+                    State::Deleting => bail!("the instance is being deleted"),
+                    State::New if began.elapsed() < UNSEEN => continue,
+                    State::New => {
+                        "waiting for `tether instantiate`; `tether manifests --with-templates` installs it".into()
+                    }
+                    State::Working(news) => news,
+                }
+            }
+        };
+        if news != said {
+            writeln!(std::io::stderr(), "{}", printable(&news))?;
+            said = news;
+        }
+    }
+}
+
+fn shown(object: &CreatedObject) -> String {
+    let [version, kind, namespace, name] = object.address();
+    reference(&GroupKind::of(version, kind), namespace, name)
+}
+
+async fn print_message(cluster: &Cluster, ready: &TemplateInstance, mut values: Values) -> anyhow::Result<()> {
+    let (template, mut out) = (&ready.spec.template, std::io::stdout());
+    writeln!(out, "templateinstance.kube-tether.dev/{} is ready", ready.name_any())?;
+    if template.message.is_empty() {
+        return Ok(());
+    }
+    if let Some(pin) = ready.status.as_ref().and_then(|status| status.values.as_ref()) {
+        match cluster.read(&secret_kind(), &ready.namespace().unwrap_or_default(), &pin.name).await {
+            Ok(Some(secret)) => values = template::values_in(secret, pin)?,
+            _ => warn(&format!("the Secret {} cannot be read, so generated values are not shown", pin.name)),
+        }
+    }
+    let lines: Vec<String> = template::message(template, &values)?.lines().map(printable).collect();
+    Ok(writeln!(out, "\n{}", lines.join("\n"))?)
+}

@@ -1,0 +1,134 @@
+//! Creates one object as the requester, or recognizes it from an earlier try.
+
+use std::time::Duration;
+
+use k8s_openapi::api::core::v1::ObjectReference;
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::Halt;
+use super::plan::Planned;
+use super::preflight::{already_exists, is_of_impersonation};
+use super::readiness::condition;
+use crate::api::CreatedObject;
+use crate::cluster::{Call, Cluster, Decode, Failure};
+use crate::model::{Kind, Object, Origin};
+use crate::template::{Values, redact};
+
+/// The server gives up on a create after this. It leaves room for one webhook to run into its default timeout.
+const TIMEOUT: Duration = Duration::from_secs(12);
+/// How long after it was sent a create can still land.
+pub const SETTLE: Duration = TIMEOUT.saturating_add(Duration::from_secs(3));
+/// How long the control plane gets to catch up with a new Namespace, CRD or quota.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub enum Trouble {
+    Halt(Halt),
+    /// A refusal that is usual just after an earlier object was created.
+    Early(String),
+}
+
+impl Trouble {
+    pub fn halt(self, creating_for: Duration) -> Halt {
+        match self {
+            Self::Halt(halt) => halt,
+            Self::Early(message) if creating_for < PATIENCE => Halt::Wait("Retrying", message),
+            Self::Early(message) => Halt::Fail("Refused", message),
+        }
+    }
+}
+
+/// Moves `unsettled` on if the create may yet land.
+pub async fn create(
+    cluster: &Cluster,
+    requester: &Cluster,
+    object: &Planned,
+    values: &Values,
+    unsettled: &mut Instant,
+) -> Result<CreatedObject, Trouble> {
+    let call = Call::collection(&object.kind, &object.namespace).query("timeout", &format!("{}s", TIMEOUT.as_secs()));
+    let uid = match requester.json::<Value>(&call.within(SETTLE).post(&object.body)).await {
+        Ok(created) => created["metadata"]["uid"].as_str().map(str::to_owned),
+        Err(Failure::AlreadyExists(_)) => match inspect(cluster, requester, object).await {
+            Ok(Some(found)) if object.is(&found) => Some(found.uid.to_string()),
+            Ok(None) => return Err(Trouble::Halt(Halt::Stale)),
+            Err(failure) if failure.is_transient() => return Err(trouble(object, &failure, values)),
+            Ok(Some(_)) | Err(_) => return Err(Trouble::Halt(already_exists(&object.reference()))),
+        },
+        Err(failure) => {
+            let unanswered =
+                matches!(failure, Failure::TimedOut(_) | Failure::Unreachable(_) | Failure::Unavailable(_));
+            if unanswered && !failure.to_string().contains("failed calling webhook") {
+                *unsettled = Instant::now() + SETTLE;
+            }
+            return Err(trouble(object, &failure, values));
+        }
+    };
+    let reference = ObjectReference {
+        api_version: Some(object.kind.api_version()),
+        kind: Some(object.kind.id.kind.clone()),
+        namespace: Some(object.namespace.clone()).filter(|namespace| !namespace.is_empty()),
+        name: Some(object.name.clone()),
+        uid,
+        ..ObjectReference::default()
+    };
+    Ok(CreatedObject { reference, awaited: object.is_awaited() })
+}
+
+fn trouble(object: &Planned, failure: &Failure, values: &Values) -> Trouble {
+    let why = failure.to_string();
+    // The name may be the very value that was refused.
+    let message = format!("cannot create {}", redact(&format!("{}: {why}", object.reference()), values));
+    let is_early =
+        ["error looking up service account", "status unknown for quota"].iter().any(|sign| why.contains(sign));
+    match failure {
+        Failure::NotServed(_) => Trouble::Early(message),
+        Failure::Denied(_) if is_early => Trouble::Early(message),
+        _ if failure.is_transient() || is_of_impersonation(&why) => Trouble::Halt(Halt::Wait("Retrying", message)),
+        _ => {
+            Trouble::Halt(Halt::Fail("Refused", format!("{message}. Deleting this instance removes what it has made")))
+        }
+    }
+}
+
+/// The metadata of the object that has this name.
+async fn inspect(cluster: &Cluster, requester: &Cluster, object: &Planned) -> Result<Option<Object>, Failure> {
+    let (kind, namespace, name) = (&object.kind, &object.namespace, &object.name);
+    let refusal = match requester.get(kind, namespace, name).await {
+        Err(refusal @ Failure::Forbidden(_)) => refusal,
+        result => return result,
+    };
+    // A requester needs only create and delete, and the dry run of a foreground delete answers with the object. Only
+    // kube-apiserver's own storage is trusted to honour a dry run.
+    if kind.origin == Origin::Aggregated
+        && cluster.get::<Object>(&Kind::crd().into(), "", &kind.resource()).await?.is_none()
+    {
+        return Err(refusal);
+    }
+    let options =
+        json!({"apiVersion": "v1", "kind": "DeleteOptions", "dryRun": ["All"], "propagationPolicy": "Foreground"});
+    let call = Call::object(kind, namespace, name).query("dryRun", "All").delete(&options).accept(Object::ONE);
+    let answer: Value = requester.json(&call).await?;
+    Object::decode(kind, &answer.to_string())?.map(Some).ok_or(refusal)
+}
+
+/// Succeeds once every one of these CRDs is established.
+pub async fn established(
+    cluster: &Cluster,
+    definitions: impl Iterator<Item = &Planned>,
+    values: &Values,
+) -> Result<(), Halt> {
+    for definition in definitions {
+        let refused = |why: &str| Halt::Fail("Refused", format!("{} {}", definition.reference(), redact(why, values)));
+        let crd: Option<Value> = cluster.read(&definition.kind, "", &definition.name).await?;
+        let crd = crd.ok_or_else(|| refused("was deleted"))?;
+        let names = condition(&crd, "NamesAccepted");
+        if names["status"] == "False" {
+            return Err(refused(&format!("cannot be established: {}", names["message"].as_str().unwrap_or_default())));
+        }
+        if condition(&crd, "Established")["status"] != "True" {
+            return Err(Halt::Wait("Retrying", format!("waiting for {} to be established", definition.reference())));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,157 @@
+//! `tether instantiate`: creates the objects of each TemplateInstance, as its requester.
+//!
+//! ```text
+//! prove the requester rule ─▶ values ─▶ plan ─▶ check rights ─▶ finalizers ─▶ store values ─▶ Creating
+//!     Creating ─▶ create, one by one ─▶ WaitingForObjects ─▶ annotation, own finalizer off ─▶ Ready
+//! ```
+//!
+//! Each unfinished instance has a worker of its own. The watch only wakes it: it acts on what it has just read, and
+//! every step can be repeated, so a new process takes up where a dead one stopped.
+
+mod create;
+mod kinds;
+mod plan;
+mod preflight;
+mod readiness;
+mod rule;
+mod status;
+mod values;
+mod worker;
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::family::Family;
+use prometheus_client::metrics::gauge::Gauge;
+use prometheus_client::registry::Registry;
+use tokio::sync::{Notify, mpsc};
+use tokio::time::Instant;
+
+use crate::cluster::{Change, Cluster, Failure, Slots, instance_kind};
+use crate::model::{Object, Uid};
+
+#[derive(Clone, Default)]
+pub struct Metrics {
+    unfinished: Gauge,
+    ended: Family<[(&'static str, &'static str); 1], Counter>,
+    objects: Counter,
+}
+
+impl Metrics {
+    pub fn register(registry: &mut Registry) -> Self {
+        let metrics = Self::default();
+        registry.register("instances_unfinished", "TemplateInstances being worked on", metrics.unfinished.clone());
+        registry.register("instantiations", "Instantiations that ended, by Ready's reason", metrics.ended.clone());
+        registry.register("instantiated_objects", "Objects created from templates", metrics.objects.clone());
+        metrics
+    }
+}
+
+#[derive(Clone)]
+pub struct Settings {
+    /// The namespace that kube-tether is installed in.
+    pub home: String,
+    pub ready_timeout: Duration,
+}
+
+struct Context {
+    cluster: Cluster,
+    metrics: Metrics,
+    settings: Settings,
+    /// Whoever worked before this process did has sent nothing since.
+    started: Instant,
+    turns: Slots,
+}
+
+/// What the watch tells a worker.
+#[derive(Default)]
+struct Signal {
+    changed: Notify,
+    /// Whether there is a change that the worker has not read yet.
+    unread: Cell<bool>,
+    deleted: Cell<bool>,
+}
+
+/// Why a step ended early. A reason and a message go into the status.
+#[derive(Debug)]
+enum Halt {
+    /// For good.
+    Fail(&'static str, String),
+    /// Until the next try.
+    Wait(&'static str, String),
+    /// Somebody else has changed or deleted the instance.
+    Stale,
+}
+
+impl From<Failure> for Halt {
+    fn from(failure: Failure) -> Self {
+        Self::Wait("Retrying", failure.to_string())
+    }
+}
+
+impl From<crate::template::Error> for Halt {
+    fn from(error: crate::template::Error) -> Self {
+        Self::Fail("Invalid", error.to_string())
+    }
+}
+
+/// Works until it is dropped. `watching` is told whether the instances can be listed.
+pub async fn run(cluster: Cluster, metrics: Metrics, settings: Settings, watching: impl Fn(bool)) -> Infallible {
+    let context = Context { cluster, metrics, settings, started: Instant::now(), turns: Slots::new(8) };
+    let (kind, (sender, mut changes)) = (instance_kind(), mpsc::unbounded_channel());
+    let mut watch = Box::pin(context.cluster.follow::<Object>(&kind, None, |change| _ = sender.send(change)));
+    let mut signals: HashMap<Uid, Rc<Signal>> = HashMap::new();
+    let mut workers = FuturesUnordered::new();
+    let work = |instance: Object, signal: Rc<Signal>| {
+        let context = &context;
+        async move {
+            worker::run(context, &instance, &signal).await;
+            (instance, signal)
+        }
+    };
+    loop {
+        tokio::select! {
+            never = &mut watch => return never,
+            Some((instance, signal)) = workers.next() => {
+                let (instance, signal): (Object, Rc<Signal>) = (instance, signal);
+                if signal.unread.get() {
+                    workers.push(work(instance, signal));
+                } else {
+                    signals.remove(&instance.uid);
+                }
+            }
+            Some(change) = changes.recv() => match change {
+                Change::Applied(instance) => {
+                    let signal = signals.entry(instance.uid.clone()).or_insert_with(|| {
+                        let signal = Rc::default();
+                        workers.push(work(instance.clone(), Rc::clone(&signal)));
+                        signal
+                    });
+                    signal.tell(instance.is_terminating());
+                }
+                Change::Removed(instance) => signals.get(&instance.uid).into_iter().for_each(|signal| signal.tell(true)),
+                Change::Listing => {}
+                Change::Listed => watching(true),
+                Change::ListFailed(failure) => {
+                    watching(false);
+                    tracing::warn!("cannot list TemplateInstances; `tether manifests --with-templates` installs what is needed: {failure}");
+                }
+            },
+        }
+        context.metrics.unfinished.set(signals.len() as i64);
+    }
+}
+
+impl Signal {
+    fn tell(&self, deleted: bool) {
+        self.deleted.set(deleted);
+        self.unread.set(true);
+        self.changed.notify_one();
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds out, as the requester and before anything is created, what would make an instance fail halfway.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+
+use super::Halt;
+use super::plan::Planned;
+use crate::api::TemplateInstance;
+use crate::cluster::{Call, Cluster, Failure};
+use crate::model::{Kind, Object};
+use crate::template::{Values, redact};
+
+const AT_ONCE: usize = 8;
+
+pub async fn check(
+    requester: &Cluster,
+    instance: &TemplateInstance,
+    planned: &[Planned],
+    values: &Values,
+) -> Result<(), Halt> {
+    let mut groups: BTreeMap<_, Vec<&Planned>> = BTreeMap::new();
+    for object in planned {
+        groups.entry((&object.kind.id, &object.namespace)).or_default().push(object);
+    }
+    let checks = stream::iter(groups.values()).map(|group| missing_rights(requester, group)).buffered(AT_ONCE);
+    let missing: Vec<String> = checks.try_concat().await?;
+    if !missing.is_empty() {
+        let (user, missing) = (&instance.spec.requester.username, missing.join("; "));
+        let message = format!(
+            "nothing was created, because {user} may not: {missing}. Grant that, then delete this instance and create \
+             it again"
+        );
+        return Err(Halt::Fail("Forbidden", message));
+    }
+    let taken = stream::iter(planned).map(async |object| is_taken(requester, object).await.then(|| object.reference()));
+    let taken: BTreeSet<String> = taken.buffered(AT_ONCE).filter_map(async |name| name).collect().await;
+    if !taken.is_empty() {
+        return Err(already_exists(&Vec::from_iter(taken).join(", ")));
+    }
+    for object in planned.iter().filter(|object| object.kind.id.group == "rbac.authorization.k8s.io") {
+        if let Some(why) = escalation(requester, object).await {
+            let message = format!("nothing was created, because of {}: {}", object.reference(), redact(&why, values));
+            return Err(Halt::Fail("Forbidden", message));
+        }
+    }
+    Ok(())
+}
+
+pub fn already_exists(objects: &str) -> Halt {
+    let way_out = "Choose another name or delete the object, then delete this instance and create it again";
+    Halt::Fail("AlreadyExists", format!("{objects} already exists, and is not this instance's. {way_out}"))
+}
+
+/// A refusal of the requester is final. One of this account's right to impersonate can be mended.
+pub fn refusal(what: &str, failure: Failure) -> Halt {
+    match failure {
+        Failure::Forbidden(why) if !is_of_impersonation(&why) => Halt::Fail("Forbidden", format!("{what}: {why}")),
+        Failure::Denied(why) => Halt::Fail("Invalid", format!("{what}: {why}")),
+        other => other.into(),
+    }
+}
+
+pub fn is_of_impersonation(refusal: &str) -> bool {
+    refusal.contains("\" cannot impersonate resource ")
+}
+
+/// What the requester lacks for objects of one kind in one namespace.
+async fn missing_rights(requester: &Cluster, group: &[&Planned]) -> Result<Vec<String>, Failure> {
+    let mut missing = Vec::new();
+    for verb in ["create", "delete", "get"] {
+        let needing: Vec<&Planned> =
+            group.iter().copied().filter(|object| verb != "get" || object.is_awaited()).collect();
+        let Some(first) = needing.first() else { continue };
+        if may(requester, verb, &first.kind, &first.namespace, "").await? {
+            continue;
+        }
+        let mut names = Vec::new();
+        for object in &needing {
+            // A right to one object by name does not count for a create, whose URL has no name.
+            if verb == "create" || !may(requester, verb, &object.kind, &object.namespace, &object.name).await? {
+                names.push(object.name.as_str());
+            }
+        }
+        if !names.is_empty() {
+            let place =
+                if first.kind.namespaced { format!("in {}", first.namespace) } else { "at cluster scope".into() };
+            missing.push(format!(
+                "{verb} {} {place} ({} {})",
+                first.kind.resource(),
+                first.kind.id.kind,
+                names.join(", ")
+            ));
+        }
+    }
+    Ok(missing)
+}
+
+pub async fn may(requester: &Cluster, verb: &str, kind: &Kind, namespace: &str, name: &str) -> Result<bool, Failure> {
+    let review = Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
+    let attributes = json!({
+        "verb": verb, "group": kind.id.group, "version": kind.version, "resource": kind.plural,
+        "namespace": namespace, "name": name,
+    });
+    let body =
+        json!({"apiVersion": review.api_version(), "kind": review.id.kind, "spec": {"resourceAttributes": attributes}});
+    let answer: Value = requester.json(&Call::collection(&review, "").post(&body)).await?;
+    Ok(answer["status"]["allowed"] == true)
+}
+
+/// The requester need not be able to read. What is missed here, the create finds.
+async fn is_taken(requester: &Cluster, object: &Planned) -> bool {
+    matches!(requester.get::<Object>(&object.kind, &object.namespace, &object.name).await, Ok(Some(_)))
+}
+
+/// Any other refusal of a dry run may only mean that an earlier object is not there yet.
+async fn escalation(requester: &Cluster, object: &Planned) -> Option<String> {
+    let call = Call::collection(&object.kind, &object.namespace).query("dryRun", "All").post(&object.body);
+    let why = requester.json::<IgnoredAny>(&call).await.err()?.to_string();
+    why.contains("attempting to grant RBAC permissions not currently held").then_some(why)
+}
