@@ -9,6 +9,9 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - kube-tether.dev
@@ -18,6 +21,7 @@ spec:
       - CREATE
       resources:
       - templateinstances
+      scope: "*"
     - apiGroups:
       - kube-tether.dev
       apiVersions:
@@ -27,6 +31,7 @@ spec:
       resources:
       - templateinstances
       - templateinstances/status
+      scope: "*"
   validations:
   - expression: request.operation != 'CREATE' || (variables.requester.?username.orValue('') == request.userInfo.username && variables.requester.?uid.orValue('') == request.userInfo.?uid.orValue('') && sets.equivalent(variables.requester.?groups.orValue([]), request.userInfo.?groups.orValue([])) && variables.requester.?extra.orValue({}) == request.userInfo.?extra.orValue({})) || (variables.requester.?username.orValue('') != 'kube-tether.dev:probe' && authorizer.group('kube-tether.dev').resource('templateinstances').check('assign').allowed())
     message: spec.requester must be you (username, uid, groups and extra, as kubectl auth whoami shows them) unless you may assign templateinstances in all namespaces; tether new fills it in
@@ -61,6 +66,8 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
     objectSelector:
       matchExpressions:
       - key: kube-tether.dev/owner
@@ -74,6 +81,7 @@ spec:
       - UPDATE
       resources:
       - "*/*"
+      scope: "*"
     - apiGroups:
       - ""
       apiVersions:
@@ -83,6 +91,7 @@ spec:
       resources:
       - bindings
       - pods/binding
+      scope: "*"
     - apiGroups:
       - ""
       apiVersions:
@@ -91,6 +100,7 @@ spec:
       - CREATE
       resources:
       - namespaces
+      scope: "*"
     - apiGroups:
       - apiextensions.k8s.io
       apiVersions:
@@ -99,6 +109,7 @@ spec:
       - CREATE
       resources:
       - customresourcedefinitions
+      scope: "*"
   validations:
   - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
     messageExpression: "'this would let the owner that the label ' + 'kube-tether.dev/owner' + ' names delete the object' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
@@ -160,6 +171,9 @@ spec:
   - expression: params.spec.label != 'kube-tether.dev/owner' && object.metadata.?labels[?params.spec.label].orValue('') != ''
     name: applies
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - "*"
@@ -169,6 +183,7 @@ spec:
       - UPDATE
       resources:
       - "*/*"
+      scope: "*"
     - apiGroups:
       - ""
       apiVersions:
@@ -178,6 +193,7 @@ spec:
       resources:
       - bindings
       - pods/binding
+      scope: "*"
     - apiGroups:
       - ""
       apiVersions:
@@ -186,6 +202,7 @@ spec:
       - CREATE
       resources:
       - namespaces
+      scope: "*"
     - apiGroups:
       - apiextensions.k8s.io
       apiVersions:
@@ -194,6 +211,7 @@ spec:
       - CREATE
       resources:
       - customresourcedefinitions
+      scope: "*"
   paramKind:
     apiVersion: kube-tether.dev/v1alpha1
     kind: CleanupPolicy
@@ -258,6 +276,9 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - ""
@@ -267,6 +288,7 @@ spec:
       - CREATE
       resources:
       - namespaces
+      scope: "*"
     - apiGroups:
       - apiextensions.k8s.io
       apiVersions:
@@ -275,6 +297,7 @@ spec:
       - CREATE
       resources:
       - customresourcedefinitions
+      scope: "*"
     - apiGroups:
       - ""
       apiVersions:
@@ -283,6 +306,7 @@ spec:
       - UPDATE
       resources:
       - namespaces/*
+      scope: "*"
     - apiGroups:
       - apiextensions.k8s.io
       apiVersions:
@@ -291,6 +315,7 @@ spec:
       - UPDATE
       resources:
       - customresourcedefinitions/*
+      scope: "*"
   validations:
   - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
     messageExpression: "'kube-tether.dev/delete-contents would let an owner delete all that it holds' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
@@ -321,6 +346,9 @@ metadata:
 spec:
   failurePolicy: Fail
   matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - ""
@@ -331,6 +359,7 @@ spec:
       resources:
       - bindings
       - pods/binding
+      scope: "*"
   validations:
   - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
     messageExpression: "'this Binding would change the stamp or a keep mark of the Pod' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
@@ -364,12 +393,14 @@ spec:
   - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && ('kube-tether.dev/cleanup' in oldObject.metadata.?finalizers.orValue([]) || (request.kind.group == 'kube-tether.dev' && request.kind.kind == 'TemplateInstance'))"
     name: applies
   matchConstraints:
+    matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
         values:
         - ""
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - "*"
@@ -379,6 +410,7 @@ spec:
       - DELETE
       resources:
       - "*"
+      scope: "*"
   validations:
   - expression: oldObject.metadata.?annotations[?'kube-tether.dev/keep-dependents'].orValue('').trim().lowerAscii() == 'true'
     messageExpression: "'kube-tether would still delete the dependents after an orphaning delete; to keep them, first run: kubectl annotate ' + request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group) + '/' + (oldObject.metadata.name.matches('^[-\\\\w.:@%]+$') ? oldObject.metadata.name : 'NAME') + (has(oldObject.metadata.namespace) ? ' -n ' + oldObject.metadata.namespace : '') + ' kube-tether.dev/keep-dependents=true'"
@@ -407,12 +439,14 @@ spec:
   - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && params.spec.mode == 'Enforce' && params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind && !params.?status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'False') && (!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s, size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) > 0 && s.?matchLabels.orValue({}).all(k, oldObject.metadata.?labels[?k] == optional.of(s.matchLabels[k])) && s.?matchExpressions.orValue([]).all(e, e.operator in ['In', 'NotIn'] ? size(e.?values.orValue([])) > 0 && (e.operator == 'In') == e.values.exists(v, oldObject.metadata.?labels[?e.key] == optional.of(v)) : size(e.?values.orValue([])) == 0 && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue())))"
     name: applies
   matchConstraints:
+    matchPolicy: Equivalent
     namespaceSelector:
       matchExpressions:
       - key: kubernetes.io/metadata.name
         operator: NotIn
         values:
         - ""
+    objectSelector: {}
     resourceRules:
     - apiGroups:
       - "*"
@@ -422,6 +456,7 @@ spec:
       - DELETE
       resources:
       - "*"
+      scope: "*"
   paramKind:
     apiVersion: kube-tether.dev/v1alpha1
     kind: CleanupPolicy

@@ -60,8 +60,16 @@ pub fn account(options: &Options, name: &str, everywhere: &[Value], at_home: &[V
 
 /// A ValidatingAdmissionPolicy and the binding that enforces it. One with a `paramKind` runs once for each object of
 /// that kind.
-pub fn admission_policy(name: &str, spec: Value) -> [Value; 2] {
+pub fn admission_policy(name: &str, mut spec: Value) -> [Value; 2] {
     let name = format!("{name}.{}", names::GROUP);
+    // The server treats the constraints as one value, so defaults that are left out show as drift at every apply.
+    for (field, default) in
+        [("matchPolicy", json!("Equivalent")), ("namespaceSelector", json!({})), ("objectSelector", json!({}))]
+    {
+        if spec["matchConstraints"][field].is_null() {
+            spec["matchConstraints"][field] = default;
+        }
+    }
     let mut binding = json!({"policyName": name, "validationActions": ["Deny"]});
     if spec.get("paramKind").is_some() {
         binding["paramRef"] = json!({"selector": {}, "parameterNotFoundAction": "Allow"});
@@ -74,7 +82,7 @@ pub fn admission_policy(name: &str, spec: Value) -> [Value; 2] {
 
 /// The requests that an admission policy looks at.
 pub fn requests(operation: &str, group: &str, resources: &[&str]) -> Value {
-    json!({"operations": [operation], "apiGroups": [group], "apiVersions": ["*"], "resources": resources})
+    json!({"operations": [operation], "apiGroups": [group], "apiVersions": ["*"], "resources": resources, "scope": "*"})
 }
 
 /// Makes an admission policy run with each CleanupPolicy as `params`, for requests to which that one `applies`.

@@ -9,6 +9,8 @@
   spec:
     failurePolicy: Fail
     matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
       objectSelector:
         matchExpressions:
         - key: kube-tether.dev/owner
@@ -22,6 +24,7 @@
         - UPDATE
         resources:
         - "*/*"
+        scope: "*"
       - apiGroups:
         - ""
         apiVersions:
@@ -31,6 +34,7 @@
         resources:
         - bindings
         - pods/binding
+        scope: "*"
       - apiGroups:
         - ""
         apiVersions:
@@ -39,6 +43,7 @@
         - CREATE
         resources:
         - namespaces
+        scope: "*"
       - apiGroups:
         - apiextensions.k8s.io
         apiVersions:
@@ -47,6 +52,7 @@
         - CREATE
         resources:
         - customresourcedefinitions
+        scope: "*"
     validations:
     - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
       messageExpression: "'this would let the owner that the label ' + 'kube-tether.dev/owner' + ' names delete the object' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
@@ -106,6 +112,9 @@
     - expression: params.spec.label != 'kube-tether.dev/owner' && object.metadata.?labels[?params.spec.label].orValue('') != ''
       name: applies
     matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
       resourceRules:
       - apiGroups:
         - "*"
@@ -115,6 +124,7 @@
         - UPDATE
         resources:
         - "*/*"
+        scope: "*"
       - apiGroups:
         - ""
         apiVersions:
@@ -124,6 +134,7 @@
         resources:
         - bindings
         - pods/binding
+        scope: "*"
       - apiGroups:
         - ""
         apiVersions:
@@ -132,6 +143,7 @@
         - CREATE
         resources:
         - namespaces
+        scope: "*"
       - apiGroups:
         - apiextensions.k8s.io
         apiVersions:
@@ -140,6 +152,7 @@
         - CREATE
         resources:
         - customresourcedefinitions
+        scope: "*"
     paramKind:
       apiVersion: kube-tether.dev/v1alpha1
       kind: CleanupPolicy
@@ -202,6 +215,9 @@
   spec:
     failurePolicy: Fail
     matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
       resourceRules:
       - apiGroups:
         - ""
@@ -211,6 +227,7 @@
         - CREATE
         resources:
         - namespaces
+        scope: "*"
       - apiGroups:
         - apiextensions.k8s.io
         apiVersions:
@@ -219,6 +236,7 @@
         - CREATE
         resources:
         - customresourcedefinitions
+        scope: "*"
       - apiGroups:
         - ""
         apiVersions:
@@ -227,6 +245,7 @@
         - UPDATE
         resources:
         - namespaces/*
+        scope: "*"
       - apiGroups:
         - apiextensions.k8s.io
         apiVersions:
@@ -235,6 +254,7 @@
         - UPDATE
         resources:
         - customresourcedefinitions/*
+        scope: "*"
     validations:
     - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
       messageExpression: "'kube-tether.dev/delete-contents would let an owner delete all that it holds' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
@@ -263,6 +283,9 @@
   spec:
     failurePolicy: Fail
     matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
       resourceRules:
       - apiGroups:
         - ""
@@ -273,6 +296,7 @@
         resources:
         - bindings
         - pods/binding
+        scope: "*"
     validations:
     - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
       messageExpression: "'this Binding would change the stamp or a keep mark of the Pod' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
@@ -304,12 +328,14 @@
     - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && ('kube-tether.dev/cleanup' in oldObject.metadata.?finalizers.orValue([]) || (request.kind.group == 'kube-tether.dev' && request.kind.kind == 'TemplateInstance'))"
       name: applies
     matchConstraints:
+      matchPolicy: Equivalent
       namespaceSelector:
         matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values:
           - ""
+      objectSelector: {}
       resourceRules:
       - apiGroups:
         - "*"
@@ -319,6 +345,7 @@
         - DELETE
         resources:
         - "*"
+        scope: "*"
     validations:
     - expression: oldObject.metadata.?annotations[?'kube-tether.dev/keep-dependents'].orValue('').trim().lowerAscii() == 'true'
       messageExpression: "'kube-tether would still delete the dependents after an orphaning delete; to keep them, first run: kubectl annotate ' + request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group) + '/' + (oldObject.metadata.name.matches('^[-\\\\w.:@%]+$') ? oldObject.metadata.name : 'NAME') + (has(oldObject.metadata.namespace) ? ' -n ' + oldObject.metadata.namespace : '') + ' kube-tether.dev/keep-dependents=true'"
@@ -345,12 +372,14 @@
     - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && params.spec.mode == 'Enforce' && params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind && !params.?status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'False') && (!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s, size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) > 0 && s.?matchLabels.orValue({}).all(k, oldObject.metadata.?labels[?k] == optional.of(s.matchLabels[k])) && s.?matchExpressions.orValue([]).all(e, e.operator in ['In', 'NotIn'] ? size(e.?values.orValue([])) > 0 && (e.operator == 'In') == e.values.exists(v, oldObject.metadata.?labels[?e.key] == optional.of(v)) : size(e.?values.orValue([])) == 0 && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue())))"
       name: applies
     matchConstraints:
+      matchPolicy: Equivalent
       namespaceSelector:
         matchExpressions:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values:
           - ""
+      objectSelector: {}
       resourceRules:
       - apiGroups:
         - "*"
@@ -360,6 +389,7 @@
         - DELETE
         resources:
         - "*"
+        scope: "*"
     paramKind:
       apiVersion: kube-tether.dev/v1alpha1
       kind: CleanupPolicy

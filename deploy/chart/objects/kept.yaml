@@ -792,6 +792,9 @@
   spec:
     failurePolicy: Fail
     matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
       resourceRules:
       - apiGroups:
         - kube-tether.dev
@@ -801,6 +804,7 @@
         - CREATE
         resources:
         - templateinstances
+        scope: "*"
       - apiGroups:
         - kube-tether.dev
         apiVersions:
@@ -810,6 +814,7 @@
         resources:
         - templateinstances
         - templateinstances/status
+        scope: "*"
     validations:
     - expression: request.operation != 'CREATE' || (variables.requester.?username.orValue('') == request.userInfo.username && variables.requester.?uid.orValue('') == request.userInfo.?uid.orValue('') && sets.equivalent(variables.requester.?groups.orValue([]), request.userInfo.?groups.orValue([])) && variables.requester.?extra.orValue({}) == request.userInfo.?extra.orValue({})) || (variables.requester.?username.orValue('') != 'kube-tether.dev:probe' && authorizer.group('kube-tether.dev').resource('templateinstances').check('assign').allowed())
       message: spec.requester must be you (username, uid, groups and extra, as kubectl auth whoami shows them) unless you may assign templateinstances in all namespaces; tether new fills it in
