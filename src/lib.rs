@@ -13,6 +13,8 @@ mod cli;
 mod cluster;
 mod collect;
 mod controller;
+#[cfg(feature = "sandbox")]
+mod demo;
 mod index;
 mod install;
 mod instance;

@@ -3,6 +3,8 @@
 //! Exit codes: 0 success, 1 failure, 2 wrong usage, 130 interrupted. `audit --fail` adds 3 and 4.
 
 mod completions;
+#[cfg(feature = "sandbox")]
+mod demo;
 mod global;
 mod instantiate;
 mod manifests;
@@ -34,6 +36,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// See kube-tether at work on a throwaway control plane
+    #[cfg(feature = "sandbox")]
+    Demo(demo::Args),
     /// Print everything to install, for kubectl apply
     Manifests(manifests::Args),
     /// Run the collector
@@ -63,6 +68,8 @@ impl Command {
 
     async fn run(self, global: &Global) -> anyhow::Result<()> {
         match self {
+            #[cfg(feature = "sandbox")]
+            Self::Demo(args) => demo::run(&args).await,
             Self::Manifests(args) => manifests::run(args, global),
             Self::Run(args) => run::run(args, global).await,
             Self::Process(args) => process::run(&args).await,

@@ -160,20 +160,22 @@ impl Sandbox {
     }
 
     fn server(&self, name: &str) -> anyhow::Result<Command> {
-        let log = File::options().create(true).append(true).open(self.log(name))?;
         let mut command = self.command(&programs::find(name)?);
-        command.env_clear().current_dir(&self.directory).stdout(log.try_clone()?).stderr(log);
+        command.env_clear().current_dir(&self.directory);
         Ok(command)
     }
 
-    async fn launch(
-        &self,
-        name: &'static str,
-        mut command: Command,
-        ready: impl AsyncFn() -> bool,
-    ) -> anyhow::Result<()> {
-        let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
-        self.servers().push((name, child));
+    /// Starts a process that writes to [`Self::log`] of `name`, and that [`Self::check`] looks after.
+    pub fn supervise(&self, name: &'static str, mut command: Command) -> anyhow::Result<()> {
+        let log = File::options().create(true).append(true).open(self.log(name))?;
+        let child = command.stdout(log.try_clone()?).stderr(log).spawn();
+        self.servers()
+            .push((name, child.with_context(|| format!("cannot start {}", command.get_program().display()))?));
+        Ok(())
+    }
+
+    async fn launch(&self, name: &'static str, command: Command, ready: impl AsyncFn() -> bool) -> anyhow::Result<()> {
+        self.supervise(name, command)?;
         wait_for(name, async || {
             self.check()?;
             Ok(ready().await.then_some(()))

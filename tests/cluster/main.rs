@@ -14,4 +14,5 @@ mod template_instances_are_made_and_removed_whole;
 mod template_instances_give_no_new_power;
 mod template_instances_of_openshift_are_owners;
 mod template_instances_survive_a_crash;
+mod the_demo;
 mod the_sandbox;
