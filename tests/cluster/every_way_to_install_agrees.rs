@@ -119,3 +119,20 @@ fn a_wrong_value_or_namespace_is_refused() {
     }
     tool("helm", "lint chart --strict --namespace kube-tether").ok();
 }
+
+#[test]
+fn the_chart_carries_the_alerts_and_the_dashboard() {
+    let values = "--set monitoring.podMonitor=true,monitoring.prometheusRule=true,monitoring.dashboard=true,monitoring.labels.a=b";
+    let objects = parse(helm(values).ok());
+    let file = |name| std::fs::read_to_string(format!("{DEPLOY}/chart/monitoring/{name}")).unwrap();
+    let rules = &objects["PrometheusRule.monitoring.coreos.com/kube-tether/kube-tether"];
+    assert_eq!(rules["spec"], serde_saphyr::from_str::<Value>(&file("alerts.yaml")).unwrap());
+    let dashboard = &objects["ConfigMap/kube-tether/kube-tether-dashboard"];
+    assert_eq!(dashboard["data"]["kube-tether.json"], file("dashboard.json"));
+    assert_eq!([dashboard.label("a"), dashboard.label("grafana_dashboard")], [Some("b"), Some("1")]);
+
+    let monitor = &objects["PodMonitor.monitoring.coreos.com/kube-tether/kube-tether"]["spec"];
+    let pod = &objects["Deployment.apps/kube-tether/kube-tether"]["spec"]["template"];
+    assert_eq!(monitor["podMetricsEndpoints"][0]["port"], pod["spec"]["containers"][0]["ports"][0]["name"]);
+    assert_eq!(pod.clone().with(json!({"metadata": {"labels": monitor["selector"]["matchLabels"]}})), *pod);
+}

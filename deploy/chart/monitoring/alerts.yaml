@@ -1,0 +1,62 @@
+# A Prometheus rule file. tests/alerts.yaml has its unit tests.
+groups:
+  - name: kube-tether
+    rules:
+      # The template controller has a leader too, but no index.
+      - alert: KubeTetherDown
+        expr: absent(kube_tether_leader == 1 and kube_tether_indexed_objects)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No collector is leading, so deleted owners stay terminating. Run tether doctor.
+
+      - alert: KubeTetherCleanupBlocked
+        expr: max by (reason) (kube_tether_oldest_blocker_age_seconds) > 15 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: A cleanup has had a blocker ({{ $labels.reason }}) for over 15 minutes. Run kubectl get tethers -o wide.
+
+      - alert: KubeTetherPolicyNotReady
+        expr: max(kube_tether_policies{ready="false"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A CleanupPolicy is not at work. Run kubectl describe cleanuppolicies.
+
+      - alert: KubeTetherKindsUnreadable
+        expr: max(kube_tether_unreadable_kinds) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Some kinds cannot be listed, so dependents in them may be left behind. Run tether doctor.
+
+      - alert: KubeTetherDeletesFailing
+        expr: |
+          sum(rate(kube_tether_deletes_total{outcome=~"failed|throttled"}[10m]))
+            / sum(rate(kube_tether_deletes_total[10m])) > 0.25
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The API server fails or throttles over a quarter of the deletes. Check it, or lower --delete-rate.
+
+      - alert: KubeTetherSweepHeld
+        expr: max(kube_tether_held_owners) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The sweep left orphans for a person to decide on. Run tether sweep --dry-run.
+
+      # A new leader reports 0 until its first sweep ends.
+      - alert: KubeTetherSweepStalled
+        expr: time() - max(kube_tether_last_sweep_timestamp_seconds and kube_tether_leader == 1) > 60 * 60
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Sweeps have stopped ending, so orphans are not collected. Read the leader's log.
+
+      - alert: KubeTetherFindings
+        expr: max by (finding) (kube_tether_findings{finding=~"Replaced|Late|Unknown"}) > 0
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: The sweep reports {{ $labels.finding }} objects, which it never deletes by itself. Run tether audit.
