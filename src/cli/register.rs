@@ -18,16 +18,21 @@ pub struct Args {
     /// A file of one or more templates, as YAML or JSON, or - for standard input
     #[arg(short, long, value_name = "FILE")]
     filename: PathBuf,
+    /// Store the file's one template under this name instead of its metadata.name
+    #[arg(long)]
+    name: Option<String>,
 }
 
 pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
     let (file, mut templates) = (title(&args.filename), templates(&args.filename).await?);
     let mut names = Vec::new();
     for template in &templates {
-        let name =
-            template.metadata.name.clone().with_context(|| format!("{file}: a template has no metadata.name"))?;
+        let name = args.name.clone().or_else(|| template.metadata.name.clone()).unwrap_or_default();
+        if name.is_empty() || name.contains("${") {
+            bail!("{file}: the template's metadata.name is missing or refers to a parameter; choose one with --name");
+        }
         if names.contains(&name) {
-            bail!("{file}: two templates are named {name}");
+            bail!("{file}: two templates would be named {name}");
         }
         match template::check(template, &Default::default()) {
             Ok(()) | Err(template::Error::Missing(_)) => names.push(name),
@@ -37,6 +42,7 @@ pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
     let cluster = global.connect().await?;
     let namespace = global.namespace(&cluster);
     for (template, name) in templates.iter_mut().zip(names) {
+        template.metadata.name = Some(name.clone());
         // Published templates often say `namespace: openshift`.
         template.metadata.namespace = Some(namespace.clone());
         let outcome = store(&cluster, &namespace, &name, template).await.map_err(not_installed);

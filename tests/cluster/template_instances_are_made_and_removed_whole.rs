@@ -76,6 +76,11 @@ fn a_registered_template_can_be_changed_and_used_by_name() {
     for (name, outcome) in [("old", "created"), ("old", "unchanged"), ("new", "configured")] {
         assert_contains(&register(name), &[outcome]);
     }
+    let unnamed = w.file("t.json", template(json!([]), []).with(json!({"metadata": {"name": "${A}"}})).to_string());
+    let command = format!("register -n {catalog} -f {}", unnamed.display());
+    assert_contains(&w.tether(&*command).failure(), &["--name"]);
+    assert_contains(&w.tether(command + " --name named").ok(), &["/named created"]);
+
     let new = |template: &str| w.tether(format!("new a -n {home} --template {template} --wait"));
     assert_contains(&new("sample").failure(), &["there is no Template sample"]);
     new(&format!("{catalog}/sample")).ok();
