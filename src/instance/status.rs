@@ -112,16 +112,12 @@ impl<'a> Instance<'a> {
         self.edit(|metadata| json!({"finalizers": finalizers_without(metadata, &[INSTANTIATE_FINALIZER])})).await
     }
 
-    /// Notes, where a backup keeps it, that every object was created; and releases the instance.
+    /// Notes, where a backup keeps it, that every object was created.
     pub async fn mark_complete(&mut self) -> Result<(), Halt> {
         if self.is_marked_complete() {
-            return self.release().await;
+            return Ok(());
         }
-        self.edit(|metadata| {
-            let finalizers = finalizers_without(metadata, &[INSTANTIATE_FINALIZER]);
-            json!({"annotations": {INSTANTIATED: "true"}, "finalizers": finalizers})
-        })
-        .await
+        self.edit(|_| json!({"annotations": {INSTANTIATED: "true"}})).await
     }
 
     pub async fn enter(&mut self, stage: Stage, message: &str) -> Result<(), Halt> {

@@ -43,7 +43,8 @@ pub async fn run(context: &Context, object: &Object, signal: &Signal) {
         }
         // The worker's own writes wake it too, so only a deletion cuts the pause short.
         let deleted = signal.deleted.get();
-        let _ = timeout(backoff.next(), async {
+        let settles = worker.unsettled.checked_duration_since(Instant::now()).unwrap_or(Duration::MAX);
+        let _ = timeout(backoff.next().min(settles), async {
             while signal.deleted.get() == deleted {
                 signal.changed.notified().await;
             }
@@ -89,8 +90,11 @@ impl Worker<'_> {
             Stage::Waiting => {}
         }
         instance.mark_complete().await?;
+        // Ready does not wait for an old create to expire. Only the cleanup has to.
+        let released = self.release(instance).await;
         self.await_objects(instance).await?;
-        instance.succeed("Created", &format!("created {}", count(instance.status.objects.len(), "object"))).await
+        instance.succeed("Created", &format!("created {}", count(instance.status.objects.len(), "object"))).await?;
+        released
     }
 
     /// Lets the cleanup begin, once no create can land behind it.

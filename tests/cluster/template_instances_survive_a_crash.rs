@@ -45,28 +45,30 @@ fn a_crash_at_any_write_makes_no_duplicate() {
     let w = World::bare();
     let (_collector, proxy, account) = (w.run(""), Proxy::start(&w), w.account(TEMPLATES));
     let creates = (0..3).map(|skip| ("POST", "/configmaps", skip));
-    let updates = (0..4).map(|skip| ("PATCH", "/templateinstances/", skip));
+    let updates = (0..5).map(|skip| ("PATCH", "/templateinstances/", skip));
     // The write lands before the crash, or only once the next process has finished.
     let faults: [fn(Gate) -> Fault; 2] = [Fault::HoldReply, Fault::Hold];
-    for point in creates.chain(updates).chain([("POST", "/secrets", 0)]) {
-        let instances = faults.map(|fault| {
-            let gate = Gate::new();
-            once(&proxy, point, fault(gate.clone()));
-            let doomed = account.through(&proxy).serve("instantiate");
-            let instance = order(&w, &w.namespace());
-            gate.wait_held(1);
-            doomed.kill();
-            let _next = account.serve("instantiate");
-            w.wait_instantiated(&instance);
-            gate.open();
-            instance
-        });
-        for instance in &instances {
-            assert_whole(&w, instance);
-            w.delete(instance);
-        }
-        instances.iter().for_each(|instance| assert_nothing_left(&w, instance));
+    let mut instances = Vec::new();
+    for (point, fault) in creates.chain(updates).chain([("POST", "/secrets", 0)]).flat_map(|at| faults.map(|f| (at, f)))
+    {
+        let gate = Gate::new();
+        let doomed = account.through(&proxy).serve("instantiate");
+        once(&proxy, point, fault(gate.clone()));
+        let instance = order(&w, &w.namespace());
+        gate.wait_held(1);
+        doomed.kill();
+        let _next = account.serve("instantiate");
+        let ready = w.wait_instantiated(&instance);
+        assert!(point.0 == "PATCH" || ready.has_finalizer(INSTANTIATE), "a create of the dead process may still land");
+        gate.open();
+        instances.push(instance);
     }
+    let _last = account.serve("instantiate");
+    for instance in &instances {
+        assert_whole(&w, instance);
+        w.delete(instance);
+    }
+    instances.iter().for_each(|instance| assert_nothing_left(&w, instance));
 }
 
 #[test]
