@@ -20,6 +20,8 @@ pub const MAX_DEPTH: usize = 128;
 pub const MAX_EXPANSION: usize = 64 << 20;
 /// What a value counts as towards [`MAX_EXPANSION`], beside its text.
 pub const NODE_SIZE: usize = size_of::<serde_json::Value>();
+/// What a map counts as. Its first entry takes the memory of eleven.
+pub const MAP_SIZE: usize = 20 * NODE_SIZE;
 
 /// Why a file cannot be read. The caller knows the file's name, and puts it in front.
 #[derive(Debug, PartialEq, thiserror::Error)]

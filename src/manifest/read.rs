@@ -12,7 +12,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Tag};
 
-use super::{Error, MAX_DEPTH, MAX_EXPANSION, NODE_SIZE, encoding, scalar};
+use super::{Error, MAP_SIZE, MAX_DEPTH, MAX_EXPANSION, NODE_SIZE, encoding, scalar};
 
 /// The documents in a file, without the empty ones.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Error> {
@@ -141,7 +141,8 @@ impl Builder {
         if self.open.len() == MAX_DEPTH {
             return Err(Error::TooDeep { line });
         }
-        self.open.push((Node { content, line, size: NODE_SIZE, depth: 1 }, anchor));
+        let size = if matches!(content, Content::Map(_)) { MAP_SIZE } else { NODE_SIZE };
+        self.open.push((Node { content, line, size, depth: 1 }, anchor));
         Ok(())
     }
 

@@ -24,6 +24,9 @@ pub use state::{FAILURE, READY, State};
 
 use crate::manifest::{MAX_DEPTH, MAX_EXPANSION};
 
+/// One controller holds the objects of every tenant's instances in its memory.
+const MAX_INSTANCE_EXPANSION: usize = 16 << 20;
+
 /// Why a template cannot be used. No message holds a parameter's value.
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum Error {
@@ -33,6 +36,8 @@ pub enum Error {
     Missing(Vec<String>),
     #[error("the parameters expand the template past the limit of {} MiB", MAX_EXPANSION >> 20)]
     Expansion,
+    #[error("the parameters expand the template past an instance's limit of {} MiB; split it", MAX_INSTANCE_EXPANSION >> 20)]
+    InstanceExpansion,
     #[error("the value of {0} nests the template deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep(String),
 }

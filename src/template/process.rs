@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::substitute::{Substitution, references};
-use super::{Error, Values, legacy};
+use super::{Error, MAX_INSTANCE_EXPANSION, Values, legacy};
 use crate::api::Template;
 use crate::manifest::{MAX_EXPANSION, NODE_SIZE};
 use crate::model::text::clip;
@@ -14,6 +14,7 @@ use crate::model::text::clip;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Lists {
     Keep,
+    /// As for an instance, whose objects must also be complete, and expand less.
     Flatten,
 }
 
@@ -36,7 +37,12 @@ pub fn process(
     let per_object: usize = labels().map(|(key, value)| weight(key) + weight(value)).sum();
     // An object lies inside the template's map and its list of objects.
     let growth = template.objects.iter().map(|object| substitution.growth(object, 2)).sum::<Result<usize, _>>()?;
-    let room = MAX_EXPANSION.checked_sub(growth + per_object).ok_or(Error::Expansion)?;
+    let within_limits = |objects: usize| match growth.saturating_add(objects.saturating_mul(per_object)) {
+        added if added > MAX_EXPANSION => Err(Error::Expansion),
+        added if added > MAX_INSTANCE_EXPANSION && lists == Lists::Flatten => Err(Error::InstanceExpansion),
+        _ => Ok(()),
+    };
+    within_limits(1)?;
     let mut run = Run {
         labels: labels().map(|(key, value)| (substitution.text(key), substitution.text(value).into())).collect(),
         substitution,
@@ -44,9 +50,7 @@ pub fn process(
         done: Processed { objects: Vec::new(), warnings: Vec::new() },
     };
     template.objects.iter().for_each(|object| run.expand(object));
-    if run.done.objects.iter().map(leaves).sum::<usize>().saturating_mul(per_object) > room {
-        return Err(Error::Expansion);
-    }
+    within_limits(run.done.objects.iter().map(leaves).sum())?;
     for (index, object) in run.done.objects.iter_mut().enumerate() {
         finish(object, &run.labels, lists).map_err(|why| Error::Invalid(format!("objects[{index}] {why}")))?;
     }
@@ -171,6 +175,8 @@ mod tests {
     fn labels_count_towards_the_expansion() {
         let template = json!({"labels": {"a": "x".repeat(1 << 20)}, "objects": vec![json!({"kind": "A"}); 65]});
         assert_eq!(run(template, Lists::Keep).err(), Some(Error::Expansion));
+        let template = json!({"labels": {"a": "x".repeat(1 << 20)}, "objects": vec![json!({"kind": "A"}); 17]});
+        assert_eq!(run(template, Lists::Flatten).err(), Some(Error::InstanceExpansion));
     }
 
     #[test]

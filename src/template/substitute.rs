@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::parameters::declared;
 use super::{Error, Values};
 use crate::api::Template;
-use crate::manifest::{MAX_DEPTH, NODE_SIZE, whole_number};
+use crate::manifest::{MAP_SIZE, MAX_DEPTH, NODE_SIZE, whole_number};
 
 pub fn is_name(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(is_name_byte)
@@ -50,23 +50,23 @@ impl Replacement<'_> {
                 Ok(value) if !(integer && value.is_f64()) => value,
                 _ => self.text.into(),
             };
-            let (nodes, depth) = tidy(&mut value);
-            Json { value, size: self.text.len() + nodes * NODE_SIZE, depth }
+            let (size, depth) = tidy(&mut value);
+            Json { value, size: self.text.len() + size, depth }
         })
     }
 }
 
-/// Respells whole numbers, and returns the number of nodes and the depth.
+/// Respells whole numbers, and returns the size without the text, and the depth.
 fn tidy(value: &mut Value) -> (usize, usize) {
-    let add = |(nodes, depth): (usize, usize), child: (usize, usize)| (nodes + child.0, depth.max(child.1 + 1));
+    let add = |(size, depth): (usize, usize), child: (usize, usize)| (size + child.0, depth.max(child.1 + 1));
     match value {
-        Value::Array(items) => items.iter_mut().map(tidy).fold((1, 1), add),
-        Value::Object(map) => map.values_mut().map(tidy).fold((1, 1), add),
+        Value::Array(items) => items.iter_mut().map(tidy).fold((NODE_SIZE, 1), add),
+        Value::Object(map) => map.values_mut().map(tidy).fold((MAP_SIZE, 1), add),
         Value::Number(number) => {
             *number = whole_number(number).unwrap_or_else(|| number.clone());
-            (1, 0)
+            (NODE_SIZE, 0)
         }
-        _ => (1, 0),
+        _ => (NODE_SIZE, 0),
     }
 }
 
