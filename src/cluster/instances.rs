@@ -6,21 +6,18 @@ use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
+use super::records::own_kind;
 use super::{Call, Cluster, Failure};
 use crate::api::{Requester, Template, TemplateInstance};
-use crate::model::{Kind, Origin, names};
+use crate::model::Kind;
 use crate::template::Order;
 
-fn own_kind(kind: &str, plural: &str) -> Arc<Kind> {
-    Arc::new(Kind { origin: Origin::Custom, ..Kind::known(names::API_VERSION, kind, plural, true) })
-}
-
 pub fn template_kind() -> Arc<Kind> {
-    own_kind("Template", "templates")
+    own_kind("Template", "templates", true)
 }
 
 pub fn instance_kind() -> Arc<Kind> {
-    own_kind("TemplateInstance", "templateinstances")
+    own_kind("TemplateInstance", "templateinstances", true)
 }
 
 pub fn secret_kind() -> Arc<Kind> {

@@ -10,16 +10,16 @@ use super::{Call, Cluster, Failure};
 use crate::api::{CleanupPolicy, CleanupPolicyStatus, OwnerName, Record, Tether, TetherStatus};
 use crate::model::{Kind, Origin, names};
 
-fn own_kind(kind: &str, plural: &str) -> Arc<Kind> {
-    Arc::new(Kind { origin: Origin::Custom, ..Kind::known(names::API_VERSION, kind, plural, false) })
+pub(super) fn own_kind(kind: &str, plural: &str, namespaced: bool) -> Arc<Kind> {
+    Arc::new(Kind { origin: Origin::Custom, ..Kind::known(names::API_VERSION, kind, plural, namespaced) })
 }
 
 pub fn record_kind() -> Arc<Kind> {
-    own_kind("Tether", "tethers")
+    own_kind("Tether", "tethers", false)
 }
 
 pub fn policy_kind() -> Arc<Kind> {
-    own_kind("CleanupPolicy", "cleanuppolicies")
+    own_kind("CleanupPolicy", "cleanuppolicies", false)
 }
 
 /// One resource that does not parse must not hide the others.
