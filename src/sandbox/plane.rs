@@ -116,8 +116,14 @@ impl Sandbox {
 
     /// Starts the API server, which after [`Self::kill_api_server`] comes back on the same port with the same data.
     pub async fn start_api_server(&self) -> anyhow::Result<()> {
+        let (server, api) = (self.api_server(self.port)?, self.api(&self.admin()?).await?);
+        self.launch(API_SERVER, server, async || api.call("GET", "/readyz", &Value::Null).await.is_ok()).await
+    }
+
+    /// The command of an API server for this sandbox's etcd. On another port it is a peer of the sandbox's own.
+    pub fn api_server(&self, port: u16) -> anyhow::Result<Command> {
         let mut server = self.server(API_SERVER)?;
-        server.args([format!("--secure-port={}", self.port), format!("--etcd-servers={ETCD}")]).args([
+        server.args([format!("--secure-port={port}"), format!("--etcd-servers={ETCD}")]).args([
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
@@ -143,8 +149,7 @@ impl Sandbox {
             server.arg("--disable-admission-plugins=ServiceAccount");
         }
         server.args(&self.options.api_server);
-        let api = self.api(&self.admin()?).await?;
-        self.launch(API_SERVER, server, async || api.call("GET", "/readyz", &Value::Null).await.is_ok()).await
+        Ok(server)
     }
 
     async fn start_controller_manager(&self) -> anyhow::Result<()> {
@@ -284,8 +289,14 @@ impl Sandbox {
     }
 
     pub async fn api(&self, credentials: &Credentials) -> anyhow::Result<Api> {
+        self.api_at(self.port, credentials).await
+    }
+
+    /// A client of the API server on this port.
+    pub async fn api_at(&self, port: u16, credentials: &Credentials) -> anyhow::Result<Api> {
         let kubeconfig = serde_json::from_value(self.config(credentials))?;
         let mut config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await?;
+        config.cluster_url = format!("https://127.0.0.1:{port}").parse()?;
         config.proxy_url = None;
         // The fault proxy passes on what the server really said.
         config.default_retry = matches!(credentials, Credentials::Token(_) | Credentials::Certificate(..));

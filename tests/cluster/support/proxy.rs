@@ -72,6 +72,8 @@ pub enum Fault {
     Hold(Gate),
     /// Passes it now, and the reply once the gate is open.
     HoldReply(Gate),
+    /// Passes it, and each piece of the reply when the valve is open. A watch then lags, but loses nothing.
+    Through(Valve),
     /// Passes it, then closes the connection without a reply.
     LoseReply,
     /// Closes the connection without passing it.
@@ -105,6 +107,24 @@ impl Gate {
     }
 }
 
+/// Holds replies back for a time, as often as it is told to.
+#[derive(Clone, Default)]
+pub struct Valve(Arc<Mutex<Option<Instant>>>);
+
+impl Valve {
+    pub fn close_for(&self, time: Duration) {
+        *self.0.lock().unwrap() = Some(Instant::now() + time);
+    }
+
+    async fn pass<T>(self, piece: T) -> T {
+        let opens = *self.0.lock().unwrap();
+        if let Some(opens) = opens {
+            tokio::time::sleep_until(opens.into()).await;
+        }
+        piece
+    }
+}
+
 type Rule = Arc<dyn Fn(&Call) -> Fault + Send + Sync>;
 
 struct State {
@@ -122,7 +142,11 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn start(world: &World) -> Self {
-        let upstream = must(block_on(world.sandbox.api(&Credentials::Anonymous))).0;
+        Self::to(must(block_on(world.sandbox.api(&Credentials::Anonymous))).0)
+    }
+
+    /// A proxy for the server of this anonymous client.
+    pub fn to(upstream: kube::Client) -> Self {
         let state =
             Arc::new(State { upstream, rule: Mutex::default(), calls: Mutex::default(), watches: Mutex::default() });
         let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -216,16 +240,21 @@ async fn handle(state: Arc<State>, request: Request<Incoming>) -> anyhow::Result
         Fault::Delay(time) => tokio::time::sleep(*time).await,
         Fault::Hold(gate) => gate.pass().await,
         Fault::Hangup => anyhow::bail!("hung up"),
-        Fault::Pass | Fault::HoldReply(_) | Fault::LoseReply => {}
+        Fault::Pass | Fault::HoldReply(_) | Fault::Through(_) | Fault::LoseReply => {}
     }
     head.headers.remove(header::HOST);
     let response = state.upstream.send(Request::from_parts(head, body.into())).await?;
+    let mut valve = Valve::default();
     match fault {
+        Fault::Through(given) => valve = given,
         Fault::HoldReply(gate) => gate.pass().await,
         Fault::LoseReply => anyhow::bail!("lost the reply"),
         _ => {}
     }
-    Ok(response.map(|body| axum::body::Body::from_stream(body.into_data_stream().take_until(cut.cancelled_owned()))))
+    Ok(response.map(|body| {
+        let pieces = body.into_data_stream().then(move |piece| valve.clone().pass(piece));
+        axum::body::Body::from_stream(pieces.take_until(cut.cancelled_owned()))
+    }))
 }
 
 fn status(code: u16) -> Value {
