@@ -12,6 +12,7 @@ mod each_account_can_do_no_more_than_its_job;
 mod every_way_to_install_agrees;
 mod installing_and_removing;
 mod labelling_needs_permission_to_delete;
+mod right_under_faults;
 mod template_instances_are_made_and_removed_whole;
 mod template_instances_give_no_new_power;
 mod template_instances_of_openshift_are_owners;

@@ -1,0 +1,97 @@
+//! What really happened: every version of every object, from an administrator's watches of the server that stays up.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use futures::{AsyncBufReadExt, StreamExt};
+use kube_tether::sandbox::{Api, collection_path};
+use tokio::task::JoinSet;
+
+use super::generator::seed_of;
+use super::model::{Story, Version, revision};
+use crate::support::*;
+
+type Stories = BTreeMap<u64, Story>;
+
+pub struct History {
+    admin: Client,
+    stories: Arc<Mutex<Stories>>,
+    kinds: Mutex<Vec<Value>>,
+    watches: Mutex<JoinSet<()>>,
+}
+
+impl History {
+    pub fn new(admin: &Client) -> Self {
+        Self { admin: admin.clone(), stories: Arc::default(), kinds: Mutex::default(), watches: Mutex::default() }
+    }
+
+    /// Records the objects of the kind of `like`, of which no seed has made one yet.
+    pub fn follow(&self, like: &Value) {
+        let path = collection_path(like);
+        let from = revision(&self.admin.request("GET", &path, Value::Null).result().unwrap());
+        let watch = watch(self.admin.api.clone(), path, from, self.stories.clone());
+        self.watches.lock().unwrap().spawn_on(watch, RUNTIME.handle());
+        self.kinds.lock().unwrap().push(like.clone());
+    }
+
+    pub fn stories(&self) -> MutexGuard<'_, Stories> {
+        self.stories.lock().unwrap()
+    }
+
+    pub fn latest(&self, object: &Value) -> Option<Value> {
+        self.stories().get(&seed(object)?)?.now().get(object.uid()).cloned()
+    }
+
+    /// Notes that the change which follows this version is a user's.
+    pub fn changed_by_user(&self, object: &Value) {
+        self.stories().entry(seed(object).unwrap()).or_default().users_changed.insert(revision(object));
+    }
+
+    /// Waits until the history agrees with consistent lists, and fails if a watch has had a gap.
+    pub fn catch_up(&self) {
+        for like in self.kinds.lock().unwrap().iter() {
+            eventually(&format!("the history of {}", like.reference()), || {
+                while let Some(ended) = self.watches.lock().unwrap().try_join_next() {
+                    ended.expect("the history has a gap");
+                }
+                let list = self.admin.request("GET", &collection_path(like), Value::Null).body;
+                let mut listed: Vec<u64> =
+                    list.items("/items").iter().filter(|item| seed(item).is_some()).map(revision).collect();
+                let stories = self.stories();
+                let known = stories.values().flat_map(|story| story.now().objects());
+                let of_kind = |object: &&Value| object["kind"] == like["kind"] && object.group() == like.group();
+                let mut known: Vec<u64> = known.filter(of_kind).map(revision).collect();
+                listed.sort_unstable();
+                known.sort_unstable();
+                listed == known
+            });
+        }
+    }
+}
+
+fn seed(object: &Value) -> Option<u64> {
+    seed_of(object.name()).or_else(|| seed_of(object.text("/spec/owner/name")))
+}
+
+/// Ends when the kind is no longer served.
+async fn watch(api: Api, path: String, mut from: u64, stories: Arc<Mutex<Stories>>) {
+    loop {
+        let uri = format!("{path}?watch=true&allowWatchBookmarks=true&resourceVersion={from}");
+        let mut lines = match api.0.request_stream(http::Request::get(uri).body(Vec::new()).unwrap()).await {
+            Ok(stream) => Box::pin(stream.lines()),
+            Err(kube::Error::Api(status)) if status.code == 404 => return,
+            Err(error) => panic!("cannot watch {path}: {error}"),
+        };
+        while let Some(Ok(line)) = lines.next().await {
+            let mut event: Value = serde_json::from_str(&line).unwrap();
+            let object = event["object"].take().with(json!({"metadata": {"managedFields": null}}));
+            assert!(event["type"] != "ERROR", "the watch of {path} broke: {object}");
+            from = revision(&object);
+            if let Some(seed) = seed(&object) {
+                let version =
+                    Version { revision: from, seen: Instant::now(), gone: event["type"] == "DELETED", object };
+                stories.lock().unwrap().entry(seed).or_default().add(version);
+            }
+        }
+    }
+}
