@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use tracing_subscriber::EnvFilter;
 
 use crate::cluster::{Cluster, Connection};
+use crate::model::text::shell_word;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -45,6 +46,16 @@ impl Global {
             as_groups: self.as_group.clone(),
         })
         .await
+    }
+
+    /// The flags that chose the cluster, for a command that is suggested.
+    pub fn as_flags(&self) -> String {
+        let kubeconfig =
+            self.kubeconfig.as_ref().map(|path| format!(" --kubeconfig {}", shell_word(&path.to_string_lossy())));
+        kubeconfig
+            .into_iter()
+            .chain(self.context.as_ref().map(|name| format!(" --context {}", shell_word(name))))
+            .collect()
     }
 
     /// The namespace of the objects that the command names.

@@ -2,18 +2,28 @@
 //!
 //! Exit codes: 0 success, 1 failure, 2 wrong usage, 130 interrupted. `audit --fail` adds 3 and 4.
 
+mod adopt;
+mod audit;
 mod completions;
 #[cfg(feature = "sandbox")]
 mod demo;
+mod doctor;
 mod global;
 mod instantiate;
 mod manifests;
 mod new;
 mod process;
 mod register;
+mod naming;
+mod release;
 mod run;
+mod search;
+mod sweep;
 mod template_input;
+mod terminal;
+mod tree;
 mod tuning;
+mod uninstall;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -43,6 +53,20 @@ enum Command {
     Manifests(manifests::Args),
     /// Run the collector
     Run(run::Args),
+    /// Show what goes with an owner, in which order, what stays and what blocks
+    Tree(tree::Args),
+    /// Find orphans, broken ownerReferences and stuck owners; it only reads
+    Audit(audit::Args),
+    /// Collect the dependents of owners that are gone
+    Sweep(sweep::Args),
+    /// Make objects the dependents of an owner
+    Adopt(adopt::Args),
+    /// Let go of an owner's dependents, and take its finalizer off
+    Release(release::Args),
+    /// Check the installation, its permissions and every kind
+    Doctor(doctor::Args),
+    /// Stop the controllers and take every finalizer off, deleting no dependent
+    Uninstall(uninstall::Args),
     /// Print the objects of an OpenShift template, without a cluster
     Process(process::Args),
     /// Create a template's objects as one instance, which removes them all when it is deleted
@@ -72,6 +96,13 @@ impl Command {
             Self::Demo(args) => demo::run(&args).await,
             Self::Manifests(args) => manifests::run(args, global),
             Self::Run(args) => run::run(args, global).await,
+            Self::Tree(args) => tree::run(args, global).await,
+            Self::Audit(args) => audit::run(args, global).await,
+            Self::Sweep(args) => sweep::run(args, global).await,
+            Self::Adopt(args) => adopt::run(args, global).await,
+            Self::Release(args) => release::run(args, global).await,
+            Self::Doctor(args) => doctor::run(args, global).await,
+            Self::Uninstall(args) => uninstall::run(args, global).await,
             Self::Process(args) => process::run(&args).await,
             Self::New(args) => new::run(&args, global).await,
             Self::Register(args) => register::run(&args, global).await,

@@ -63,6 +63,14 @@ impl Scope {
     }
 }
 
+/// Runs `work`, which takes surveys, beside the rounds that answer them.
+pub async fn serving<T>(collector: &Collector, work: impl Future<Output = T>) -> T {
+    tokio::select! {
+        result = Box::pin(work) => result,
+        never = collector.serve() => match never {},
+    }
+}
+
 pub fn require_installation(collector: &Collector) -> anyhow::Result<()> {
     let catalog = collector.catalog();
     if [record_kind(), crate::cluster::policy_kind()].iter().any(|kind| catalog.get(&kind.id).is_none()) {

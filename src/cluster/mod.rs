@@ -63,6 +63,11 @@ impl Cluster {
         self.credentials.client().default_namespace().to_owned()
     }
 
+    /// The API server's URL.
+    pub fn server(&self) -> String {
+        self.credentials.server()
+    }
+
     /// A handle whose requests never wait behind others, for callers with a bound of their own.
     pub fn unqueued(&self) -> Self {
         Self { queue: None, ..self.clone() }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::{Collector, Depth};
 use crate::api::Record;
-use crate::model::{Object, names};
+use crate::cluster::Failure;
+use crate::model::{Kind, Object, names};
 use crate::plan::{Finding, Lateness, Plan, Role, Rules, Standings, Whereabouts, judge};
 
 pub struct Case {
@@ -20,6 +21,10 @@ impl Case {
     /// The record, if it is evidence about this label.
     pub fn evidence(&self) -> Option<&Record> {
         self.record.as_ref().filter(|record| record.is_evidence() && record.status.label == self.rules.label)
+    }
+
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.plan.dependents().chain(self.plan.stays.iter().map(|(object, _)| object))
     }
 
     pub fn findings(&self) -> impl Iterator<Item = (&Arc<Object>, &Role, Finding)> {
@@ -46,6 +51,13 @@ impl Collector {
         let mut standings = Standings::new();
         self.look_up_other_owners(rules, objects, &mut standings).await;
         Plan::new(rules, &standings, objects)
+    }
+
+    /// The objects of one kind that carry the owner's label.
+    pub async fn labelled(&self, kind: &Arc<Kind>, rules: &Rules) -> Result<Vec<Arc<Object>>, Failure> {
+        let selector = format!("{}={}", rules.label, rules.owner);
+        let objects = self.list_wanted(kind, "", Some(&selector), |object| rules.is_labelled(object)).await;
+        Ok(objects.map_err(|trouble| trouble.failure)?.into_iter().map(Arc::new).collect())
     }
 
     /// Whether consistent lists show that nothing carries the UID of `record`.

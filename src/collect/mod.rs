@@ -7,6 +7,7 @@
 //!           ends when a survey begun after the last delete finds no dependent
 //! ```
 
+mod audit;
 mod cases;
 mod cleanup;
 mod containers;
@@ -21,6 +22,7 @@ mod waiting;
 use std::convert::Infallible;
 use std::sync::Arc;
 
+pub use audit::{Audit, BadReference, Flaw, Inquiry, Reach, Stuck};
 pub use cases::Case;
 pub use cleanup::{Cleanup, End, HICCUP, Progress, Subject};
 pub use delete::OUTCOMES;
@@ -54,6 +56,8 @@ pub struct Collector {
     pub catalog: watch::Sender<Arc<Catalog>>,
     pub policies: watch::Sender<Arc<Policies>>,
     pub health: Health,
+    /// Owners that an audit found alive, or could not rule out, behind a label that no policy has.
+    presumed_live: dashmap::DashSet<crate::model::Uid>,
     limiter: limiter::Limiter,
     rounds: survey::Rounds,
 }
@@ -75,6 +79,7 @@ impl Collector {
             catalog: watch::Sender::new(Arc::new(catalog)),
             policies: watch::Sender::new(Arc::new(Policies::new([]))),
             health: Health::default(),
+            presumed_live: Default::default(),
             limiter: limiter::Limiter::new(settings.limits),
             rounds: survey::Rounds::default(),
             cluster,

@@ -48,6 +48,9 @@ impl Collector {
     }
 
     async fn standing(&self, label: &str, uid: &str) -> Result<Standing, Failure> {
+        if self.presumed_live.contains(uid) {
+            return Ok(Standing::Live(Default::default()));
+        }
         let Some(record) = self.cluster.record(uid).await? else {
             return Ok(self
                 .find_unrecorded(label, uid)

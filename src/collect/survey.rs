@@ -190,6 +190,12 @@ impl Collector {
         }
     }
 
+    /// The kinds and API groups that `view` says nothing about.
+    pub fn unverified(&self, view: &View) -> Vec<String> {
+        let failed = view.troubles.iter().map(|trouble| trouble.kind.id.to_string());
+        failed.chain(self.settings.exclusions.hidden(&view.catalog)).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
     /// Why `seen`, a kind in which the owner has had dependents, was not read in `view`. `None` if it was read, is
     /// excluded, or is confirmed to be removed.
     pub(super) async fn unread(&self, seen: &SeenKind, view: &View) -> Option<(Arc<Kind>, Obstacle)> {

@@ -101,7 +101,7 @@ impl Controller {
             Whereabouts::Replaced(_) => false,
             _ => return None,
         };
-        let has_work = is_gone && (count > 0 || case.plan.to_let_go().next().is_some() || !status.phase.is_final());
+        let has_work = is_gone && (case.plan.has_work() || !status.phase.is_final());
         // The grace runs only while there are orphans, so an owner that was replaced for a time starts it afresh.
         if has_work != status.orphaned_at.is_some() && !self.orders.contains(&record.owner_uid) {
             let now = Timestamp::now();

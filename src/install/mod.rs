@@ -15,7 +15,9 @@ mod orphaning;
 mod parts;
 mod templates;
 
+pub use collector::COLLECT;
 use kube::CustomResourceExt;
+pub use parts::{grants, rule};
 use serde_json::{Value, json};
 
 pub use templates::NAME as TEMPLATES;

@@ -43,14 +43,20 @@ pub fn lease_rules(name: &str) -> Vec<Value> {
 
 /// A service account with a ClusterRole and a Role in its own namespace, all called `name`.
 pub fn account(options: &Options, name: &str, everywhere: &[Value], at_home: &[Value]) -> Vec<Value> {
-    let mut objects = vec![object("v1", "ServiceAccount", &options.namespace, name, json!({}))];
-    for (kind, namespace, rules) in [("ClusterRole", "", everywhere), ("Role", &*options.namespace, at_home)] {
+    let account = object("v1", "ServiceAccount", &options.namespace, name, json!({}));
+    [vec![account], grants(&options.namespace, name, name, everywhere, at_home)].concat()
+}
+
+/// The roles and bindings, all called `name`, that give rules to a service account in the namespace `home`.
+pub fn grants(home: &str, name: &str, account: &str, everywhere: &[Value], at_home: &[Value]) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for (kind, namespace, rules) in [("ClusterRole", "", everywhere), ("Role", home, at_home)] {
         if rules.is_empty() {
             continue;
         }
         let binding = json!({
             "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name},
-            "subjects": [{"kind": "ServiceAccount", "namespace": options.namespace, "name": name}],
+            "subjects": [{"kind": "ServiceAccount", "namespace": home, "name": account}],
         });
         objects.push(object(RBAC, kind, namespace, name, json!({"rules": rules})));
         objects.push(object(RBAC, &format!("{kind}Binding"), namespace, name, binding));

@@ -81,6 +81,10 @@ impl Kind {
         Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
     }
 
+    pub fn deployment() -> Self {
+        Self::known("apps/v1", "Deployment", "deployments", true)
+    }
+
     pub fn api_service() -> Self {
         Self::known("apiregistration.k8s.io/v1", "APIService", "apiservices", false)
     }

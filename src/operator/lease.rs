@@ -181,6 +181,37 @@ impl Lease {
         self.fence.open_until(Instant::now());
     }
 
+    /// `None` if there is no Lease, or else its holder if that is renewing it.
+    pub async fn leader(&self) -> Result<Option<Option<String>>, Failure> {
+        let Some(lease) = self.read().await? else { return Ok(None) };
+        // Only a renewal shows that the holder lives. Its clock, and so the time in the Lease, may be off.
+        let began = Instant::now();
+        while !holder(&lease).is_empty() && began.elapsed() < RENEW_EVERY * 3 {
+            sleep(LOOK_EVERY / 4).await;
+            if let Some(now) = self.read().await?.filter(|now| now["spec"] != lease["spec"] && !holder(now).is_empty())
+            {
+                return Ok(Some(Some(holder(&now).to_owned())));
+            }
+        }
+        Ok(Some(None))
+    }
+
+    /// Waits, without taking it, until the Lease has been free for longer than a replica that stands by would leave it.
+    pub async fn until_vacant(&self) -> Result<(), Failure> {
+        let mut seen: Option<(Value, Instant)> = None;
+        while let Some(lease) = self.read().await? {
+            let (_, since) =
+                seen.take().filter(|(before, _)| *before == lease["spec"]).unwrap_or((Value::Null, Instant::now()));
+            let wait = if holder(&lease).is_empty() { Duration::ZERO } else { DURATION };
+            if since.elapsed() > wait + LOOK_EVERY * 2 {
+                break;
+            }
+            seen = Some((lease["spec"].clone(), since));
+            sleep(LOOK_EVERY / 4).await;
+        }
+        Ok(())
+    }
+
     /// Hands the Lease over at once, if this process holds it.
     pub async fn release(&self) {
         let was_leader = self.fence.is_open();

@@ -32,7 +32,7 @@ pub use policies::{Fault, Policies, Policy};
 pub use protection::Protection;
 pub use ration::{Orphans, ration};
 pub use role::{Lateness, Role, Rules, Standing, Standings, copy_reason};
-pub use waves::{default_wave, deletes_in_foreground, goes_early};
+pub use waves::{default_wave, deletes_in_foreground, goes_early, wave_name};
 
 use crate::model::{Object, Uid};
 
@@ -89,6 +89,10 @@ impl Plan {
     /// The objects that lose the label when the owner goes.
     pub fn to_let_go(&self) -> impl Iterator<Item = &(Arc<Object>, Role)> {
         self.stays.iter().filter(|(_, role)| role.is_let_go())
+    }
+
+    pub fn has_work(&self) -> bool {
+        !self.waves.is_empty() || self.to_let_go().next().is_some()
     }
 
     /// The work of the first wave that is not over. `above` holds what cannot go before the owner, and so need only be

@@ -47,7 +47,7 @@ const MARKS: [Choice<(&str, &str)>; 9] = [
 
 fn controlled_by(uid: &str) -> Box<[OwnerRef]> {
     let (api_version, kind, name) = ("v1".into(), "ConfigMap".into(), uid.into());
-    [OwnerRef { api_version, kind, name, uid: uid.into(), controller: Some(true) }].into()
+    [OwnerRef { api_version, kind, name, uid: uid.into(), controller: Some(true), block_owner_deletion: None }].into()
 }
 
 fn terminating(object: &Object) -> Arc<Object> {

@@ -103,6 +103,15 @@ fn looks_like_a_statefulset_claim(object: &Object) -> bool {
 }
 
 impl Rules {
+    /// Also takes these labels, which no policy need have, for other owners' claims.
+    pub fn add_labels<'a>(&mut self, labels: impl IntoIterator<Item = &'a String>) {
+        for label in labels {
+            if !self.labels.iter().any(|(known, _)| known == label) {
+                self.labels.push((label.clone(), Match::Label));
+            }
+        }
+    }
+
     pub fn is_labelled(&self, object: &Object) -> bool {
         object.owner(&self.label) == Some(&self.owner)
     }

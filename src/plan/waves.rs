@@ -23,6 +23,20 @@ pub fn default_wave(kind: &Kind) -> i32 {
     }
 }
 
+/// What goes in `wave` by default, to follow its number.
+pub fn wave_name(wave: i32) -> &'static str {
+    match wave {
+        10 => ": admission",
+        20 => ": custom resources",
+        25 => ": CRDs and APIServices",
+        30 => ": Services and Ingresses",
+        40 => ": workloads",
+        EVERYTHING_ELSE => ": everything else",
+        60 => ": Namespaces",
+        _ => "",
+    }
+}
+
 /// Whether objects of `kind` go before the general run of objects, which they may need in order to go.
 pub fn goes_early(kind: &Kind) -> bool {
     default_wave(kind) < EVERYTHING_ELSE

@@ -288,10 +288,8 @@ impl<'a> Cleanup<'a> {
             let unread = self.collector.unread(seen, view).await;
             self.unread.extend(unread.map(|(kind, obstacle)| (default_wave(&kind), obstacle)));
         }
-        let failed = view.troubles.iter().map(|trouble| trouble.kind.id.to_string());
-        let unverified: BTreeSet<String> =
-            failed.chain(self.collector.settings.exclusions.hidden(&view.catalog)).collect();
-        self.progress.unverified = unverified.into_iter().take(UNVERIFIED_SHOWN).collect();
+        self.progress.unverified = self.collector.unverified(view);
+        self.progress.unverified.truncate(UNVERIFIED_SHOWN);
         if self.above.len() > 1 {
             // A cycle excuses its members only if it is still there.
             self.find_cycles().await;

@@ -42,7 +42,7 @@ impl Subject {
 
     /// Whether `policies`, which were just listed, still say what the cleanup began under.
     pub(super) fn stands_under(&self, policies: &Policies, rules: &Rules) -> bool {
-        policies.labels() == rules.labels
+        policies.labels().iter().all(|label| rules.labels.contains(label))
             && match self {
                 Self::Going { owner, policy } => policies.governing(owner, &rules.protection) == Some(policy),
                 Self::Gone { policy: Some(policy), .. } => {
@@ -79,7 +79,10 @@ impl Cleanup<'_> {
                 now.is_some_and(counts) && self.whereabouts(record).await? == Whereabouts::Gone
             }
             Subject::Named(Some(record)) => !matches!(self.whereabouts(record).await?, Whereabouts::Alive(_)),
-            Subject::Named(None) => true,
+            Subject::Named(None) => {
+                // A restore that is under way may have brought the record since.
+                cluster.record(&self.rules.owner).await.map_err(|failure| Obstacle::no_server(&failure))?.is_none()
+            }
         };
         self.proven = Some(began);
         Ok(holds)

@@ -1,0 +1,59 @@
+//! `tether audit`
+
+mod formats;
+mod html;
+mod report;
+
+use std::io::Write;
+use std::sync::Arc;
+
+use super::search::Search;
+use super::{Exit, Global};
+use crate::cluster::policy_kind;
+use crate::collect::{Collector, Limits, Reach};
+use crate::plan::Policies;
+use report::Report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(short, long, value_enum, default_value = "table")]
+    output: Format,
+    /// Exit with 4 if a kind could not be read, or else with 3 if there is a finding
+    #[arg(long)]
+    fail: bool,
+    #[command(flatten)]
+    search: Search,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Table,
+    Json,
+    Csv,
+    /// One page that needs no other file
+    Html,
+}
+
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
+    let collector = Collector::new(global.connect().await?, args.search.scope.settings(Limits::DEFAULT)).await?;
+    let policies = collector.cluster.policies().await;
+    collector.policies.send_replace(Arc::new(Policies::new(policies.iter().flatten())));
+    let mut audit = args.search.run(&collector, Reach::Everything).await?;
+    audit.unreadable.extend(policies.err().map(|failure| (policy_kind().id.to_string(), failure.to_string())));
+    let report = Report::new(&audit, global.namespace.as_deref(), &global.as_flags(), &args.search.as_flags());
+    match args.output {
+        Format::Table => formats::table(&report).print()?,
+        Format::Json => writeln!(std::io::stdout(), "{:#}", formats::json(&report))?,
+        Format::Csv => std::io::stdout().write_all(&formats::csv(&report)?)?,
+        Format::Html => std::io::stdout().write_all(html::page(&report, &collector.cluster.server()).as_bytes())?,
+    }
+    if args.output != Format::Table && !report.unreadable.is_empty() {
+        let kinds: Vec<&str> = report.unreadable.keys().map(String::as_str).collect();
+        super::terminal::warn(format!("the audit is incomplete; it cannot read {}", kinds.join(", ")));
+    }
+    match (args.fail, report.unreadable.is_empty(), report.groups.is_empty()) {
+        (true, false, _) => Err(Exit(4).into()),
+        (true, true, false) => Err(Exit(3).into()),
+        _ => Ok(()),
+    }
+}

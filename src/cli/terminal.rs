@@ -1,0 +1,97 @@
+//! What commands print and ask. Names and messages come from the cluster, so every line is made printable here.
+
+use std::io::{IsTerminal, Write};
+
+use anyhow::bail;
+use tabwriter::TabWriter;
+
+use super::Exit;
+use crate::model::Object;
+use crate::model::text::{count, printable};
+use crate::plan::{Plan, wave_name};
+
+/// Lines of text, in which neighbouring rows line up.
+#[derive(Default, PartialEq)]
+pub struct Page(String);
+
+impl Page {
+    pub fn line(&mut self, text: impl AsRef<str>) -> &mut Self {
+        self.row(&[text.as_ref()])
+    }
+
+    pub fn row(&mut self, cells: &[&str]) -> &mut Self {
+        let cells: Vec<String> = cells.iter().map(|cell| printable(cell)).collect();
+        self.0.extend([cells.join("\t").trim_end(), "\n"]);
+        self
+    }
+
+    /// The dependents by wave, then what stays. `state` is shown beside each dependent.
+    pub fn plan(&mut self, plan: &Plan, state: impl Fn(&Object) -> String) -> &mut Self {
+        for (wave, objects) in &plan.waves {
+            self.line(format!("  wave {wave}{} ({})", wave_name(*wave), count(objects.len(), "object")));
+            self.sorted(objects.iter().map(|object| (object.reference(), state(object))));
+        }
+        if !plan.stays.is_empty() {
+            self.line(format!("  stays ({})", count(plan.stays.len(), "object")));
+            self.sorted(plan.stays.iter().map(|(object, role)| (object.reference(), role.explanation())));
+        }
+        self
+    }
+
+    /// Indented rows of a name and a remark.
+    pub fn sorted(&mut self, rows: impl Iterator<Item = (String, String)>) -> &mut Self {
+        let mut rows: Vec<_> = rows.collect();
+        rows.sort();
+        for (name, remark) in rows {
+            self.row(&[&format!("    {name}"), &remark]);
+        }
+        self
+    }
+
+    pub fn print(&self) -> std::io::Result<()> {
+        let mut out = TabWriter::new(std::io::BufWriter::new(std::io::stdout().lock()));
+        out.write_all(self.0.as_bytes())?;
+        out.flush()
+    }
+}
+
+pub fn say(text: impl AsRef<str>) -> std::io::Result<()> {
+    Page::default().line(text).print()
+}
+
+pub fn warn(text: impl AsRef<str>) {
+    let _ = writeln!(std::io::stderr(), "warning: {}", printable(text.as_ref()));
+}
+
+#[derive(clap::Args)]
+pub struct Consent {
+    /// Go ahead without asking
+    #[arg(short, long)]
+    yes: bool,
+    /// Show the plan, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl Consent {
+    /// Whether to carry out the plan that has just been shown.
+    pub async fn is_given(&self, question: &str) -> anyhow::Result<bool> {
+        if self.dry_run {
+            say("Dry run: nothing was changed.")?;
+            return Ok(false);
+        }
+        if self.yes {
+            return Ok(true);
+        }
+        if !std::io::stdin().is_terminal() {
+            bail!("nothing was changed, because there is no terminal to ask on; pass --yes to go ahead, or --dry-run");
+        }
+        write!(std::io::stderr(), "{} [y/N] ", printable(question))?;
+        let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await?.transpose()?;
+        if !answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")) {
+            say("Nothing was changed.")?;
+            return Err(Exit(1).into());
+        }
+        Ok(true)
+    }
+}

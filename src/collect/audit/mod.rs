@@ -1,0 +1,224 @@
+//! A read-only look at the whole cluster: which labelled objects have lost their owner, which ownerReferences cannot
+//! work, and which owners are stuck. It needs `get` and `list`, and nothing installed.
+
+mod references;
+mod scan;
+mod stuck;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::StreamExt;
+pub use references::{BadReference, Flaw};
+use scan::Scan;
+pub use stuck::Stuck;
+
+use super::{Case, Collector};
+use crate::api::Record;
+use crate::cluster::{Failure, record_kind};
+use crate::model::{GroupKind, Kind, Object, Uid, names};
+use crate::plan::Whereabouts;
+
+/// With more owners of one kind than this, one list of the kind is cheaper than a read of each.
+const READS_PER_KIND: usize = 20;
+const READS_AT_ONCE: usize = 16;
+
+pub struct Inquiry<'a> {
+    /// The labels to look for. Without any: the policies', kube-tether's and OpenShift's.
+    pub labels: &'a [String],
+    /// The kinds in which an owner without a record can be. Without any: all.
+    pub owner_kinds: &'a [Arc<Kind>],
+    pub grace: Duration,
+    pub reach: Reach,
+    /// Is told how many lists are done, out of how many.
+    pub progress: &'a dyn Fn(usize, usize),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// Only labelled objects, and the owners that have a record.
+    Recorded,
+    /// Also searches for the owners that have none.
+    Labelled,
+    /// Every object, for ownerReferences and stuck owners too.
+    Everything,
+}
+
+pub struct Audit {
+    /// For each label and UID whose owner was not found alive.
+    pub cases: Vec<Case>,
+    /// The UIDs in labels whose owner is alive.
+    pub alive: BTreeSet<Uid>,
+    pub bad_references: Vec<BadReference>,
+    pub stuck: Vec<Stuck>,
+    /// What could not be read, and why.
+    pub unreadable: BTreeMap<String, String>,
+    /// Why an owner without a record may exist although it was not found. `None` if complete lists lack all of them.
+    pub doubt: Option<String>,
+    pub objects: usize,
+    pub kinds: usize,
+}
+
+impl Collector {
+    pub async fn audit(&self, inquiry: &Inquiry<'_>) -> Audit {
+        let labels = self.labels_to_search(inquiry.labels);
+        let selectors: Vec<Option<&str>> = match inquiry.reach {
+            Reach::Everything => vec![None],
+            _ => labels.iter().map(|label| Some(label.as_str())).collect(),
+        };
+        let is_labelled = |object: &Object| labels.iter().any(|label| object.owner(label).is_some());
+        let matters = |object: &Object| is_labelled(object) || !object.owner_refs.is_empty() || object.is_terminating();
+        let mut scan = self.scan_scope(&selectors, &matters, inquiry.progress).await;
+        // After the objects, so that the owner of each of them has had its chance of a record.
+        let records = self.all_records().await.unwrap_or_else(|failure| {
+            scan.unreadable.insert(record_kind().id.to_string(), failure.to_string());
+            HashMap::new()
+        });
+
+        let mut named: BTreeMap<(Uid, &str), Vec<Arc<Object>>> = BTreeMap::new();
+        for (object, label) in scan.objects.iter().flat_map(|object| labels.iter().map(move |label| (object, label))) {
+            if let Some(uid) = object.owner(label) {
+                named.entry((uid.into(), label)).or_default().push(object.clone());
+            }
+        }
+        let uids: BTreeSet<Uid> = named.keys().map(|(uid, _)| uid.clone()).collect();
+        let missing = uids.iter().filter(|uid| scan.namespace_of(uid).is_none()).cloned().collect();
+        let (owners, doubt) = self.find_owners(missing, &records, inquiry).await;
+        let alive: BTreeSet<Uid> = uids.iter().filter(|uid| !owners.contains_key(*uid)).cloned().collect();
+
+        // No policy tells a cleanup where to look for the owner behind a label that has none.
+        let policies = self.policies().labels();
+        let may_live =
+            |uid: &Uid| owners.get(uid).is_none_or(|owner| *owner == Whereabouts::Unrecorded && doubt.is_some());
+        for (uid, _) in
+            named.keys().filter(|(uid, label)| may_live(uid) && !policies.iter().any(|(known, _)| known == label))
+        {
+            self.presumed_live.insert(uid.clone());
+        }
+
+        let mut cases = Vec::new();
+        for ((uid, label), objects) in named {
+            let Some(owner) = owners.get(&uid).cloned() else { continue };
+            let record = records.get(&uid).cloned();
+            let mut rules = self.sweep_rules(label, &uid, record.as_ref(), inquiry.grace);
+            rules.add_labels(&labels);
+            cases.push(Case { plan: self.plan(&rules, &objects).await, rules, record, owner });
+        }
+        let (mut bad_references, mut stuck) = (Vec::new(), Vec::new());
+        if inquiry.reach == Reach::Everything {
+            bad_references = self.bad_references(&mut scan).await;
+            stuck = stuck::find(&scan.objects, &records, &uids, &self.policies(), &self.settings.protection);
+        }
+        Audit {
+            cases,
+            alive,
+            bad_references,
+            stuck,
+            doubt,
+            unreadable: scan.unreadable,
+            objects: scan.count,
+            kinds: self.scope().len(),
+        }
+    }
+
+    fn labels_to_search(&self, given: &[String]) -> BTreeSet<String> {
+        if !given.is_empty() {
+            return given.iter().cloned().collect();
+        }
+        let known = self.policies().labels().into_iter().map(|(label, _)| label);
+        known.chain([names::OPENSHIFT_OWNER_LABEL.to_owned()]).collect()
+    }
+
+    /// Every record, by its owner's UID. There are none where kube-tether is not installed.
+    pub async fn all_records(&self) -> Result<HashMap<Uid, Record>, Failure> {
+        if self.catalog().get(&record_kind().id).is_none() {
+            return Ok(HashMap::new());
+        }
+        let records: Vec<Record> = self.cluster.list_all(&record_kind()).await?;
+        Ok(records.into_iter().map(|record| (record.owner_uid.clone(), record)).collect())
+    }
+
+    /// The whereabouts of those of `uids` that are not alive, and the doubt about the unrecorded ones.
+    async fn find_owners(
+        &self,
+        uids: Vec<Uid>,
+        records: &HashMap<Uid, Record>,
+        inquiry: &Inquiry<'_>,
+    ) -> (HashMap<Uid, Whereabouts>, Option<String>) {
+        let catalog = self.catalog();
+        let mut per_kind: HashMap<GroupKind, usize> = HashMap::new();
+        uids.iter()
+            .filter_map(|uid| records.get(uid))
+            .for_each(|record| *per_kind.entry(record.owner.id()).or_default() += 1);
+        let crowded =
+            per_kind.iter().filter(|(_, count)| **count > READS_PER_KIND && inquiry.reach != Reach::Everything);
+        let mut kinds: Vec<Arc<Kind>> = crowded.filter_map(|(id, _)| catalog.get(id)).cloned().collect();
+
+        // An owner may be newer than the first list of its kind, so only lists that begin now can show that it is gone.
+        // Excluding a kind says that it holds no dependents; it may still hold the owner.
+        let searches = inquiry.reach != Reach::Recorded
+            && uids.iter().any(|uid| !records.get(uid).is_some_and(Record::is_evidence));
+        let everywhere = crate::model::Exclusions::default();
+        let places =
+            if inquiry.owner_kinds.is_empty() { everywhere.scope(&catalog) } else { inquiry.owner_kinds.to_vec() };
+        if searches {
+            kinds.retain(|kind| !places.contains(kind));
+            kinds.extend(places);
+        }
+        let mut second = self.scan(&kinds, &[None], &|_| false, inquiry.progress).await;
+        if inquiry.owner_kinds.is_empty() {
+            second.note_hidden(everywhere.hidden(&catalog));
+        }
+        let doubt = match second.unreadable.keys().next() {
+            _ if !searches => Some("it was not searched for".to_owned()),
+            Some(kind) => Some(format!("it may be a {kind}, which cannot be read")),
+            None => None,
+        };
+
+        let locate = async |uid: Uid| match records.get(&uid) {
+            Some(record) => (uid, self.locate(record).await),
+            None => (uid, Whereabouts::Unrecorded),
+        };
+        let still_missing = uids.into_iter().filter(|uid| second.namespace_of(uid).is_none());
+        let mut owners: HashMap<_, _> =
+            futures::stream::iter(still_missing).map(locate).buffer_unordered(READS_AT_ONCE).collect().await;
+        owners.retain(|_, owner| !matches!(owner, Whereabouts::Alive(_)));
+        (owners, doubt)
+    }
+
+    /// The objects of all kinds that `wanted` picks, and what could not be read.
+    pub async fn find_everywhere(
+        &self,
+        wanted: &dyn Fn(&Object) -> bool,
+    ) -> (Vec<Arc<Object>>, BTreeMap<String, String>) {
+        let scan = self.scan_scope(&[None], wanted, &|_, _| {}).await;
+        (scan.objects, scan.unreadable)
+    }
+
+    /// What carries `uid`, by label, and what could not be read. `labels` are as in an [`Inquiry`].
+    pub async fn find_labelled(
+        &self,
+        labels: &[String],
+        uid: &str,
+    ) -> (Vec<(String, Vec<Arc<Object>>)>, BTreeMap<String, String>) {
+        let labels = self.labels_to_search(labels);
+        let selectors: Vec<String> = labels.iter().map(|label| format!("{label}={uid}")).collect();
+        let selectors: Vec<Option<&str>> = selectors.iter().map(|selector| Some(selector.as_str())).collect();
+        let scan = self.scan_scope(&selectors, &|_| true, &|_, _| {}).await;
+        let carrying =
+            |label: &str| scan.objects.iter().filter(|object| object.owner(label) == Some(uid)).cloned().collect();
+        (labels.into_iter().map(|label| (label.clone(), carrying(&label))).collect(), scan.unreadable)
+    }
+
+    async fn scan_scope(
+        &self,
+        selectors: &[Option<&str>],
+        wanted: &dyn Fn(&Object) -> bool,
+        progress: &dyn Fn(usize, usize),
+    ) -> Scan {
+        let mut scan = self.scan(&self.scope(), selectors, wanted, progress).await;
+        scan.note_hidden(self.settings.exclusions.hidden(&self.catalog()));
+        scan
+    }
+}
