@@ -4,6 +4,7 @@
 
 mod support;
 
+mod a_blocker_ends_with_its_cause;
 mod admission_leaves_other_objects_alone;
 mod alerts_and_dashboard_match_the_metrics;
 mod an_orphaning_delete_is_refused;

@@ -192,13 +192,13 @@ impl<'a> Cleanup<'a> {
         } else if ending {
             work = plan.to_let_go().map(|(object, _)| object.clone()).collect();
             if work.is_empty() {
-                self.note(&plan, &step);
+                self.note(&plan, &step, &work);
                 return Some(End::Verified);
             }
         }
-        let due = self.due(work);
+        let due = self.due(work.clone());
         if due.is_empty() {
-            self.note(&plan, &step);
+            self.note(&plan, &step, &work);
             drop(plan);
             Box::pin(self.wait(&step)).await;
             return None;
@@ -208,7 +208,7 @@ impl<'a> Cleanup<'a> {
             Ok(false) => return Some(End::CalledOff),
             Err(obstacle) => return self.back_off(obstacle, Duration::ZERO).await,
         }
-        self.note(&plan, &step);
+        self.note(&plan, &step, &work);
         if ending {
             Box::pin(self.let_go(due)).await
         } else {

@@ -62,11 +62,10 @@ fn sample<'a>(objects: impl Iterator<Item = &'a Arc<Object>>) -> Vec<Arc<Object>
 }
 
 impl Cleanup<'_> {
-    /// Reports how things stand.
-    pub(super) fn note(&mut self, plan: &Plan, step: &Step) {
+    /// Reports how things stand. Only a refusal in `work` counts: nothing else is tried again, so it may be long over.
+    pub(super) fn note(&mut self, plan: &Plan, step: &Step, work: &[Arc<Object>]) {
         self.stall.failing = None;
-        let pending = step.delete.iter().chain(plan.to_let_go().map(|(object, _)| object));
-        let refused = pending.filter_map(|object| self.refusals.get(&object.uid)).filter(|refusal| {
+        let refused = work.iter().filter_map(|object| self.refusals.get(&object.uid)).filter(|refusal| {
             refusal.tried.is_some() && (!refusal.hold.may_be_a_hiccup() || refusal.since.elapsed() >= HICCUP)
         });
         let awaited: HashSet<String> = sample(step.wait.iter()).iter().map(|object| object.reference()).collect();
