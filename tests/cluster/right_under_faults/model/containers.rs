@@ -19,7 +19,9 @@ pub fn contains(container: &Value, object: &Value) -> bool {
 
 /// Whether the object surely keeps the container from being deleted.
 fn holds(then: Moment, container: &Value, object: &Value) -> bool {
-    let wanted = has_keep_mark(object) || owners(object).any(|owner| then.is_live(owner));
+    // A controller's child may have another tool's mark only because it was copied, and the design does not say.
+    let inherited = object.annotation(KEEP).is_none() && !object.items("/metadata/ownerReferences").is_empty();
+    let wanted = has_keep_mark(object) && !inherited || owners(object).any(|owner| then.is_live(owner));
     let goes = |object: &Value| object.is_terminating() || must_stay(then, object).is_none();
     let home_goes = || then.objects().any(|home| home["kind"] == "Namespace" && contains(home, object) && goes(home));
     let unrelated = container["kind"] != "Namespace" && !goes(object) && !home_goes();
