@@ -28,6 +28,7 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
     let mut kept = owned(object("v1", "ConfigMap", AWAY, "invoices"), &owner);
     kept["metadata"]["annotations"] = json!({KEEP: "true"});
     let kept = stage.create(kept, "labelled too, but annotated to be kept").await?;
+    stage.show(&["tree", "tenant/acme", "-n", HOME]).await?;
 
     stage.delete(&owner).await?;
     stage.watch_go(&owner, dependents).await?;
