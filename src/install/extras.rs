@@ -7,8 +7,9 @@ use super::collector::{COLLECT, with_reach};
 use super::parts::{account, object, pod, rule};
 use crate::model::names::GROUP;
 
-/// The collector with a role that names its kinds, and flags that exclude every other built-in kind.
-pub fn narrow(options: &Options) -> Vec<Value> {
+/// The narrow role's rules, with `verbs` on the kinds that it collects.
+fn named_kinds(verbs: &[&str]) -> Vec<Value> {
+    let read: Vec<&str> = verbs.iter().copied().filter(|verb| ["get", "list", "watch"].contains(verb)).collect();
     let core = [
         "configmaps",
         "limitranges",
@@ -20,25 +21,29 @@ pub fn narrow(options: &Options) -> Vec<Value> {
     ];
     let own =
         ["cleanuppolicies", "cleanuppolicies/status", "templateinstances", "templates", "tethers", "tethers/status"];
-    let rules = vec![
-        rule("", &core, COLLECT),
-        rule("apps", &["daemonsets", "deployments", "statefulsets"], COLLECT),
-        rule("autoscaling", &["horizontalpodautoscalers"], COLLECT),
-        rule("batch", &["cronjobs", "jobs"], COLLECT),
-        rule("networking.k8s.io", &["ingresses", "networkpolicies"], COLLECT),
-        rule("policy", &["poddisruptionbudgets"], COLLECT),
-        rule("rbac.authorization.k8s.io", &["clusterrolebindings", "clusterroles", "rolebindings", "roles"], COLLECT),
-        rule(GROUP, &own, COLLECT),
-        rule("apiextensions.k8s.io", &["customresourcedefinitions"], &["get", "list", "watch"]),
-        rule("apiregistration.k8s.io", &["apiservices"], &["get", "list", "watch"]),
-    ];
+    vec![
+        rule("", &core, verbs),
+        rule("apps", &["daemonsets", "deployments", "statefulsets"], verbs),
+        rule("autoscaling", &["horizontalpodautoscalers"], verbs),
+        rule("batch", &["cronjobs", "jobs"], verbs),
+        rule("networking.k8s.io", &["ingresses", "networkpolicies"], verbs),
+        rule("policy", &["poddisruptionbudgets"], verbs),
+        rule("rbac.authorization.k8s.io", &["clusterrolebindings", "clusterroles", "rolebindings", "roles"], verbs),
+        rule(GROUP, &own, verbs),
+        rule("apiextensions.k8s.io", &["customresourcedefinitions"], &read),
+        rule("apiregistration.k8s.io", &["apiservices"], &read),
+    ]
+}
+
+/// The collector with a role that names its kinds, and flags that exclude every other built-in kind.
+pub fn narrow(options: &Options) -> Vec<Value> {
     // A glob may match nothing, which suits the kinds that only some releases have.
     let excluded = "endpoints nodes persistentvolumes pods podtemplates replicationcontrollers secrets \
         controllerrevisions.apps replicasets.apps ingressclasses.networking.k8s.io ipaddresses*.k8s.io \
         servicecidrs*.k8s.io *.admissionregistration.k8s.io *.apiextensions.k8s.io *.apiregistration.k8s.io \
         *.certificates.k8s.io *.coordination.k8s.io *.discovery.k8s.io *.flowcontrol.apiserver.k8s.io *.node.k8s.io \
         *.resource.k8s.io *.scheduling.k8s.io *.storage.k8s.io";
-    let mut objects = with_reach(options, rules);
+    let mut objects = with_reach(options, named_kinds(COLLECT));
     for args in
         objects.iter_mut().filter_map(|o| o.pointer_mut("/spec/template/spec/containers/0/args")?.as_array_mut())
     {
@@ -48,13 +53,15 @@ pub fn narrow(options: &Options) -> Vec<Value> {
 }
 
 /// The Job that the chart runs before its removal, and an account that exists only for that long.
-pub fn uninstall_hook(options: &Options) -> Vec<Value> {
+pub fn uninstall_hook(options: &Options, narrow: bool) -> Vec<Value> {
     const NAME: &str = "kube-tether-uninstall";
-    let everywhere = [rule("*", &["*"], &["get", "list", "patch"]), rule(GROUP, &["tethers/status"], &["update"])];
+    let verbs = ["get", "list", "patch"];
+    let mut everywhere = if narrow { named_kinds(&verbs) } else { vec![rule("*", &["*"], &verbs)] };
+    everywhere.push(rule(GROUP, &["tethers/status"], &["update"]));
     let mut pod = pod(options, NAME, &["uninstall", "--yes", "--namespace", &options.namespace]);
     pod["spec"]["restartPolicy"] = "Never".into();
     let job = json!({"spec": {"backoffLimit": 2, "template": pod}});
-    let mut objects = account(options, NAME, &everywhere, &[]);
+    let mut objects = account(options, NAME, &everywhere, &[rule("coordination.k8s.io", &["leases"], &["get"])]);
     objects.push(object("batch/v1", "Job", &options.namespace, NAME, job));
     for (order, object) in objects.iter_mut().enumerate() {
         object["metadata"]["annotations"] = json!({

@@ -69,7 +69,8 @@ fn files() -> Files {
         ("collector-narrow", extras::narrow(&options)),
         ("templates", templates::objects(&options)),
         ("broker", broker::objects(&options)),
-        ("uninstall", extras::uninstall_hook(&options)),
+        ("uninstall", extras::uninstall_hook(&options, false)),
+        ("uninstall-narrow", extras::uninstall_hook(&options, true)),
     ];
     for (name, objects) in chart {
         files.add(format!("deploy/chart/objects/{name}.yaml"), &[objects.into()]);

@@ -1,6 +1,6 @@
 //! kubectl, kustomize and Helm on a real API server. With no kubelet, the tests run each Pod's command themselves.
 
-use crate::every_way_to_install_agrees::overlay;
+use crate::every_way_to_install_agrees::{DEPLOY, overlay};
 use crate::support::*;
 
 /// Starts the command of a Pod or Pod template as its service account, listening on loopback.
@@ -47,8 +47,16 @@ fn with_kubectl_apply() {
     within(10, "the labelling rule", || editor.request("PATCH", &dry_run, json!({}).labelled(OWNER, "a")).code == 403);
     apply("--server-side");
 
-    let _collector = start_deployment(&w, "kube-tether", COLLECTOR);
-    collects(&w, &w.owner_kind(json!({})));
+    let (mut collector, kind) = (start_deployment(&w, "kube-tether", COLLECTOR), w.owner_kind(json!({})));
+    collects(&w, &kind);
+
+    let owner = w.create_owner(instance(&kind, "default", "survivor"));
+    collector.stop();
+    w.tether("uninstall --yes").ok();
+    run(w.command(program("kubectl"), "delete --ignore-not-found --wait=false -f -"), &manifests).ok();
+    w.collect(&owner);
+    let crds = object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", "");
+    eventually("the CRDs to go", || w.list(&crds, "app.kubernetes.io/name=kube-tether").is_empty());
 }
 
 #[test]
@@ -63,4 +71,77 @@ fn with_kustomize_and_the_narrow_role() {
     let collector = start_deployment(&w, "kube-tether", COLLECTOR);
     assert_eq!(collects(&w, &kind)["status"]["unverified"], Value::Null, "the role and the flags leave a kind out");
     assert!(!collector.log().contains("WARN"));
+    w.tether("doctor").ok();
+}
+
+#[test]
+fn with_helm() {
+    helm_life(json!({}));
+}
+
+#[test]
+fn with_helm_and_the_narrow_role() {
+    helm_life(json!({"narrowRole": true}));
+}
+
+/// Installs, upgrades, uninstalls and installs again, with these values for the collector.
+fn helm_life(collector: Value) {
+    const HOME: &str = "platform";
+    let w = World::empty(Options { controller_manager: Some(Vec::new()), ..Options::default() });
+    w.create(namespace(HOME).labelled("pod-security.kubernetes.io/enforce", "restricted"));
+    let helm = |args: &[&str]| run(w.command(program("helm"), [args, &["--namespace", HOME]].concat()), "").ok();
+    let admitted = |name: &str| {
+        let selector = format!("app.kubernetes.io/component={name}");
+        eventually(&format!("a Pod of {name}"), || w.list(&pod(HOME, ""), &selector).pop())
+    };
+    let chart = format!("{DEPLOY}/chart");
+
+    let kind = w.create(crd("Tenant", true));
+    let narrow = collector["narrowRole"] == true;
+    let tenants = narrow.then(|| [rule("get list watch patch", kind.text("/spec/group"), "tenants")]);
+    let values = format!("--set-json=collector={}", collector.with(json!({"extraRules": tenants})));
+
+    helm(&["install", "tether", &chart, &values]);
+    w.create(policy(&kind));
+    let mut collector = start(&w, HOME, &admitted(COLLECTOR));
+    collects(&w, &kind);
+
+    helm(&["upgrade", "tether", &chart, "--reuse-values", "--set", "broker.enabled=true,collector.replicas=3"]);
+    let deployment = w.get(&workload("Deployment", HOME, COLLECTOR));
+    assert_eq!(deployment["spec"]["replicas"], 3);
+    admitted(BROKER);
+    let mut templates = start(&w, HOME, &admitted(TEMPLATES));
+    let template = json!({"apiVersion": API, "kind": "Template", "objects": [config_map("", "made")]});
+    w.tether(["new", "app", "--wait", "-f", w.file("template.json", template.to_string()).to_str().unwrap()]).ok();
+
+    let owner = w.create_owner(instance(&kind, "default", "survivor"));
+    let dependents = w.dependents(&owner, "default", 1);
+    std::thread::scope(|scope| {
+        let uninstall = scope.spawn(|| helm(&["uninstall", "tether", "--timeout", "2m"]));
+        let job = admitted("kube-tether-uninstall");
+        let account = w.service_account(HOME, "kube-tether-uninstall");
+        assert_eq!(account.may("list", "", "secrets", ""), !narrow);
+        assert!(!account.may("delete", "", "configmaps", "default"));
+        let mut hook = start(&w, HOME, &job);
+        w.wait_until(&deployment, "no replicas", |now| now["spec"]["replicas"] == 0);
+        assert_eq!([collector.stop(), templates.stop()], [0, 0]);
+        assert_eq!(hook.wait_exit(), 0);
+        w.patch_status(&job, json!({"phase": "Succeeded"}));
+        uninstall.join().unwrap();
+    });
+
+    for (owner, dependent) in
+        [(&owner, &dependents[0]), (&object(API, "TemplateInstance", "default", "app"), &config_map("default", "made"))]
+    {
+        w.delete(owner);
+        assert!(!w.exists(owner) && w.is_alive(dependent));
+    }
+    assert_eq!(w.record(&owner).text("/status/phase"), "Released");
+    let ours = |like: Value| w.list(&like, "app.kubernetes.io/name=kube-tether");
+    assert_eq!(ours(cluster_role("")), [Value::Null; 0]);
+    let rules = ours(object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "", ""));
+    assert_eq!(rules.iter().map(Json::name).collect::<Vec<_>>(), ["requester.kube-tether.dev"]);
+
+    // What was kept is taken up again.
+    helm(&["install", "tether", &chart]);
 }

@@ -54,13 +54,50 @@
   - kind: ServiceAccount
     name: kube-tether-uninstall
     namespace: "{namespace}"
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: Role
+  metadata:
+    annotations:
+      helm.sh/hook: pre-delete
+      helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+      helm.sh/hook-weight: "3"
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-uninstall
+    namespace: "{namespace}"
+  rules:
+  - apiGroups:
+    - coordination.k8s.io
+    resources:
+    - leases
+    verbs:
+    - get
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: RoleBinding
+  metadata:
+    annotations:
+      helm.sh/hook: pre-delete
+      helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+      helm.sh/hook-weight: "4"
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-uninstall
+    namespace: "{namespace}"
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: Role
+    name: kube-tether-uninstall
+  subjects:
+  - kind: ServiceAccount
+    name: kube-tether-uninstall
+    namespace: "{namespace}"
 - apiVersion: batch/v1
   kind: Job
   metadata:
     annotations:
       helm.sh/hook: pre-delete
       helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-      helm.sh/hook-weight: "3"
+      helm.sh/hook-weight: "5"
     labels:
       app.kubernetes.io/name: kube-tether
     name: kube-tether-uninstall

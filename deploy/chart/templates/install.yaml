@@ -6,8 +6,8 @@
 {{- include "kube-tether.objects" (dict "root" . "file" "kept" "annotations" (dict "helm.sh/resource-policy" "keep")) }}
 {{- include "kube-tether.objects" (dict "root" . "file" "admission") }}
 
-{{- $collector := .Values.collector.narrowRole | ternary "collector-narrow" "collector" }}
-{{- include "kube-tether.objects" (dict "root" . "file" $collector "values" .Values.collector) }}
+{{- $role := .Values.collector.narrowRole | ternary "-narrow" "" }}
+{{- include "kube-tether.objects" (dict "root" . "file" (print "collector" $role) "values" .Values.collector) }}
 
 {{- if or .Values.templates.enabled .Values.broker.enabled }}
   {{- include "kube-tether.objects" (dict "root" . "file" "templates" "values" .Values.templates) }}
@@ -16,5 +16,7 @@
   {{- include "kube-tether.objects" (dict "root" . "file" "broker" "values" .Values.broker) }}
 {{- end }}
 {{- if .Values.uninstall.enabled }}
-  {{- include "kube-tether.objects" (dict "root" . "file" "uninstall" "values" .Values.uninstall) }}
+  {{- /* The hook must reach every kind that the collector may have put a finalizer on. */}}
+  {{- $values := merge (pick .Values.collector "extraRules") .Values.uninstall }}
+  {{- include "kube-tether.objects" (dict "root" . "file" (print "uninstall" $role) "values" $values) }}
 {{- end }}
