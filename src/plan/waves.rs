@@ -1,6 +1,6 @@
 //! The order in which kinds go, and how.
 
-use crate::model::{Kind, Object, Origin};
+use crate::model::{Kind, Object, Origin, names};
 
 const EVERYTHING_ELSE: i32 = 50;
 
@@ -12,6 +12,8 @@ pub fn default_wave(kind: &Kind) -> i32 {
     match (kind.id.group.as_str(), kind.id.kind.as_str()) {
         // A webhook that outlived its Service would refuse every later delete.
         ("admissionregistration.k8s.io", _) => 10,
+        // Without its policy an owner is released, and would leave its own dependents behind.
+        (names::GROUP, "CleanupPolicy") => 70,
         // Their operator has to be alive to finalize them.
         _ if kind.origin != Origin::BuiltIn => 20,
         ("apiextensions.k8s.io" | "apiregistration.k8s.io", _) => 25,
