@@ -19,10 +19,12 @@ use super::{Collector, Depth, Obstacle};
 use crate::api::{Phase, Reason, SeenKind, TetherStatus};
 use crate::index::News;
 use crate::model::{Object, Uid};
-use crate::plan::{Comebacks, Plan, Role, Rules, Standings, Step, default_wave};
+use crate::plan::{Comebacks, Plan, Role, Rules, Standing, Standings, Step, default_wave};
 
 /// The most unverified kinds that a record names.
 const UNVERIFIED_SHOWN: usize = 50;
+/// How long it counts as known that another owner no longer wants its dependents.
+const STANDING: Duration = Duration::from_secs(2);
 
 /// How a cleanup stands.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -101,7 +103,11 @@ pub struct Cleanup<'a> {
     objects: HashMap<Uid, Arc<Object>>,
     /// UIDs that are known to be gone, whatever a lagging watch says.
     gone: HashSet<Uid>,
+    /// Copies that could no longer be told from dependents once their originals have been let go of.
+    spared: HashSet<Uid>,
     standings: Standings,
+    /// When the owners in `standings` that were found to be over were last asked about.
+    standings_read: Instant,
     above: HashSet<Uid>,
     comebacks: Comebacks,
     /// The count of deletes when a name was first given up.
@@ -134,7 +140,9 @@ impl<'a> Cleanup<'a> {
             news: None,
             objects: HashMap::new(),
             gone: HashSet::new(),
+            spared: HashSet::new(),
             standings: Standings::new(),
+            standings_read: Instant::now(),
             gave_up_at: None,
             refusals: HashMap::new(),
             unread: Vec::new(),
@@ -195,8 +203,12 @@ impl<'a> Cleanup<'a> {
                 self.note(&plan, &step, &work);
                 return Some(End::Verified);
             }
+            self.spare_copies(&plan);
         }
         let due = self.due(work.clone());
+        if !due.is_empty() && self.forget_old_standings() {
+            return None;
+        }
         if due.is_empty() {
             self.note(&plan, &step, &work);
             drop(plan);
@@ -225,7 +237,7 @@ impl<'a> Cleanup<'a> {
         let before = self.objects.get(&uid);
         let is_stale =
             |now: &Arc<Object>| before.is_some_and(|before| before.is_terminating() && !now.is_terminating());
-        if self.gone.contains(&uid) || now.as_ref().is_some_and(is_stale) {
+        if self.gone.contains(&uid) || self.spared.contains(&uid) || now.as_ref().is_some_and(is_stale) {
             return;
         }
         // News may be older than the survey, so it cannot show that what the survey found is gone.
@@ -247,6 +259,26 @@ impl<'a> Cleanup<'a> {
         }
     }
 
+    /// Endpoints count as a copy only while their Service is in the plan, and they lose the label later than it does.
+    fn spare_copies(&mut self, plan: &Plan) {
+        for (object, role) in &plan.stays {
+            if matches!(role, Role::Copy(_)) && self.rules.role(object, &self.standings) == Role::Dependent {
+                self.objects.remove(&object.uid);
+                self.spared.insert(object.uid.clone());
+            }
+        }
+    }
+
+    /// Another owner's cleanup can be called off, and then it wants what it shares with this one again. Returns
+    /// whether the plan must be made afresh.
+    fn forget_old_standings(&mut self) -> bool {
+        let before = self.standings.len();
+        if self.standings_read.elapsed() >= STANDING {
+            self.standings.retain(|_, standing| *standing != Standing::Over);
+        }
+        self.standings.len() < before
+    }
+
     fn is_awaited(&self, object: &Object) -> bool {
         let excused =
             self.comebacks.is_given_up(object) || (object.is_terminating() && self.above.contains(&object.uid));
@@ -256,7 +288,11 @@ impl<'a> Cleanup<'a> {
     async fn plan(&mut self) -> Plan {
         let shared = self.objects.values().filter(|object| self.rules.other_owners(object).next().is_some());
         let shared: Vec<Arc<Object>> = shared.cloned().collect();
+        let is_afresh = !self.standings.values().any(|standing| *standing == Standing::Over);
         Box::pin(self.collector.look_up_other_owners(&self.rules, &shared, &mut self.standings)).await;
+        if is_afresh {
+            self.standings_read = Instant::now();
+        }
         let plan = Plan::new(&self.rules, &self.standings, self.objects.values());
         if self.gave_up_at.is_none() && plan.dependents().any(|object| self.comebacks.is_given_up(object)) {
             self.gave_up_at = Some(self.progress.deleted);
