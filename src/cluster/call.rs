@@ -100,6 +100,10 @@ impl Call {
         self.send(Method::PATCH, "application/merge-patch+json", body)
     }
 
+    pub fn json_patch(self, body: &Value) -> Self {
+        self.send(Method::PATCH, "application/json-patch+json", body)
+    }
+
     pub fn delete(self, options: &Value) -> Self {
         self.send(Method::DELETE, JSON, options)
     }

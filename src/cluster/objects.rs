@@ -14,6 +14,9 @@ use crate::model::{Kind, Object, Origin};
 
 const PAGE: &str = "500";
 const EDIT_TRIES: u32 = 20;
+/// After this many conflicts an edit stops asking that nothing at all has changed. Otherwise whatever keeps writing an
+/// object could hold its owner for ever.
+const STRICT_TRIES: u32 = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Propagation {
@@ -92,6 +95,18 @@ impl Cluster {
         kind: &Arc<Kind>,
         namespace: &str,
         selector: Option<&str>,
+        each: impl FnMut(T),
+    ) -> Result<String, Failure> {
+        self.list_within(None, kind, namespace, selector, each).await
+    }
+
+    /// As `list`, with a deadline of the caller's for the first page.
+    pub async fn list_within<T: Decode>(
+        &self,
+        first_page: Option<Duration>,
+        kind: &Arc<Kind>,
+        namespace: &str,
+        selector: Option<&str>,
         mut each: impl FnMut(T),
     ) -> Result<String, Failure> {
         // A dead aggregated API may hang rather than refuse.
@@ -102,7 +117,7 @@ impl Cluster {
             .within(deadline);
         // A list that has begun is worth waiting for.
         let patient = Self { waits_when_throttled: true, ..self.clone() };
-        let mut body = self.bytes(&first).await?;
+        let mut body = self.bytes(&first.clone().within(first_page.unwrap_or(deadline))).await?;
         loop {
             let page: Page = parse(&body)?;
             for item in page.items.unwrap_or_default() {
@@ -165,15 +180,19 @@ impl Cluster {
         change: impl Fn(&Object) -> Option<Value>,
     ) -> Result<Option<Object>, Failure> {
         let mut object = object.clone();
-        for _ in 0..EDIT_TRIES {
+        for tried in 0..EDIT_TRIES {
             let Some(mut metadata) = change(&object) else { return Ok(Some(object)) };
-            metadata["resourceVersion"] = json!(object.resource_version);
             let call = Call::object(&object.kind, &object.namespace, &object.name);
-            match found(
-                self.decoded(&object.kind, call.merge_patch(&json!({"metadata": metadata}))).await,
-                &object.name,
-            ) {
+            let narrow = (tried >= STRICT_TRIES).then(|| narrowly_guarded(&object, &metadata)).flatten();
+            metadata["resourceVersion"] = json!(object.resource_version);
+            let call = match &narrow {
+                Some(patch) => call.json_patch(patch),
+                None => call.merge_patch(&json!({"metadata": metadata})),
+            };
+            match found(self.decoded(&object.kind, call).await, &object.name) {
                 Err(Failure::Conflict(_)) => {}
+                // A test that fails looks like any other invalid request.
+                Err(Failure::Denied(_)) if narrow.is_some() && tried + 1 < EDIT_TRIES => {}
                 result => return result,
             }
             let Some(now) = self.refresh(&object).await? else { return Ok(None) };
@@ -181,6 +200,31 @@ impl Cluster {
         }
         Err(Failure::Conflict(format!("{} changes faster than it can be updated", object.reference())))
     }
+}
+
+/// `change` as a JSON patch that holds while `object` has the same UID, and the same finalizers or labels where it
+/// changes them. `None` unless it only sets finalizers and removes labels and annotations.
+fn narrowly_guarded(object: &Object, change: &Value) -> Option<Value> {
+    let test = |path: &str, value: Value| json!({"op": "test", "path": path, "value": value});
+    let mut patch = vec![test("/metadata/uid", json!(object.uid))];
+    for (field, value) in change.as_object()? {
+        let path = format!("/metadata/{field}");
+        if field == "finalizers" {
+            // Null stands for a field that is absent.
+            patch.push(test(&path, json!(Some(&object.finalizers).filter(|all| !all.is_empty()))));
+            patch.push(json!({"op": "add", "path": path, "value": value}));
+            continue;
+        }
+        for (key, value) in value.as_object()? {
+            value.as_null()?;
+            let path = format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
+            if field == "labels" {
+                patch.push(test(&path, json!(object.labels.get(key)?)));
+            }
+            patch.push(json!({"op": "remove", "path": path}));
+        }
+    }
+    Some(patch.into())
 }
 
 pub(super) fn selecting(kind: &Kind, namespace: &str, selector: Option<&str>) -> Call {

@@ -166,17 +166,18 @@ impl Collector {
         }
         // Rounds list the whole cluster, have a bound of their own, and must not wait behind the owners that they serve.
         let cluster = if namespace.is_empty() { self.cluster.unqueued() } else { self.cluster.clone() }.impatient();
+        let deadline = selector.and_then(|_| self.health.deadline(kind));
         let mut retries = 0..2;
         loop {
             let mut objects = Vec::new();
             let keep = |object: Object| objects.extend(Some(object).filter(&wanted));
-            let trouble = match cluster.list(kind, namespace, selector, keep).await {
+            let trouble = match cluster.list_within(deadline, kind, namespace, selector, keep).await {
                 Ok(_) if !namespace.is_empty() => return Ok(objects),
                 Ok(_) => {
                     self.health.succeeded(kind);
                     return Ok(objects);
                 }
-                Err(failure) => self.health.failed(kind, failure),
+                Err(failure) => self.health.failed_with(kind, selector, failure),
             };
             let pause = trouble.failure.retry_after();
             if trouble.lasting
