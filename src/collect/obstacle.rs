@@ -80,6 +80,14 @@ impl Obstacle {
         Self::new(reason(failure), "CleanupPolicy.kube-tether.dev", message)
     }
 
+    pub fn unattended(failure: &Failure) -> Self {
+        let message = format!(
+            "Cannot look after the owner or its Tether, and will keep trying. Run `tether doctor`. {}",
+            quote(failure)
+        );
+        Self::new(reason(failure), "Tether.kube-tether.dev", message)
+    }
+
     pub fn in_use(container: &Object, content: &str, why: &str) -> Self {
         let message = format!(
             "{} holds {content} ({why}). Remove that, or run `kubectl annotate {} {}=true` to keep both; {}=true \

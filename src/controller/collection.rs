@@ -183,6 +183,10 @@ impl Controller {
                 record = self.write(&record, block).await?;
             }
             sleep(backoff.next().max(failure.retry_after())).await;
+            // What the policy replaces may have changed meanwhile.
+            if !self.collector.policies().sound.iter().any(|now| **now == *policy) {
+                return Err(failure);
+            }
         }
         self.write(&record, |status| progress.conclude(status)).await.map(drop)
     }

@@ -25,9 +25,9 @@ pub use metrics::Metrics;
 pub use sweep::SweepSettings;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
-use crate::api::{CleanupPolicy, Record};
+use crate::api::{Blocker, CleanupPolicy, Record};
 use crate::cluster::Failure;
 use crate::collect::Collector;
 use crate::index::{Index, News};
@@ -35,6 +35,8 @@ use crate::model::{GroupKind, Object, Uid};
 
 /// How often the counts in records and metrics catch up.
 const COUNT_EVERY: Duration = Duration::from_secs(3);
+/// How long the first lists may bring nothing before the work begins without them.
+const STALLED: Duration = Duration::from_secs(5);
 
 struct Controller {
     collector: Collector,
@@ -46,6 +48,8 @@ struct Controller {
     /// The last state of owners that are gone, until their worker has seen it.
     departed: DashMap<Uid, Arc<Object>>,
     records: DashMap<Uid, Arc<Record>>,
+    /// The blockers in each record that this process has logged.
+    announced: DashMap<Uid, Vec<Blocker>>,
     policies: DashMap<String, CleanupPolicy>,
     /// How the last list of each owner kind went.
     owner_lists: DashMap<GroupKind, Result<(), Failure>>,
@@ -79,6 +83,7 @@ pub async fn run(
         owners: DashMap::new(),
         departed: DashMap::new(),
         records: DashMap::new(),
+        announced: DashMap::new(),
         policies: DashMap::new(),
         owner_lists: DashMap::new(),
         policy_status: Notify::new(),
@@ -99,7 +104,7 @@ pub async fn run(
         let controller = controller.clone();
         async move { controller.collector.serve().await }
     });
-    controller.started().await;
+    controller.started_or_stalled().await;
     tasks.spawn(controller.clone().run_workers(queue));
     tasks.spawn(controller.clone().sweep_regularly());
     tasks.spawn(controller.clone().keep_counts());
@@ -128,6 +133,13 @@ impl Controller {
 
     async fn started(&self) {
         let _ = self.starting.subscribe().wait_for(|count| *count == 0).await;
+    }
+
+    /// A kind whose first list hangs must not hold up every owner. Live reads make up for what the caches lack.
+    async fn started_or_stalled(&self) {
+        let progress = || (*self.starting.borrow(), self.index.object_count(), self.owners.len());
+        let mut before = progress();
+        while timeout(STALLED, self.started()).await.is_err() && std::mem::replace(&mut before, progress()) != before {}
     }
 
     fn record(&self, owner: &str) -> Option<Arc<Record>> {

@@ -39,7 +39,10 @@ impl Controller {
         }
         let needs_a_look = |record: &Arc<Record>| {
             let status = &record.status;
-            let is_open = !status.phase.is_final() || status.released_by == Some(ReleasedBy::Policy);
+            // A record is final before the finalizer is off, and without a policy no watch shows that it is still on.
+            let is_open = !status.phase.is_final()
+                || status.released_by == Some(ReleasedBy::Policy)
+                || self.collector.policies().behind(record).is_none();
             record.is_evidence() && (is_open || self.orders.contains(uid))
         };
         let Some(record) = record.filter(needs_a_look) else { return Ok(None) };

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use tracing::warn;
 
 use super::Controller;
-use crate::api::{OwnerName, Phase, Record, ReleasedBy, SeenKind, TetherStatus};
+use crate::api::{OwnerName, Phase, Reason, Record, ReleasedBy, SeenKind, TetherStatus};
 use crate::cluster::Failure;
-use crate::model::{Object, Origin};
+use crate::model::{Object, Origin, Uid};
 use crate::plan::{Policy, Role, Standings};
 
 impl Controller {
@@ -24,8 +24,12 @@ impl Controller {
         };
         let cluster = &self.collector.cluster;
         let written = match cluster.edit_record(record, guarded).await {
-            Ok(written) if written.resource_version == record.resource_version => return Ok(written.into()),
-            Ok(written) => Arc::new(written),
+            Ok(written) if written.resource_version == record.resource_version => Arc::new(written),
+            Ok(written) => {
+                let written = Arc::new(written);
+                self.records.insert(record.owner_uid.clone(), written.clone());
+                written
+            }
             Err(failure) => {
                 if matches!(failure, Failure::NotFound { .. }) {
                     self.records.remove(&record.owner_uid);
@@ -33,15 +37,31 @@ impl Controller {
                 return Err(failure);
             }
         };
-        self.records.insert(record.owner_uid.clone(), written.clone());
-        for blocker in &written.status.blockers {
-            if !record.status.blockers.iter().any(|old| old.reason == blocker.reason && old.object == blocker.object) {
-                let reason = format!("{:?}", blocker.reason);
-                warn!(owner = record.owner.reference(), uid = &*record.owner_uid, reason, "{}", blocker.message);
-                cluster.warn(&record.owner_uid, &record.owner, &reason, &blocker.message).await;
+        self.announce(&written);
+        Ok(written)
+    }
+
+    /// The record as it was before a write cannot tell what is new: the answer to an earlier one may have been lost.
+    fn announce(&self, record: &Record) {
+        let (uid, blockers) = (&record.owner_uid, &record.status.blockers);
+        let known = self.announced.remove(uid).map(|(_, known)| known).unwrap_or_default();
+        for blocker in blockers {
+            if !known.iter().any(|old| old.reason == blocker.reason && old.object == blocker.object) {
+                self.raise(uid, &record.owner, blocker.reason, &blocker.message);
             }
         }
-        Ok(written)
+        if !blockers.is_empty() {
+            self.announced.insert(uid.clone(), blockers.clone());
+        }
+    }
+
+    /// Logs what holds an owner up, and sends the Event in a task that outlives the cleanup.
+    pub(super) fn raise(&self, uid: &Uid, owner: &OwnerName, reason: Reason, message: &str) {
+        let reason = format!("{reason:?}");
+        warn!(owner = owner.reference(), uid = &**uid, reason, "{message}");
+        let (cluster, uid, owner, message) =
+            (self.collector.cluster.clone(), uid.clone(), owner.clone(), message.to_owned());
+        tokio::spawn(async move { cluster.warn(&uid, &owner, &reason, &message).await });
     }
 
     /// Makes sure that `owner` has a record that is evidence and describes it, and then applies `change` as well.

@@ -67,6 +67,7 @@ impl Controller {
         let mut unseen: Option<HashSet<Uid>> = None;
         let forget = |uid: &Uid| {
             self.records.remove(uid);
+            self.announced.remove(uid);
             self.workers.wake(uid);
         };
         let sink = |change: Change<Record>| match change {

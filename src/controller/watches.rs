@@ -101,9 +101,9 @@ impl Controller {
     fn pass_on(&self, owner: &Uid, news: News, kind: &SeenKind) {
         if let Some(mailbox) = self.mailboxes.get(owner) {
             let _ = mailbox.send(news);
-        } else if let Some(record) = self.record(owner).filter(|_| self.owners.contains_key(owner)) {
+        } else if self.owners.contains_key(owner) {
             let is_own = matches!(&news, News::Seen(object) if object.controller().is_none_or(|uid| *uid == **owner));
-            if is_own && !record.status.kinds.contains(kind) {
+            if is_own && self.record(owner).is_none_or(|record| !record.status.kinds.contains(kind)) {
                 self.workers.wake(owner);
             } else {
                 self.recount.insert(owner.clone());

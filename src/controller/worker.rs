@@ -13,7 +13,9 @@ use tokio::time::timeout;
 use tracing::{debug, warn};
 
 use super::Controller;
+use crate::api::OwnerName;
 use crate::cluster::{Backoff, Failure};
+use crate::collect::Obstacle;
 use crate::model::Uid;
 
 /// When to look at an owner again, even if nothing changes.
@@ -61,6 +63,19 @@ impl Controller {
         }
     }
 
+    /// Tells of a failure that the record does not show, most likely because it cannot be written.
+    fn complain(&self, uid: &Uid, failure: &Failure) {
+        let Obstacle { reason, message, .. } = Obstacle::unattended(failure);
+        let is_told = self.announced.get(uid).is_some_and(|told| told.iter().any(|blocker| blocker.reason == reason));
+        let name = self.owner(uid).map(|owner| OwnerName::of(&owner)).or_else(|| Some(self.record(uid)?.owner.clone()));
+        match name {
+            _ if is_told => {}
+            // An Event needs the API server, too.
+            Some(name) if !failure.is_general() => self.raise(uid, &name, reason, &message),
+            _ => warn!(uid = &**uid, "{message}"),
+        }
+    }
+
     async fn work(self: Arc<Self>, owner: Uid, bell: Arc<Notify>) {
         let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(15));
         let mut failures = 0;
@@ -76,7 +91,7 @@ impl Controller {
                     failures += 1;
                     // Once, and only when it is more than a hiccup.
                     if failures == 6 && failure != Failure::Fenced {
-                        warn!(owner = &*owner, "cannot look after the owner, and will keep trying: {failure}");
+                        self.complain(&owner, &failure);
                     }
                     debug!(owner = &*owner, "trying again: {failure}");
                     Some(backoff.next().max(failure.retry_after()))
