@@ -18,6 +18,7 @@
 //! | `process` | a running service, and a finished command |
 //! | `proxy` | faults between a client and the API server |
 //! | `templates` | templates, their instances and their requesters |
+//! | `stage` | cheap owners, and control planes for one collector at a time |
 //! | `wait` | `eventually` and its kin |
 
 // The tests and each benchmark use a different part.
@@ -27,6 +28,7 @@ mod client;
 mod objects;
 mod process;
 mod proxy;
+mod stage;
 mod templates;
 mod wait;
 mod world;
@@ -41,6 +43,7 @@ pub use objects::*;
 pub use process::*;
 pub use proxy::*;
 pub use serde_json::{Value, json};
+pub use stage::*;
 pub use templates::*;
 pub use wait::*;
 pub use world::*;
