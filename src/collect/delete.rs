@@ -2,6 +2,9 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
 
 use super::containers::Hold;
 use super::limiter::Turn;
@@ -14,6 +17,9 @@ use crate::plan::{Role, Rules, Standings, deletes_in_foreground};
 /// by its UID alone, straight after one more read. Otherwise whatever keeps writing it could hold the owner for ever.
 const CONFLICTS: u32 = 25;
 const THROTTLED_TRIES: u32 = 3;
+/// How long a look into a container is good for. Its delete may wait far longer, for its turn or after a 429, and no
+/// precondition covers what is inside.
+const LOOK: Duration = Duration::from_secs(1);
 
 /// What the deletes of one wave share.
 pub(super) struct Pass<'a> {
@@ -41,9 +47,19 @@ impl Pass<'_> {
         {
             return Attempt::Held(hold);
         }
-        let (mut conflicts, mut throttled) = (0, 0);
+        let (mut conflicts, mut throttled, mut looked) = (0, 0, Instant::now());
         loop {
-            let result = self.collector.limiter.run(&self.turn, Box::pin(self.send(object, conflicts))).await;
+            let request = async {
+                if looked.elapsed() >= LOOK {
+                    Box::pin(self.look_inside(object, None)).await?;
+                    looked = Instant::now();
+                }
+                Ok(self.send(object, conflicts).await)
+            };
+            let result = match self.collector.limiter.run(&self.turn, Box::pin(request)).await {
+                Ok(result) => result,
+                Err(hold) => return Attempt::Held(hold),
+            };
             self.collector.settings.outcomes.get_or_create(&[("outcome", outcome(&result))]).inc();
             match result {
                 Ok(attempt) => return attempt,
