@@ -29,6 +29,8 @@ const SEEDS: &str = "0..7,98";
 /// How many seeds share a control plane, and the time between their starts.
 const BATCH: usize = 100;
 const STAGGER: Duration = Duration::from_millis(1200);
+/// How long the owners may make no progress once the faults have stopped.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// What the seeds on one control plane share.
 struct Run {
@@ -120,17 +122,23 @@ fn play(seeds: &[u64], report: &mut Report) {
     }
 }
 
-/// Waits until no seed has a complaint, and returns those that are left when patience ends.
+/// Waits until no seed has a complaint, and returns those that are left once they have stopped getting fewer.
 fn settle(run: &Run, victims: &mut Victims, complaints: fn(&Story) -> Vec<String>) -> Vec<(u64, String)> {
-    let start = Instant::now();
+    let (mut fewest, mut since) = (usize::MAX, Instant::now());
     run.history.catch_up();
-    within(600, "the owners", || {
+    loop {
         victims.revive();
-        let stories = run.history.stories();
-        let all = stories.iter().flat_map(|(seed, story)| complaints(story).into_iter().map(|text| (*seed, text)));
-        let left: Vec<_> = all.collect();
-        (left.is_empty() || start.elapsed().as_secs() > 120).then_some(left)
-    })
+        let of_seed = |(&seed, story)| complaints(story).into_iter().map(move |text| (seed, text));
+        let left: Vec<_> = run.history.stories().iter().flat_map(of_seed).collect();
+        if left.len() < fewest {
+            (fewest, since) = (left.len(), Instant::now());
+        }
+        if left.is_empty() || since.elapsed() > PATIENCE {
+            return left;
+        }
+        // Judging many seeds more often would starve the collector.
+        std::thread::sleep(ms(1000));
+    }
 }
 
 fn world_for_faults() -> World {
