@@ -13,6 +13,7 @@
 //! | File | What it has |
 //! |---|---|
 //! | `world` | control planes, accounts, owners, records and Events |
+//! | `audit` | vanished owners, sweeps and findings |
 //! | `client` | requests, `tether` and `kubectl` as one user; a `World` is its administrator's `Client` |
 //! | `objects` | objects as JSON, and the `Json` trait that reads and marks them |
 //! | `process` | a running service, and a finished command |
@@ -24,6 +25,7 @@
 // The tests and each benchmark use a different part.
 #![allow(clippy::unwrap_used, dead_code, unused_imports)]
 
+mod audit;
 mod client;
 mod objects;
 mod process;
@@ -37,6 +39,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 pub use std::time::{Duration, Instant};
 
+pub use audit::*;
 pub use client::*;
 pub use kube_tether::sandbox::{Credentials, Options, Reply, free_port};
 pub use objects::*;

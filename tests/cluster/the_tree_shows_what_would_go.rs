@@ -1,0 +1,32 @@
+use crate::support::*;
+
+#[test]
+fn in_which_order_what_stays_and_what_blocks() {
+    let w = world();
+    let home = w.namespace();
+    let owner = w.owner(&home);
+    let owned = w.create(namespace(&unique("owned")).owned_by(&owner));
+    let web = w.create(service(&home, "web").owned_by(&owner));
+    let settings = w.create(config_map(&home, "settings").owned_by(&owner));
+    let kept = w.create(secret(owned.name(), "kept").owned_by(&owner).kept());
+    let copy = w.create(secret(&home, "copy").owned_by(&owner).controlled_by(&settings));
+
+    let tree = w.tether(format!("tree {}", owner.arguments())).ok();
+    let line = |object: &Value| {
+        tree.lines().enumerate().find(|(_, line)| line.trim().starts_with(&object.reference())).unwrap()
+    };
+    assert!([&web, &settings, &owned, &copy].map(|object| line(object).0).is_sorted(), "{tree}");
+    assert_contains(line(&kept).1, &["kept: it is marked kube-tether.dev/keep"]);
+    assert_contains(line(&copy).1, &["copy: another object controls it"]);
+    assert_contains(line(&owned).1, &["blocked: InUse"]);
+    assert_contains(&tree, &["Active", "wave 30", "wave 60", &format!("holds {}", kept.reference())]);
+
+    let mut watch = w.spawn(format!("tree --watch {}", owner.arguments()));
+    watch.wait_log("will go when the owner is deleted");
+    w.delete(&owner);
+    watch.wait_log("Blocked: 1 left, 1 of them in wave 60");
+    w.patch(&owned, json!({}).kept());
+    assert_eq!(watch.wait_exit(), 0);
+    assert_contains(&watch.log(), &["Collected: ", "2 kept."]);
+    assert_contains(&w.tether(format!("tree {}", owner.arguments())).ok(), &["gone; its record says Collected"]);
+}
