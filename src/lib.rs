@@ -27,6 +27,15 @@ mod plan;
 pub mod sandbox;
 mod template;
 
+/// For `benches/` alone. Like `sandbox`, it is no interface, and changes without notice.
+#[cfg(feature = "sandbox")]
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::index::{Feed, Index};
+    pub use crate::model::{Kind, Object};
+    pub use crate::plan::{Plan, Policies, Protection};
+}
+
 /// Runs `tether` with the arguments of this process.
 pub fn main() -> std::process::ExitCode {
     cli::main()

@@ -1,0 +1,147 @@
+//! The three ways to delete the same ConfigMaps. While one of them is timed, the other two do not run.
+
+use futures::{StreamExt, TryStreamExt};
+
+use crate::common::seconds;
+use crate::support::*;
+
+pub const UNLIMITED: &str = "--delete-rate 0";
+
+/// A control plane with an owner's kind and its policy.
+pub struct Arena {
+    pub w: World,
+    pub kind: Value,
+    namespaces: Vec<String>,
+}
+
+/// Polls often enough to time something short.
+pub fn until(mut holds: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !holds() {
+        assert!(began.elapsed().as_secs() < 900, "it never ended");
+        std::thread::sleep((began.elapsed() / 100).clamp(ms(3), ms(50)));
+    }
+}
+
+impl Arena {
+    pub fn new(namespaces: usize) -> Self {
+        let w = World::bare();
+        Self { kind: w.owner_kind(json!({})), namespaces: (0..namespaces).map(|_| w.namespace()).collect(), w }
+    }
+
+    /// Creates ConfigMaps across the namespaces, and returns them by name only.
+    pub fn fill(&self, count: usize, mark: impl Fn(usize, Value) -> Value) -> Vec<Value> {
+        let prefix = unique("cm");
+        let named = |n: usize| config_map(&self.namespaces[n % self.namespaces.len()], &format!("{prefix}-{n}"));
+        for first in (0..count).step_by(5000) {
+            self.w.create_all(
+                (first..count.min(first + 5000)).map(|n| mark(n, named(n).with(json!({"data": {"key": "value"}})))),
+            );
+        }
+        (0..count).map(named).collect()
+    }
+
+    /// Creates owners with `each` dependents, and waits until the collector has counted them.
+    pub fn owners(&self, count: usize, each: usize) -> Vec<Value> {
+        let owners = self.w.create_all((0..count).map(|_| instance(&self.kind, &self.namespaces[0], &unique("owner"))));
+        self.fill(count * each, |n, object| object.owned_by(&owners[n / each]));
+        for owner in &owners {
+            self.w.wait_until(&record_of(owner), "the count", |record| record["status"]["dependents"] == each);
+        }
+        owners
+    }
+
+    /// Deletes 32 objects at a time.
+    pub fn delete_all(&self, objects: &[Value]) {
+        let options = json!({"propagationPolicy": "Background"});
+        let delete = async |object: &Value| self.w.api.call("DELETE", &object.path(), &options).await.map(drop);
+        block_on(futures::stream::iter(objects).map(delete).buffer_unordered(32).try_collect::<()>()).unwrap();
+    }
+
+    fn has_any(&self, like: &Value) -> bool {
+        let path = format!("{}?limit=1", kube_tether::sandbox::collection_path(like));
+        !self.w.request("GET", &path, Value::Null).body.items("/items").is_empty()
+    }
+
+    /// The seconds from the first owner's delete until the last one is gone.
+    pub fn collect(&self, owners: &[Value]) -> f64 {
+        let took = seconds(|| {
+            self.delete_all(owners);
+            owners.iter().rev().for_each(|owner| until(|| !self.w.exists(owner)));
+        });
+        assert_eq!(self.w.remaining(&owners[0]), 0);
+        took
+    }
+
+    pub fn bare(&self, count: usize) -> f64 {
+        let uid = unknown_uid();
+        let objects = self.fill(count, |_, object| object.labelled(OWNER, &uid));
+        seconds(|| self.delete_all(&objects))
+    }
+
+    pub fn tether(&self, count: usize, flags: &str) -> f64 {
+        let _collector = self.w.run(flags);
+        self.collect(&self.owners(1, count))
+    }
+
+    /// Only the garbage collector of kube-controller-manager, as its own account.
+    pub fn start_built_in(&self, flags: &str) -> Process {
+        let manager = Client::new(
+            &self.w.sandbox,
+            "manager",
+            self.w.sandbox.certificate("system:kube-controller-manager", None).unwrap(),
+        );
+        let flags = format!(
+            "--kubeconfig {} --controllers=garbage-collector-controller --use-service-account-credentials --secure-port=0 \
+             --leader-elect=false {flags}",
+            manager.kubeconfig.display()
+        );
+        let process =
+            Process::start(manager.command(program("kube-controller-manager"), flags), self.w.file("manager.log", ""));
+        self.wait_for_built_in();
+        process
+    }
+
+    /// It has seen all that came before an object that it collects.
+    fn wait_for_built_in(&self) {
+        let ghost = config_map("", "ghost").with(json!({"metadata": {"uid": unknown_uid()}}));
+        self.w.wait_gone(&self.w.create(config_map("default", "canary-*").controlled_by(&ghost)));
+    }
+
+    /// An ownerReference works in one namespace only, so the arena must have just one.
+    pub fn built_in(&self, count: usize, flags: &str) -> f64 {
+        let _manager = self.start_built_in(flags);
+        let owner = self.w.create(secret(&self.namespaces[0], "owner-*"));
+        let objects = self.fill(count, |_, object| object.controlled_by(&owner));
+        self.wait_for_built_in();
+        seconds(|| {
+            self.w.delete(&owner);
+            until(|| {
+                // A list costs the server more than a read, so it is asked for less often.
+                std::thread::sleep(ms(50));
+                !self.has_any(&objects[0])
+            });
+        })
+    }
+
+    /// The seconds that one consistent, label-selected list of every kind takes, eight kinds at a time.
+    pub fn list_everything(&self) -> f64 {
+        let get = |path: &str| self.w.request("GET", path, Value::Null).body;
+        let groups = get("/apis");
+        let groups = groups
+            .items("/groups")
+            .iter()
+            .map(|group| format!("/apis/{}", group.text("/preferredVersion/groupVersion")));
+        let mut paths = Vec::new();
+        for root in groups.chain(["/api/v1".to_owned()]) {
+            let can = |kind: &&Value| {
+                kind["name"] != "events"
+                    && ["list", "delete"].iter().all(|verb| kind.items("/verbs").contains(&json!(verb)))
+            };
+            let path = |kind: &Value| format!("{root}/{}?limit=500&labelSelector=a%3Db", kind.text("/name"));
+            paths.extend(get(&root).items("/resources").iter().filter(can).map(path));
+        }
+        let list = async |path: &String| self.w.api.call("GET", path, &Value::Null).await.map(drop);
+        seconds(|| block_on(futures::stream::iter(&paths).map(list).buffer_unordered(8).try_collect::<()>()).unwrap())
+    }
+}

@@ -1,0 +1,115 @@
+//! How fast dependents go, and at the cost of how many requests.
+
+use crate::chart;
+use crate::common::{Figures, interleaved, median};
+use crate::contenders::{Arena, UNLIMITED, until};
+use crate::support::*;
+
+/// `--delete-rate` as shipped, and the burst that goes with it.
+const RATE: f64 = 250.0;
+const BURST: f64 = 25.0;
+
+pub fn three_thousand(figures: &mut Figures) {
+    let arena = Arena::new(10);
+    let [bare, tether] = interleaved([&|| arena.bare(3000), &|| arena.tether(3000, UNLIMITED)]);
+    figures.note("deletes a second, bare client, 3,000 ConfigMaps in 10 namespaces", 3000.0 / bare);
+    figures.at_least("of the bare client's rate", bare / tether, 0.8);
+}
+
+pub fn ten_thousand(figures: &mut Figures) {
+    const COUNT: usize = 10_000;
+    let arena = Arena::new(1);
+    let unthrottled = || arena.built_in(COUNT, "--kube-api-qps=100000 --kube-api-burst=100000");
+    let rates = interleaved([&|| arena.bare(COUNT), &|| arena.tether(COUNT, UNLIMITED), &unthrottled])
+        .map(|took| COUNT as f64 / took);
+    let bars = [("bare client", rates[0]), ("kube-tether", rates[1]), ("built-in collector", rates[2])];
+    bars.iter().for_each(|(who, rate)| figures.note(&format!("deletes a second, {who}"), *rate));
+    figures.at_least("of the bare client's rate", rates[1] / rates[0], 0.9);
+    figures.at_least("times the unthrottled built-in collector", rates[1] / rates[2], 1.2);
+    chart::draw("unthrottled", "10,000 dependents, no rate limit: deletes a second", &bars);
+
+    let (_collector, proxy) = arena.w.run_behind_proxy(UNLIMITED);
+    let owners = arena.owners(1, COUNT);
+    proxy.take_calls();
+    arena.collect(&owners);
+    figures.at_most("requests per dependent", proxy.calls().len() as f64 / COUNT as f64, 1.05);
+}
+
+pub fn as_shipped(figures: &mut Figures) {
+    const COUNT: usize = 2000;
+    let arena = Arena::new(1);
+    let rates =
+        interleaved([&|| arena.tether(COUNT, ""), &|| arena.built_in(COUNT, "")]).map(|took| COUNT as f64 / took);
+    let bars = [("kube-tether", rates[0]), ("built-in collector", rates[1])];
+    bars.iter().for_each(|(who, rate)| figures.note(&format!("deletes a second, {who}"), *rate));
+    figures.at_least("times the built-in collector", rates[0] / rates[1], 10.0);
+    chart::draw("shipped", "2,000 dependents, both as shipped: deletes a second", &bars);
+
+    let (_collector, proxy) = arena.w.run_behind_proxy("");
+    arena.collect(&arena.owners(1, COUNT));
+    let times: Vec<Instant> = proxy.calls().iter().filter(|call| call.method == "DELETE").map(|call| call.at).collect();
+    let within_a_second =
+        |(n, first): (usize, &Instant)| times[n..].iter().take_while(|at| **at < *first + ms(1000)).count();
+    let busiest = times.iter().enumerate().map(within_a_second).max().unwrap();
+    figures.at_most("deletes in the busiest second", busiest as f64, RATE + BURST);
+}
+
+pub fn small_owners(figures: &mut Figures) {
+    let arena = Arena::new(2);
+    let _collector = arena.w.run(UNLIMITED);
+    let small = arena.owners(9 + 15, 10);
+    let (quiet, busy) = small.split_at(9);
+    let (times, lists): (Vec<f64>, Vec<f64>) =
+        quiet.chunks(1).map(|owner| (arena.collect(owner), arena.list_everything())).unzip();
+    let lists = median(lists);
+    figures.note("seconds for one list of all kinds", lists);
+    figures.at_most("seconds for an owner with 10 dependents", median(times), (4.0 * lists).max(0.3));
+
+    let mut busy = busy.chunks(1);
+    for (flags, collector) in [(UNLIMITED, Some(_collector)), ("the shipped rate", None)] {
+        let _collector = collector.unwrap_or_else(|| arena.w.run(""));
+        let large = arena.owners(1, 10_000);
+        arena.w.delete(&large[0]);
+        arena.w.wait_phase(&large[0], "Collecting");
+        let mut times = Vec::new();
+        for owner in busy.by_ref().take(5) {
+            let took = arena.collect(owner);
+            times.extend(arena.w.exists(&large[0]).then_some(took));
+        }
+        println!("    runs: {times:.3?}");
+        figures.at_most(
+            &format!("seconds for the same during another owner's 10,000, with {flags}"),
+            median(times),
+            2.0,
+        );
+        until(|| !arena.w.exists(&large[0]));
+    }
+}
+
+pub fn many_owners(figures: &mut Figures) {
+    let arena = Arena::new(10);
+    let [few, many] = [100, 1000].map(|count| {
+        let (collector, proxy) = arena.w.run_behind_proxy("");
+        let owners = arena.owners(count, 5);
+        proxy.take_calls();
+        let took = arena.collect(&owners);
+        let (requests, memory) = (proxy.calls().len() as f64 / count as f64, collector.usage().peak_rss_mib);
+        println!(
+            "    {count} owners with 5 dependents each: {took:.2} s, {memory:.1} MiB, {requests:.2} requests each"
+        );
+        (took, memory, requests)
+    });
+    figures.at_most("requests per owner, of 1,000 at once", many.2, 12.0);
+    figures.at_most("times the time for ten times the owners", many.0 / few.0, 12.0);
+    figures.at_most("times the memory for ten times the owners", many.1 / few.1, 12.0);
+}
+
+/// What the admission policies cost every other client's deletes.
+pub fn cost_of_admission(figures: &mut Figures) {
+    let (with, without) = (Arena::new(10), Arena::new(10));
+    let bindings = object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "", "");
+    without.delete_all(&without.w.list(&bindings, "app.kubernetes.io/name=kube-tether"));
+    let [with, without] = interleaved([&|| with.bare(3000), &|| without.bare(3000)]);
+    figures.note("ms more for each delete of a bare client, with one CleanupPolicy", (with - without) / 3.0);
+    figures.note("of its rate without the admission policies", without / with);
+}

@@ -1,0 +1,55 @@
+//! Medians, and figures beside their targets.
+
+// Each benchmark uses a different part.
+#![allow(dead_code)]
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+pub fn median(mut values: Vec<f64>) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+pub fn seconds(work: impl FnOnce()) -> f64 {
+    let began = Instant::now();
+    work();
+    began.elapsed().as_secs_f64()
+}
+
+/// Runs the contenders in turn, `TETHER_BENCH_RUNS` (3) times over, and returns the median of each.
+pub fn interleaved<const N: usize>(contenders: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    let runs = std::env::var("TETHER_BENCH_RUNS").map_or(3, |runs| runs.parse().unwrap());
+    let results: Vec<[f64; N]> = (0..runs).map(|_| contenders.map(|contender| contender())).collect();
+    println!("    runs: {results:.3?}");
+    std::array::from_fn(|n| median(results.iter().map(|run| run[n]).collect()))
+}
+
+/// Prints figures as they come, and remembers whether a target was missed.
+#[derive(Default)]
+pub struct Figures {
+    missed: bool,
+}
+
+impl Figures {
+    pub fn note(&mut self, what: &str, measured: f64) {
+        println!("  {measured:>10.3}  {what}");
+    }
+
+    pub fn at_least(&mut self, what: &str, measured: f64, target: f64) {
+        self.judge(what, measured, &format!("at least {target:.2}"), measured >= target);
+    }
+
+    pub fn at_most(&mut self, what: &str, measured: f64, target: f64) {
+        self.judge(what, measured, &format!("at most {target:.2}"), measured <= target);
+    }
+
+    fn judge(&mut self, what: &str, measured: f64, target: &str, is_met: bool) {
+        self.missed |= !is_met;
+        self.note(&format!("{what} (target: {target}) {}", if is_met { "ok" } else { "MISSED" }), measured);
+    }
+
+    pub fn exit_code(&self) -> ExitCode {
+        ExitCode::from(u8::from(self.missed))
+    }
+}
