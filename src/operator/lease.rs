@@ -216,13 +216,18 @@ impl Lease {
     pub async fn release(&self) {
         let was_leader = self.fence.is_open();
         self.fence.open_until(Instant::now());
-        if was_leader
+        // A renewal that was on its way can land between the read and the write, but only once.
+        let mut tries = 0..2;
+        while was_leader
+            && tries.next().is_some()
             && let Ok(Some(lease)) = self.read().await
             && holder(&lease) == self.identity
         {
             let spec = json!({"leaseTransitions": lease["spec"]["leaseTransitions"]});
-            if let Err(failure) = self.write(Some(&lease), spec).await {
-                warn!("cannot hand the Lease over, so it will run out instead: {failure}");
+            match self.write(Some(&lease), spec).await {
+                Ok(_) => return,
+                Err(Failure::Conflict(_)) if !tries.is_empty() => {}
+                Err(failure) => return warn!("cannot hand the Lease over, so it will run out instead: {failure}"),
             }
         }
     }

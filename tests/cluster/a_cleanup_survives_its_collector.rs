@@ -126,3 +126,18 @@ fn the_lease_is_renewed_while_every_delete_hangs() {
     gate.open();
     owners.iter().for_each(|owner| w.wait_gone(owner));
 }
+
+#[test]
+fn the_lease_is_handed_over_even_if_it_changes_meanwhile() {
+    let w = stage();
+    let (mut leader, proxy) = w.run_behind_proxy("--leader-elect");
+    let admin = Client::clone(&w);
+    proxy.on(move |call| {
+        if call.is("PUT", "/leases/") && call.body["spec"]["holderIdentity"].is_null() {
+            admin.patch(&collector_lease(), json!({}).annotated("changed", "once"));
+        }
+        Fault::Pass
+    });
+    assert_eq!(leader.stop(), 0);
+    assert_eq!(w.get(&collector_lease()).text("/spec/holderIdentity"), "");
+}
