@@ -24,6 +24,12 @@ pub fn is_slow(object: &Object, now: Timestamp) -> bool {
     is_older_than(object, USUAL, now)
 }
 
+/// Whether `object` may only be waiting its turn, given how long ago anything else of its owner's went. The built-in
+/// collector finishes just a few foreground deletes a second.
+pub fn is_queued(object: &Object, stalled: Duration) -> bool {
+    stalled < SLOW && !object.finalizers.is_empty() && object.finalizers.iter().all(|finalizer| is_routine(finalizer))
+}
+
 fn is_older_than(object: &Object, limit: Duration, now: Timestamp) -> bool {
     object
         .deleted

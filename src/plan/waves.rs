@@ -35,6 +35,7 @@ pub fn wave_name(wave: i32) -> &'static str {
         40 => ": workloads",
         EVERYTHING_ELSE => ": everything else",
         60 => ": Namespaces",
+        70 => ": CleanupPolicies",
         _ => "",
     }
 }

@@ -57,7 +57,10 @@ fn forbidden() {
     let _collector = w.run("");
     w.collect(&w.owner("default"));
     assert!(w.exists(&user.owner));
+    let blind = w.create(policy(&kind).with(json!({"spec": {"mode": "Report"}})));
+    assert_eq!(w.wait_condition(&blind, "Ready", "False")["reason"], "Forbidden");
     w.set_rules(COLLECTOR, &shipped);
+    w.wait_condition(&blind, "Ready", "True");
     user.finishes();
 }
 

@@ -58,3 +58,15 @@ fn an_owned_policy_outlasts_the_owners_that_it_governs() {
     w.collect(&parent);
     w.assert_gone(grandchildren.iter().chain([&child, &rule]));
 }
+
+#[test]
+fn workloads_that_queue_for_the_built_in_collector_are_no_blockers() {
+    let w = World::installed(Options { controller_manager: Some(Vec::new()), ..Options::default() });
+    let _collector = w.run("");
+    let owner = w.owner("default");
+    let idle = |n| workload("ReplicaSet", "default", &format!("idle-{n}")).with(json!({"spec": {"replicas": 0}}));
+    w.create_all((0..250).map(|n| idle(n).owned_by(&owner)));
+    w.collect(&owner);
+    assert_eq!(w.list(&idle(0), "").len(), 0);
+    assert_eq!(w.events(&owner), [] as [Value; 0]);
+}

@@ -96,3 +96,22 @@ fn an_owner_that_cannot_get_a_record_gets_an_event() {
     w.wait_gone(&owner);
     w.assert_gone([&dependent]);
 }
+
+#[test]
+fn a_blocker_keeps_its_age_across_a_restart() {
+    let w = stage();
+    let (collector, proxy) = w.run_behind_proxy("");
+    let owner = w.owner("default");
+    let (held, refused) = (w.held_dependent(&owner), w.dependent(&owner));
+    proxy.fail("DELETE", refused.name(), Fault::Status(403));
+    w.delete(&owner);
+    let before = w.wait_until(&record_of(&owner), "two blockers", |now| now.items("/status/blockers").len() == 2);
+    collector.kill();
+    proxy.take_calls();
+    let _collector = w.account(COLLECTOR).through(&proxy).serve("run");
+    eventually("a few tries", || proxy.count("DELETE", "") >= 3);
+    assert_eq!(w.record(&owner)["status"]["blockers"], before["status"]["blockers"]);
+    proxy.heal();
+    w.unhold(&held);
+    w.wait_gone(&owner);
+}

@@ -149,7 +149,7 @@ impl<'a> Cleanup<'a> {
             wanted: Some(Depth::All),
             verified: false,
             proven: None,
-            stall: stall::Stall::new(),
+            stall: stall::Stall::new(&report.borrow().obstacles),
         }
     }
 

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::{Cleanup, End, Subject};
 use crate::api::Reason;
 use crate::collect::obstacle::SHOWN;
-use crate::collect::waiting::is_slow;
+use crate::collect::waiting::{is_queued, is_slow};
 use crate::collect::{Depth, Obstacle};
 use crate::index::News;
 use crate::model::{Object, names};
@@ -32,12 +32,16 @@ pub(super) struct Stall {
     failing: Option<Instant>,
     /// Why the slow dependents are slow, as of the last tick.
     slow: Vec<Obstacle>,
+    /// What held up the cleanup that this one resumes. Each stands until its object has been tried, so that a restart
+    /// does not make an old blocker look new.
+    inherited: Vec<Obstacle>,
 }
 
 impl Stall {
-    pub fn new() -> Self {
+    pub fn new(before: &[Obstacle]) -> Self {
         let now = Instant::now();
-        Self { progressed: now, surveyed: now, ticked: now, walked: None, failing: None, slow: Vec::new() }
+        let (slow, inherited) = before.iter().cloned().partition(|obstacle| obstacle.reason == Reason::Finalizer);
+        Self { progressed: now, surveyed: now, ticked: now, walked: None, failing: None, slow, inherited }
     }
 
     pub fn progressed(&mut self) {
@@ -65,9 +69,16 @@ impl Cleanup<'_> {
     /// Reports how things stand. Only a refusal in `work` counts: nothing else is tried again, so it may be long over.
     pub(super) fn note(&mut self, plan: &Plan, step: &Step, work: &[Arc<Object>]) {
         self.stall.failing = None;
-        let refused = work.iter().filter_map(|object| self.refusals.get(&object.uid)).filter(|refusal| {
-            refusal.tried.is_some() && (!refusal.hold.may_be_a_hiccup() || refusal.since.elapsed() >= HICCUP)
-        });
+        let shown = |object: &Arc<Object>| {
+            self.refusals.get(&object.uid).filter(|refusal| {
+                refusal.tried.is_some() && (!refusal.hold.may_be_a_hiccup() || refusal.since.elapsed() >= HICCUP)
+            })
+        };
+        let refused = work.iter().filter_map(shown);
+        if !self.stall.inherited.is_empty() {
+            let open: HashSet<String> = work.iter().filter(|o| shown(o).is_none()).map(|o| o.reference()).collect();
+            self.stall.inherited.retain(|obstacle| open.contains(&obstacle.object));
+        }
         let awaited: HashSet<String> = sample(step.wait.iter()).iter().map(|object| object.reference()).collect();
         let undecided = plan.stays.iter().filter_map(|(object, role)| {
             let Role::Undecided(why) = role else { return None };
@@ -82,6 +93,7 @@ impl Cleanup<'_> {
         let mut obstacles: Vec<Obstacle> = (refused.map(|refusal| refusal.hold.obstacle.clone()))
             .chain(self.unread.iter().map(|(_, obstacle)| obstacle.clone()))
             .chain(self.stall.slow.iter().filter(|obstacle| awaited.contains(&obstacle.object)).cloned())
+            .chain(self.stall.inherited.iter().cloned())
             .chain(undecided)
             .chain(given_up.map(|object| Obstacle::recreated(object)))
             .collect();
@@ -165,9 +177,13 @@ impl Cleanup<'_> {
             }
         }
         let mut slow = Vec::new();
+        let is_shown = |object: &Object| self.stall.slow.iter().any(|obstacle| obstacle.object == object.reference());
         for object in
             waiting.iter().filter_map(|object| self.objects.get(&object.uid)).filter(|o| is_slow(o, Timestamp::now()))
         {
+            if is_queued(object, stalled) && !is_shown(object) {
+                continue;
+            }
             slow.extend(self.collector.why_terminating(object).await);
         }
         self.stall.slow = slow;
