@@ -28,12 +28,17 @@ fn holds(then: Moment, container: &Value, object: &Value) -> bool {
     contains(container, object) && !object.is_terminating() && (wanted || unrelated)
 }
 
-/// Whether the design lets the container be reported as `InUse`.
-pub fn may_be_in_use(now: Moment, container: &Value) -> bool {
-    let wanted = |object: &Value| {
-        let spared = must_stay(now, object).is_some();
-        has_keep_mark(object)
-            || spared && (container["kind"] != "Namespace" || owners(object).any(|uid| now.get(uid).is_some()))
+/// Whether the design lets `owner` report the container as `InUse`.
+pub fn may_be_in_use(now: Moment, owner: &Value, container: &Value) -> bool {
+    // After a restore, the object that now has an owner's name may yet adopt its dependents.
+    let may_claim = |uid: &str| {
+        let name = now.story.lives.get(uid).map(|life| life[0].object.reference());
+        let is_there = now.objects().any(|object| Some(object.reference()) == name);
+        uid != owner.uid() && (is_there || now.record(uid)["keepDependents"] == true)
+    };
+    let wanted = |object: &Value| match container.text("/kind") {
+        "Namespace" => has_keep_mark(object) || owners(object).any(may_claim),
+        _ => must_stay(now, object).is_some() || owners(object).any(|uid| uid != owner.uid()),
     };
     container.annotation(DELETE_CONTENTS) != Some("true")
         && now.objects().any(|object| contains(container, object) && wanted(object))

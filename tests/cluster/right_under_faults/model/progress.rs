@@ -36,7 +36,7 @@ fn is_true(now: Moment, owner: &Value, blocker: &Value) -> bool {
     dependents.any(|dependent| match blocker.text("/reason") {
         "Finalizer" => dependent == named && named.is_terminating(),
         "Denied" => dependent == named && named.label(LOCKED).is_some(),
-        "InUse" => (dependent == named || contains(dependent, named)) && may_be_in_use(now, dependent),
+        "InUse" => (dependent == named || contains(dependent, named)) && may_be_in_use(now, owner, dependent),
         _ => false,
     })
 }
