@@ -55,9 +55,14 @@ fn files() -> Files {
     }
 
     let (wide, narrow) = (collector::objects(&options), extras::narrow(&options));
-    let changed: Vec<Value> = narrow.into_iter().filter(|object| !wide.contains(object)).collect();
-    files.add("deploy/components/narrow-role/patch.yaml".into(), &changed);
-    let settings = json!({"kind": "Component", "patches": [{"path": "patch.yaml"}]});
+    // The kustomize in kubectl 1.30 takes one patch from a file.
+    let mut patches = Vec::new();
+    for changed in narrow.into_iter().filter(|object| !wide.contains(object)) {
+        let name = format!("{}.yaml", changed["kind"].as_str().unwrap().to_lowercase());
+        files.add(format!("deploy/components/narrow-role/{name}"), &[changed]);
+        patches.push(json!({"path": name}));
+    }
+    let settings = json!({"kind": "Component", "patches": patches});
     files.kustomization("deploy/components/narrow-role", settings, Vec::new());
 
     // The chart's template puts the release's namespace in, and then the values.

@@ -3,5 +3,6 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 patches:
-- path: patch.yaml
+- path: clusterrole.yaml
+- path: deployment.yaml
 resources: []
