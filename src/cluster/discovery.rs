@@ -5,6 +5,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -99,6 +100,27 @@ impl Cluster {
             }
         }
         Ok(catalog)
+    }
+
+    /// The kinds that are served in these `apiVersion`s.
+    pub async fn kinds_in(&self, versions: BTreeSet<&str>) -> Result<Vec<Arc<Kind>>, Failure> {
+        let mut kinds = Vec::new();
+        for version in versions {
+            let call = match version.split_once('/') {
+                Some((group, version)) => Call::path("/apis").segment(group).segment(version),
+                None => Call::path("/api").segment(version),
+            };
+            let resources = match self.json::<APIResourceList>(&call).await {
+                Err(Failure::NotServed(_) | Failure::NotFound { .. } | Failure::Denied(_)) => continue,
+                list => list?.resources,
+            };
+            let kind = |resource: APIResource| Kind {
+                collectable: ["list", "delete"].iter().all(|needed| resource.verbs.iter().any(|verb| verb == needed)),
+                ..Kind::known(version, &resource.kind, &resource.name, resource.namespaced)
+            };
+            kinds.extend(resources.into_iter().filter(|resource| !resource.name.contains('/')).map(kind).map(Arc::new));
+        }
+        Ok(kinds)
     }
 
     /// A table is the one form of list that leaves out the annotations, which on a CRD can hold its whole schema.

@@ -84,6 +84,11 @@ impl Failure {
         matches!(self, Self::Unreachable(_) | Self::Unauthorized | Self::Fenced)
     }
 
+    /// Whether what was refused is the right to act as another user, and not that user's request.
+    pub fn is_of_impersonation(&self) -> bool {
+        matches!(self, Self::Forbidden(why) if why.contains("\" cannot impersonate resource "))
+    }
+
     pub fn retry_after(&self) -> Duration {
         if let Self::Throttled { after, .. } = self { *after } else { Duration::ZERO }
     }

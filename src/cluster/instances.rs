@@ -34,6 +34,19 @@ impl Cluster {
         serde_json::from_value(user).map_err(|_| Failure::Unavailable("the API server does not say who you are".into()))
     }
 
+    /// Whether the caller is authorized. `namespace` and `name` may be empty.
+    pub async fn may(&self, verb: &str, kind: &Kind, namespace: &str, name: &str) -> Result<bool, Failure> {
+        let review =
+            Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
+        let attributes = json!({
+            "verb": verb, "group": kind.id.group, "version": kind.version, "resource": kind.plural,
+            "namespace": namespace, "name": name,
+        });
+        let body = json!({"apiVersion": review.api_version(), "kind": review.id.kind, "spec": {"resourceAttributes": attributes}});
+        let answer: Value = self.json(&Call::collection(&review, "").post(&body)).await?;
+        Ok(answer["status"]["allowed"] == true)
+    }
+
     pub async fn template(&self, namespace: &str, name: &str) -> Result<Option<Template>, Failure> {
         self.read(&template_kind(), namespace, name).await
     }

@@ -71,6 +71,17 @@ impl Cluster {
         &self,
         kind: &Arc<Kind>,
         selector: Option<&str>,
+        sink: impl FnMut(Change<T>),
+    ) -> Infallible {
+        self.follow_in(kind, "", selector, sink).await
+    }
+
+    /// An empty `namespace` is all of them.
+    pub async fn follow_in<T: Decode>(
+        &self,
+        kind: &Arc<Kind>,
+        namespace: &str,
+        selector: Option<&str>,
         mut sink: impl FnMut(Change<T>),
     ) -> Infallible {
         let mut after_list = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
@@ -79,7 +90,7 @@ impl Cluster {
         loop {
             sink(Change::Listing);
             let impatient = self.impatient();
-            let listed = Box::pin(impatient.list(kind, "", selector, |item| sink(Change::Applied(item)))).await;
+            let listed = Box::pin(impatient.list(kind, namespace, selector, |item| sink(Change::Applied(item)))).await;
             let mut version = match listed {
                 Ok(version) => version,
                 Err(failure) => {
@@ -93,7 +104,7 @@ impl Cluster {
             sink(Change::Listed);
             loop {
                 let (began, from) = (Instant::now(), version.clone());
-                let ended = self.watch(kind, selector, &mut version, &mut sink).await;
+                let ended = self.watch(kind, namespace, selector, &mut version, &mut sink).await;
                 if version != from || began.elapsed() > Duration::from_secs(1) {
                     after_watch.reset();
                 }
@@ -112,12 +123,13 @@ impl Cluster {
     async fn watch<T: Decode>(
         &self,
         kind: &Arc<Kind>,
+        namespace: &str,
         selector: Option<&str>,
         version: &mut String,
         sink: &mut impl FnMut(Change<T>),
     ) -> Result<(), Failure> {
         let seconds: u64 = rand::random_range(240..300);
-        let call = selecting(kind, "", selector)
+        let call = selecting(kind, namespace, selector)
             .query("watch", "true")
             .query("allowWatchBookmarks", "true")
             .query("resourceVersion", version)

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 
 use super::Halt;
 use super::plan::Planned;
-use super::preflight::{already_exists, is_of_impersonation};
+use super::preflight::already_exists;
 use super::readiness::condition;
 use crate::api::CreatedObject;
 use crate::cluster::{Call, Cluster, Decode, Failure};
@@ -84,7 +84,7 @@ fn trouble(object: &Planned, failure: &Failure, values: &Values) -> Trouble {
     match failure {
         Failure::NotServed(_) => Trouble::Early(message),
         Failure::Denied(_) if is_early => Trouble::Early(message),
-        _ if failure.is_transient() || is_of_impersonation(&why) => Trouble::Halt(Halt::Wait("Retrying", message)),
+        _ if failure.is_transient() || failure.is_of_impersonation() => Trouble::Halt(Halt::Wait("Retrying", message)),
         _ => {
             Trouble::Halt(Halt::Fail("Refused", format!("{message}. Deleting this instance removes what it has made")))
         }

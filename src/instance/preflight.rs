@@ -4,13 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
 
 use super::Halt;
 use super::plan::Planned;
 use crate::api::TemplateInstance;
 use crate::cluster::{Call, Cluster, Failure};
-use crate::model::{Kind, Object};
+use crate::model::Object;
 use crate::template::{Values, redact};
 
 const AT_ONCE: usize = 8;
@@ -57,14 +56,12 @@ pub fn already_exists(objects: &str) -> Halt {
 /// A refusal of the requester is final. One of this account's right to impersonate can be mended.
 pub fn refusal(what: &str, failure: Failure) -> Halt {
     match failure {
-        Failure::Forbidden(why) if !is_of_impersonation(&why) => Halt::Fail("Forbidden", format!("{what}: {why}")),
+        Failure::Forbidden(ref why) if !failure.is_of_impersonation() => {
+            Halt::Fail("Forbidden", format!("{what}: {why}"))
+        }
         Failure::Denied(why) => Halt::Fail("Invalid", format!("{what}: {why}")),
         other => other.into(),
     }
-}
-
-pub fn is_of_impersonation(refusal: &str) -> bool {
-    refusal.contains("\" cannot impersonate resource ")
 }
 
 /// What the requester lacks for objects of one kind in one namespace.
@@ -74,13 +71,13 @@ async fn missing_rights(requester: &Cluster, group: &[&Planned]) -> Result<Vec<S
         let needing: Vec<&Planned> =
             group.iter().copied().filter(|object| verb != "get" || object.is_awaited()).collect();
         let Some(first) = needing.first() else { continue };
-        if may(requester, verb, &first.kind, &first.namespace, "").await? {
+        if requester.may(verb, &first.kind, &first.namespace, "").await? {
             continue;
         }
         let mut names = Vec::new();
         for object in &needing {
             // A right to one object by name does not count for a create, whose URL has no name.
-            if verb == "create" || !may(requester, verb, &object.kind, &object.namespace, &object.name).await? {
+            if verb == "create" || !requester.may(verb, &object.kind, &object.namespace, &object.name).await? {
                 names.push(object.name.as_str());
             }
         }
@@ -96,18 +93,6 @@ async fn missing_rights(requester: &Cluster, group: &[&Planned]) -> Result<Vec<S
         }
     }
     Ok(missing)
-}
-
-pub async fn may(requester: &Cluster, verb: &str, kind: &Kind, namespace: &str, name: &str) -> Result<bool, Failure> {
-    let review = Kind::known("authorization.k8s.io/v1", "SelfSubjectAccessReview", "selfsubjectaccessreviews", false);
-    let attributes = json!({
-        "verb": verb, "group": kind.id.group, "version": kind.version, "resource": kind.plural,
-        "namespace": namespace, "name": name,
-    });
-    let body =
-        json!({"apiVersion": review.api_version(), "kind": review.id.kind, "spec": {"resourceAttributes": attributes}});
-    let answer: Value = requester.json(&Call::collection(&review, "").post(&body)).await?;
-    Ok(answer["status"]["allowed"] == true)
 }
 
 /// The requester need not be able to read. What is missed here, the create finds.

@@ -8,7 +8,7 @@ use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::preflight::{may, refusal};
+use super::preflight::refusal;
 use super::{Context, Halt};
 use crate::api::{SecretName, TemplateInstance};
 use crate::cluster::{Call, Cluster, Failure, secret_kind};
@@ -44,7 +44,7 @@ pub async fn store(
     let (kind, name) = (secret_kind(), name(instance));
     let (mut writer, mut namespace) = (requester, instance.namespace().unwrap_or_default());
     for verb in ["create", "get", "delete"] {
-        if !may(requester, verb, &kind, &namespace, "").await? {
+        if !requester.may(verb, &kind, &namespace, "").await? {
             (writer, namespace) = (&context.cluster, context.settings.home.clone());
             break;
         }

@@ -138,7 +138,7 @@ impl Worker<'_> {
         let cluster = &self.context.cluster;
         let mut processed = template::process(&whole.spec.template, values, &Default::default(), Lists::Flatten)?;
         let versions = processed.objects.iter().filter_map(|object| object["apiVersion"].as_str());
-        let mut kinds = kinds::discover(cluster, versions.collect()).await?;
+        let mut kinds = cluster.kinds_in(versions.collect()).await?;
         kinds.extend(processed.objects.iter().flat_map(kinds::defined_by));
         let mut owner_labels = vec![names::OPENSHIFT_OWNER_LABEL.to_owned()];
         owner_labels.extend(cluster.policies().await?.into_iter().map(|policy| policy.spec.label));
@@ -207,7 +207,7 @@ impl Worker<'_> {
     async fn unready(&self, requester: &Cluster, object: &CreatedObject) -> Result<Option<String>, Halt> {
         let ([version, kind, namespace, name], uid) = (object.address(), object.reference.uid.as_deref());
         let read = async |kind: &str, name: &str| -> Result<Option<Value>, Failure> {
-            let kinds = kinds::discover(&self.context.cluster, [version].into()).await?;
+            let kinds = self.context.cluster.kinds_in([version].into()).await?;
             let kind = kinds.iter().find(|served| served.id.kind == kind);
             requester.read(kind.ok_or_else(|| Failure::NotServed(version.to_owned()))?, namespace, name).await
         };

@@ -26,8 +26,7 @@ pub async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
     Ok(listener)
 }
 
-pub async fn serve(listener: Option<TcpListener>, registry: Registry, ready: Arc<AtomicBool>) -> Infallible {
-    let Some(listener) = listener else { return std::future::pending().await };
+pub fn routes(registry: Registry, ready: Arc<AtomicBool>) -> Router {
     let registry = Arc::new(registry);
     let metrics = async move || {
         let mut text = String::new();
@@ -38,10 +37,15 @@ pub async fn serve(listener: Option<TcpListener>, registry: Registry, ready: Arc
         true => (StatusCode::OK, "ok\n"),
         false => (StatusCode::SERVICE_UNAVAILABLE, "starting\n"),
     };
-    let routes = Router::new()
+    Router::new()
         .route("/metrics", get(metrics))
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness));
+        .route("/readyz", get(readiness))
+}
+
+pub async fn serve(listener: Option<TcpListener>, registry: Registry, ready: Arc<AtomicBool>) -> Infallible {
+    let Some(listener) = listener else { return std::future::pending().await };
+    let routes = routes(registry, ready);
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of file descriptors, most likely.

@@ -1,6 +1,6 @@
 //! What every long-running command has around its work: signals, credential reload, probes, metrics and leadership.
 
-mod endpoints;
+pub mod endpoints;
 mod lease;
 
 use std::net::SocketAddr;
