@@ -9,6 +9,7 @@
 //! ```
 
 mod api;
+mod broker;
 mod cli;
 mod cluster;
 mod collect;

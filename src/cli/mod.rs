@@ -4,6 +4,7 @@
 
 mod adopt;
 mod audit;
+mod broker;
 mod completions;
 #[cfg(feature = "sandbox")]
 mod demo;
@@ -75,6 +76,8 @@ enum Command {
     Register(register::Args),
     /// Run the controller that creates the objects of TemplateInstances
     Instantiate(instantiate::Args),
+    /// Offer Templates as services, over the Open Service Broker API
+    Broker(broker::Args),
     /// Print a shell's completion script
     Completions(completions::Args),
 }
@@ -82,7 +85,7 @@ enum Command {
 impl Command {
     /// Whether the command runs until it is told to stop, and so logs what it does.
     fn is_service(&self) -> bool {
-        matches!(self, Self::Run(_) | Self::Instantiate(_))
+        matches!(self, Self::Run(_) | Self::Instantiate(_) | Self::Broker(_))
     }
 
     /// Whether the command answers Ctrl-C itself, because it has something to put away first.
@@ -107,6 +110,7 @@ impl Command {
             Self::New(args) => new::run(&args, global).await,
             Self::Register(args) => register::run(&args, global).await,
             Self::Instantiate(args) => instantiate::run(&args, global).await,
+            Self::Broker(args) => broker::run(args, global).await,
             Self::Completions(args) => completions::run(&args),
         }
     }

@@ -1,5 +1,6 @@
 //! `tether demo`: scenes that play on a throwaway control plane. Every line reports something that was just observed.
 
+mod broker;
 mod collecting;
 mod owner_references;
 mod stage;
@@ -12,5 +13,6 @@ pub async fn run(keep: bool) -> anyhow::Result<()> {
     stage.start(crate::model::names::APP, &["run"]).await?;
     collecting::play(&mut stage).await?;
     collecting::play_blocked(&mut stage).await?;
+    broker::play(&mut stage).await?;
     if keep { stage.stay().await } else { stage.strike() }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Options;
 use super::parts::{account, deployment, object, pod, pod_labels, rule};
-use crate::model::names::GROUP;
+use crate::model::names::{BROKER_KEY, GROUP};
 
 /// The service account, the Deployment and the Service.
 pub const NAME: &str = "kube-tether-broker";
@@ -16,7 +16,14 @@ pub fn objects(options: &Options) -> Vec<Value> {
         rule("", &["users", "groups", "serviceaccounts"], &["impersonate"]),
         rule("authentication.k8s.io", &["*"], &["impersonate"]),
     ];
-    let at_home = [rule("", &["configmaps"], &["get", "create", "update", "patch", "delete"])];
+    let mut own_key = rule("", &["secrets"], &["get"]);
+    own_key["resourceNames"] = json!([BROKER_KEY]);
+    let at_home = [
+        rule("", &["configmaps"], &["get", "list", "create", "update", "delete"]),
+        // For its key. RBAC cannot limit a create by name.
+        rule("", &["secrets"], &["create"]),
+        own_key,
+    ];
     let mut objects = account(options, NAME, &everywhere, &at_home);
     objects.extend(deployment(options, NAME, server(options), "HTTPS", 8443));
     let spec = json!({"selector": pod_labels(NAME), "ports": [{"name": "https", "port": 443, "targetPort": "https"}]});

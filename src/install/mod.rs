@@ -20,11 +20,12 @@ use kube::CustomResourceExt;
 pub use parts::{grants, rule};
 use serde_json::{Value, json};
 
+pub use broker::NAME as BROKER;
 pub use templates::NAME as TEMPLATES;
 
 use crate::api::{CleanupPolicy, Template, TemplateInstance, Tether};
 use crate::manifest;
-use crate::model::{check_label_key, names};
+use crate::model::{names, namespace_name};
 
 pub const IMAGE: &str = concat!("ghcr.io/kube-tether/kube-tether:", env!("CARGO_PKG_VERSION"));
 
@@ -72,12 +73,7 @@ pub fn to_yaml(objects: &[Value]) -> String {
 
 /// Says why kube-tether cannot be installed in `namespace`.
 pub fn check_namespace(namespace: &str) -> Result<(), String> {
-    // The prefix of a label key is made of names with a namespace's syntax.
-    if namespace.len() > 63 || namespace.contains('.') || check_label_key(&format!("{namespace}/x")).is_err() {
-        return Err(format!(
-            "{namespace:?} is not a namespace name: use up to 63 lower-case letters, digits and dashes"
-        ));
-    }
+    namespace_name(namespace)?;
     if ["default", "kube-system", "kube-public", "kube-node-lease"].contains(&namespace) {
         return Err(format!(
             "whoever may create a Pod in kube-tether's namespace may delete anything, so give it one of its own, \

@@ -7,6 +7,7 @@ mod read;
 mod scalar;
 mod write;
 
+pub use encoding::decode;
 pub use pairs::pairs;
 pub use read::documents;
 pub use scalar::whole_number;

@@ -10,4 +10,4 @@ pub mod text;
 pub use catalog::{Catalog, Exclusions, is_never_watched};
 pub use kind::{GroupKind, Kind, Origin};
 pub use object::{Labels, Marks, Object, OwnerRef, Uid, reference};
-pub use selector::{Selector, check_label_key, is_label_value};
+pub use selector::{Selector, check_label_key, is_label_value, namespace_name};

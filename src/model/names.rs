@@ -24,6 +24,8 @@ pub const WAIT_FOR_READY: &str = "template.alpha.openshift.io/wait-for-ready";
 pub const REQUESTER_RULE: &str = "requester.kube-tether.dev";
 /// The requester that this rule refuses whoever asks, which is how it is proven to be in force.
 pub const PROBE_USER: &str = "kube-tether.dev:probe";
+/// The Secret with the key of the broker's digests.
+pub const BROKER_KEY: &str = "kube-tether-broker-key";
 
 /// Keeps an object when the annotation is `keep`.
 pub const HELM_POLICY: &str = "helm.sh/resource-policy";

@@ -114,6 +114,16 @@ pub fn check_label_key(key: &str) -> Result<(), String> {
     Err(format!("{key:?} is not a valid label key; write one like example.com/owner"))
 }
 
+/// Returns `name`, or says why no namespace can have it.
+pub fn namespace_name(name: &str) -> Result<String, String> {
+    // The prefix of a label key is made of names with a namespace's syntax.
+    if name.len() > 63 || name.contains('.') || check_label_key(&format!("{name}/x")).is_err() {
+        let name = super::text::clip(name, 80);
+        return Err(format!("{name:?} is not a namespace name: use up to 63 lower-case letters, digits and dashes"));
+    }
+    Ok(name.to_owned())
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

@@ -44,8 +44,13 @@ impl Api {
             "PATCH" => "application/merge-patch+json",
             _ => "application/json",
         };
-        let bytes = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
         let request = http::Request::builder().method(method).uri(path).header("content-type", media);
+        self.exchange(request, body).await.with_context(|| format!("{method} {path}"))
+    }
+
+    /// One request with headers of the caller's own.
+    pub async fn exchange(&self, request: http::request::Builder, body: &Value) -> anyhow::Result<Reply> {
+        let bytes = if body.is_null() { Vec::new() } else { serde_json::to_vec(body)? };
         let exchange = async {
             let response = self.0.send(request.body(bytes.into())?).await?;
             let code = response.status().as_u16();
@@ -54,7 +59,7 @@ impl Api {
             anyhow::Ok(Reply { code, body })
         };
         let reply = tokio::time::timeout(Duration::from_secs(120), exchange).await;
-        reply.unwrap_or_else(|late| Err(late.into())).with_context(|| format!("{method} {path}"))
+        reply.unwrap_or_else(|late| Err(late.into()))
     }
 
     /// One request that must succeed.

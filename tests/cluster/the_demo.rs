@@ -48,6 +48,7 @@ fn it_shows_the_problem_and_the_cure_and_stays_if_asked() {
     assert_contains(&story, &["LOST Secret/away/old-app", &format!("LEAKED {role}//old-app")]);
     assert_contains(&story, &["gone Secret/away/acme", &format!("gone {role}//acme"), "gone Namespace//acme"]);
     assert_contains(&story, &["kept ConfigMap/away/invoices", "Finalizer:", "gone Tenant.example.com/home/globex"]);
+    assert_contains(&story, &["200 succeeded", "201 {\"password\":", "last_operation 410", "gone Secret/away/shop"]);
 
     let kubeconfig = story.split(' ').find_map(|word| word.strip_prefix("KUBECONFIG=")).unwrap();
     let mut kubectl = Command::new(program("kubectl"));

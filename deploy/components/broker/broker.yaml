@@ -74,10 +74,24 @@ rules:
   - configmaps
   verbs:
   - get
+  - list
   - create
   - update
-  - patch
   - delete
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+- apiGroups:
+  - ""
+  resourceNames:
+  - kube-tether-broker-key
+  resources:
+  - secrets
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

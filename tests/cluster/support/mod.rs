@@ -20,14 +20,17 @@
 //! | `proxy` | faults between a client and the API server |
 //! | `templates` | templates, their instances and their requesters |
 //! | `stage` | cheap owners, and control planes for one collector at a time |
+//! | `broker` | a broker, a platform that talks to it, and a tenant; `osb` checks every reply |
 //! | `wait` | `eventually` and its kin |
 
 // The tests and each benchmark use a different part.
 #![allow(clippy::unwrap_used, dead_code, unused_imports)]
 
 mod audit;
+mod broker;
 mod client;
 mod objects;
+mod osb;
 mod process;
 mod proxy;
 mod stage;
@@ -40,6 +43,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use std::time::{Duration, Instant};
 
 pub use audit::*;
+pub use broker::*;
 pub use client::*;
 pub use kube_tether::sandbox::{Credentials, Options, Reply, free_port};
 pub use objects::*;

@@ -1,0 +1,118 @@
+//! The credentials that an object's annotations select. No error holds a selected value.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use serde_json::Value;
+use wildmatch::WildMatch;
+
+use super::jsonpath;
+
+const PLAIN: &str = "template.openshift.io/expose-";
+const ENCODED: &str = "template.openshift.io/base64-expose-";
+
+pub type Credentials = BTreeMap<String, String>;
+
+struct Exposure<'a> {
+    annotation: &'a str,
+    name: &'a str,
+    path: &'a str,
+}
+
+fn exposures(object: &Value) -> impl Iterator<Item = Exposure<'_>> {
+    object["metadata"]["annotations"].as_object().into_iter().flatten().filter_map(|(annotation, path)| {
+        let name = annotation.strip_prefix(PLAIN).or(annotation.strip_prefix(ENCODED))?;
+        Some(Exposure { annotation, name, path: path.as_str()? })
+    })
+}
+
+pub fn is_exposing(object: &Value) -> bool {
+    exposures(object).next().is_some()
+}
+
+/// Whether an object of this kind and name can have come of one of a template's `objects` that exposes something.
+pub fn may_expose(objects: &[Value], kind: &str, name: &str) -> bool {
+    // What lies between the first parameter and the last can be anything.
+    let fits = |written: &str, text: &str| match (written.find("${"), written.rfind('}')) {
+        (Some(start), Some(end)) if start < end => {
+            WildMatch::new(&format!("{}*{}", &written[..start], &written[end + 1..])).matches(text)
+        }
+        _ => written == text,
+    };
+    objects.iter().any(|object| {
+        let named = object["metadata"]["name"].as_str().is_none_or(|written| fits(written, name));
+        let is_it = named && object["kind"].as_str().is_some_and(|written| fits(written, kind));
+        (is_it && is_exposing(object)) || object["items"].as_array().is_some_and(|items| may_expose(items, kind, name))
+    })
+}
+
+pub fn collect(object: &Value, credentials: &mut Credentials) -> Result<(), String> {
+    // These fields hold bytes, which are in base64 only because JSON has no other way to carry them.
+    let binary = match (object["apiVersion"].as_str(), object["kind"].as_str()) {
+        (Some("v1"), Some("Secret")) => object["data"].as_object(),
+        (Some("v1"), Some("ConfigMap")) => object["binaryData"].as_object(),
+        _ => None,
+    };
+    let bytes_of = |node: &Value| {
+        let text = match node {
+            Value::String(text) => Cow::Borrowed(text.as_str()),
+            other => other.to_string().into(),
+        };
+        let is_binary = binary.is_some_and(|fields| fields.values().any(|field| std::ptr::eq(field, node)));
+        is_binary.then(|| BASE64_STANDARD.decode(&*text).ok()).flatten().unwrap_or_else(|| text.as_bytes().to_vec())
+    };
+    for Exposure { annotation, name, path } in exposures(object) {
+        let bytes = jsonpath::render(path, object, &bytes_of).map_err(|why| format!("{annotation} {why}"))?;
+        let value = match annotation.starts_with(ENCODED) {
+            true => BASE64_STANDARD.encode(bytes),
+            false => String::from_utf8(bytes)
+                .map_err(|_| format!("{annotation} selects bytes that are not text; use {ENCODED}{name}"))?,
+        };
+        if credentials.insert(name.to_owned(), value).is_some() {
+            return Err(format!("{name} is exposed twice; rename one of the annotations"));
+        }
+        if credentials.values().map(String::len).sum::<usize>() > jsonpath::OUTPUT_BYTES {
+            return Err("the credentials are over the limit of 1 MiB".into());
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn of_secret(annotations: Value) -> Result<Value, String> {
+        let data = json!({"text": "aHVudGVyMg==", "bytes": "/wA="});
+        let metadata = json!({"name": "abcd", "annotations": annotations});
+        let mut credentials = Credentials::new();
+        collect(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}), &mut credentials)?;
+        Ok(json!(credentials))
+    }
+
+    #[test]
+    fn only_a_secrets_data_is_decoded() {
+        let annotations =
+            json!({format!("{PLAIN}a"): "{.metadata.name}:{.data.text}", format!("{ENCODED}b"): "{.data.bytes}"});
+        assert_eq!(of_secret(annotations), Ok(json!({"a": "abcd:hunter2", "b": "/wA="})));
+    }
+
+    #[test]
+    fn no_credential_is_mangled_or_overwritten() {
+        assert!(of_secret(json!({format!("{PLAIN}a"): "{.data.bytes}"})).unwrap_err().contains("use template."));
+        let twice = json!({format!("{PLAIN}a"): "x", format!("{ENCODED}a"): "y"});
+        assert!(of_secret(twice).unwrap_err().contains("twice"));
+    }
+
+    #[test]
+    fn an_unread_object_is_recognized_through_its_parameters() {
+        let metadata = json!({"name": "${NAME}-login", "annotations": {format!("{PLAIN}a"): "x"}});
+        let objects = [json!({"kind": "List", "items": [{"kind": "Secret", "metadata": metadata}]})];
+        assert!(may_expose(&objects, "Secret", "db-login"));
+        assert!(!may_expose(&objects, "Secret", "db-tls") && !may_expose(&objects, "ConfigMap", "db-login"));
+    }
+}

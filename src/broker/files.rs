@@ -1,0 +1,164 @@
+//! The passwords and the certificate, which are read again whenever their files change.
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, anyhow, ensure};
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use rustls::ServerConfig;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use sha2::{Digest, Sha256};
+use subtle::{Choice, ConstantTimeEq};
+use tokio::io::AsyncReadExt;
+use tokio::sync::watch::Sender;
+use tokio_rustls::TlsAcceptor;
+use tracing::{info, warn};
+
+use crate::manifest;
+
+const FILE_BYTES: u64 = 1 << 20;
+
+/// The digest of each `user:password`, so that a comparison takes the same time whatever the length.
+type Users = Vec<[u8; 32]>;
+
+pub struct Files {
+    auth_file: PathBuf,
+    /// The certificate and the key.
+    tls_files: Option<[PathBuf; 2]>,
+    users: Sender<Users>,
+    tls: Sender<Option<Arc<ServerConfig>>>,
+}
+
+impl Files {
+    pub async fn load(auth_file: PathBuf, tls_files: Option<[PathBuf; 2]>) -> anyhow::Result<Self> {
+        let (users, problem) = users(&read(&auth_file).await?);
+        ensure!(problem.is_none(), "{}: {}", auth_file.display(), problem.unwrap_or_default());
+        let tls = match &tls_files {
+            Some(paths) => Some(server_config(paths, &read_pair(paths).await?)?),
+            None => None,
+        };
+        Ok(Self { auth_file, tls_files, users: Sender::new(users), tls: Sender::new(tls) })
+    }
+
+    /// Whether an `Authorization` header has one of the users.
+    pub(super) fn accepts(&self, header: &str) -> bool {
+        let basic = header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
+        let Some(given) = basic.and_then(|(_, text)| BASE64_STANDARD.decode(text.trim()).ok()) else { return false };
+        let given = Sha256::digest(given);
+        self.users.borrow().iter().fold(Choice::from(0), |found, user| found | user[..].ct_eq(&given[..])).into()
+    }
+
+    pub(super) fn acceptor(&self) -> Option<TlsAcceptor> {
+        self.tls.borrow().clone().map(TlsAcceptor::from)
+    }
+
+    pub(super) async fn follow(&self) -> Infallible {
+        let (mut pair, mut reported) = (None, [None, None]);
+        loop {
+            let outcomes = [self.reload_users().await, self.reload_tls(&mut pair).await];
+            for (outcome, reported) in outcomes.into_iter().zip(&mut reported) {
+                let problem = outcome.err().map(|error| format!("{error:#}"));
+                if let Some(problem) = problem.as_ref().filter(|_| problem != *reported) {
+                    warn!("{problem}");
+                }
+                *reported = problem;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    /// The good lines count even beside a bad one, or a typo would keep a revoked password alive.
+    async fn reload_users(&self) -> anyhow::Result<()> {
+        let (users, problem) = users(&read(&self.auth_file).await.context("keeping the old passwords")?);
+        if *self.users.borrow() != users {
+            info!(users = users.len(), "the passwords have changed");
+            self.users.send_replace(users);
+        }
+        problem.map_or(Ok(()), |problem| Err(anyhow!("{}: {problem}", self.auth_file.display())))
+    }
+
+    /// Halfway through a rotation the two files do not match, and the old pair stays.
+    async fn reload_tls(&self, in_use: &mut Option<[Vec<u8>; 2]>) -> anyhow::Result<()> {
+        const KEEPING: &str = "keeping the old certificate";
+        let Some(paths) = &self.tls_files else { return Ok(()) };
+        let pair = read_pair(paths).await.context(KEEPING)?;
+        if in_use.as_ref() != Some(&pair) {
+            self.tls.send_replace(Some(server_config(paths, &pair).context(KEEPING)?));
+            if in_use.replace(pair).is_some() {
+                info!("the certificate has changed");
+            }
+        }
+        Ok(())
+    }
+}
+
+async fn read(path: &Path) -> anyhow::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = async { tokio::fs::File::open(path).await?.take(FILE_BYTES + 1).read_to_end(&mut bytes).await };
+    let length = read.await.with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(length as u64 <= FILE_BYTES, "{} is over the limit of 1 MiB", path.display());
+    Ok(bytes)
+}
+
+async fn read_pair([certificate, key]: &[PathBuf; 2]) -> anyhow::Result<[Vec<u8>; 2]> {
+    Ok([read(certificate).await?, read(key).await?])
+}
+
+/// The users on the good lines, and the first thing that is wrong with the file.
+fn users(file: &[u8]) -> (Users, Option<String>) {
+    let Ok(text) = manifest::decode(file) else { return (Users::new(), Some("it is not text".into())) };
+    let (mut users, mut problem) = (Users::new(), None);
+    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty() && !line.starts_with('#'))
+    {
+        match line.split_once(':') {
+            Some((user, password)) if !user.is_empty() && !password.is_empty() => {
+                users.push(Sha256::digest(line).into())
+            }
+            _ => problem = problem.or(Some(format!("line {number} is not user:password"))),
+        }
+    }
+    let problem = problem.or_else(|| users.is_empty().then(|| "it has no user:password line".into()));
+    (users, problem)
+}
+
+fn server_config(paths: &[PathBuf; 2], [chain, key]: &[Vec<u8>; 2]) -> anyhow::Result<Arc<ServerConfig>> {
+    let [chain_file, key_file] = paths.each_ref().map(|path| path.display());
+    // The parser's own errors may quote a line of the key.
+    let chain = CertificateDer::pem_slice_iter(chain).collect::<Result<Vec<_>, _>>().ok();
+    let chain =
+        chain.filter(|chain| !chain.is_empty()).with_context(|| format!("{chain_file} has no PEM certificate"))?;
+    let key = PrivateKeyDer::from_pem_slice(key).ok();
+    let key = key.with_context(|| format!("{key_file} has no unencrypted PEM private key"))?;
+    #[expect(deprecated, reason = "ring has no post-quantum key exchange, and is the one provider in this build")]
+    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let mut config = ServerConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_single_cert(chain, key)
+        .with_context(|| format!("{key_file} is not the key of {chain_file}"))?;
+    config.alpn_protocols = vec![b"http/1.1".to_vec()];
+    Ok(Arc::new(config))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_auth_file_is_read_as_people_save_it() {
+        let digests = ["ann:a:b #c", "bob:é"].map(|line| Sha256::digest(line).into());
+        assert_eq!(users("\u{feff}ann:a:b #c\r\n\r\n# note\r\nbob:é".as_bytes()), (digests.into(), None));
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_its_number_alone() {
+        for line in ["hunter2", "ann:", ":hunter2"] {
+            let (users, problem) = users(format!("bob:b\n{line}").as_bytes());
+            assert_eq!((users.len(), problem.as_deref()), (1, Some("line 2 is not user:password")));
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! How an instance stands: `last_operation`, and fetching it.
+
+use http::StatusCode;
+use serde_json::json;
+
+use super::Broker;
+use super::deprovision::{Progress, gone};
+use super::locator::Locator;
+use super::reply::{DEPROVISION, PROVISION, Refusal, Reply, answer};
+use super::request::Request;
+use crate::api::TemplateInstance;
+use crate::template::{READY, State};
+
+const IN_PROGRESS: &str = "in progress";
+const FAILED: &str = "failed";
+
+pub fn not_found() -> Refusal {
+    Refusal::new(StatusCode::NOT_FOUND, "there is no provisioned instance with this ID")
+}
+
+/// Whether the instance can be fetched and bound.
+pub fn is_usable(locator: &Locator, instance: &TemplateInstance) -> bool {
+    locator.deprovisioner.is_none() && State::of(instance) == State::Ready
+}
+
+impl Broker {
+    pub(super) async fn poll(&self, request: &Request) -> Reply {
+        let (user, operation) = (self.user_if_any(&request.origin)?, request.query("operation"));
+        if operation.is_some_and(|name| name != PROVISION && name != DEPROVISION) {
+            return Err(Refusal::bad(format!("operation must be {PROVISION} or {DEPROVISION}")));
+        }
+        let absent = if operation == Some(PROVISION) { not_found } else { gone };
+        let locator = self.locate(&request.instance_id).await?.ok_or_else(absent)?;
+        let instance = self.instance_for(user, &locator).await?;
+        let (state, description) = match (&locator.deprovisioner, operation) {
+            (Some(_), Some(PROVISION)) => (FAILED, "the instance is being deprovisioned".to_owned()),
+            (Some(_), _) => match self.advance(&locator, instance).await? {
+                Progress::Done => return Err(gone()),
+                Progress::Waiting(why) => (IN_PROGRESS, why),
+            },
+            (None, Some(DEPROVISION)) => return Err(Refusal::bad("no deprovision of this instance has been accepted")),
+            (None, _) => provision(&locator, instance.as_ref()),
+        };
+        answer(StatusCode::OK, json!({"state": state, "description": description}))
+    }
+
+    /// The parameters are left out, because any of them may be a password.
+    pub(super) async fn fetch_instance(&self, request: &Request) -> Reply {
+        let user = self.user_if_any(&request.origin)?;
+        let locator = self.locate(&request.instance_id).await?.ok_or_else(not_found)?;
+        let instance = self.instance_for(user, &locator).await?;
+        instance.filter(|instance| is_usable(&locator, instance)).ok_or_else(not_found)?;
+        let Locator { service_id, plan_id, namespace, name, .. } = locator;
+        let metadata = json!({"attributes": {"namespace": namespace, "templateInstance": name}});
+        answer(StatusCode::OK, json!({"service_id": service_id, "plan_id": plan_id, "metadata": metadata}))
+    }
+}
+
+fn provision(locator: &Locator, instance: Option<&TemplateInstance>) -> (&'static str, String) {
+    let shown = locator.shown();
+    let conditions = instance.and_then(|instance| instance.status.as_ref()).map(|status| &status.conditions);
+    let lacks_values = conditions.into_iter().flatten().any(|c| c.type_ == READY && c.reason == "WaitingForSecret");
+    if !locator.placed && (instance.is_none() || lacks_values) {
+        return match locator.claimed_until() {
+            Some(_) => (IN_PROGRESS, format!("creating {shown}")),
+            None => (FAILED, "the provision was cut short; repeat it, or deprovision".to_owned()),
+        };
+    }
+    match instance.map(State::of) {
+        Some(State::Ready) => ("succeeded", format!("{shown} is ready")),
+        Some(State::Working(news)) => (IN_PROGRESS, format!("{shown}: {news}")),
+        Some(State::New) => {
+            (IN_PROGRESS, format!("{shown} waits for `tether instantiate`; if this lasts, check that it runs"))
+        }
+        Some(State::Failed(why)) => (FAILED, format!("{shown} has failed: {why}")),
+        Some(State::Deleting) | None => (FAILED, format!("{shown} was deleted in the cluster; deprovision it")),
+    }
+}
