@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use kube_tether::sandbox::plural;
 use rand::prelude::*;
 
+use super::generator::UNSEEN;
 use crate::support::*;
 
 /// Long enough for a small cleanup to end meanwhile.
@@ -37,10 +38,12 @@ pub struct Faults {
 
 impl Faults {
     pub fn new(seed: u64) -> Self {
+        let shut = Valve::default();
+        shut.close_for(Duration::from_secs(3600));
         Self {
             dice: Mutex::new(StdRng::seed_from_u64(seed)),
             weather: Mutex::default(),
-            valves: Mutex::default(),
+            valves: Mutex::new(HashMap::from([(plural(UNSEEN), shut)])),
             ambushes: Mutex::default(),
             passed: Mutex::default(),
             counts: Mutex::default(),
@@ -66,6 +69,7 @@ impl Faults {
     pub fn stop(&self) {
         *self.weather.lock().unwrap() = Weather::default();
         self.ambushes.lock().unwrap().clear();
+        self.valves.lock().unwrap().values().for_each(|valve| valve.close_for(Duration::ZERO));
     }
 
     pub fn stall(&self, like: &Value) {

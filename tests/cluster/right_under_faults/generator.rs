@@ -8,6 +8,9 @@ use crate::support::*;
 /// Namespaces that all seeds share, and that are never deleted.
 pub const COMMONS: [&str; 2] = ["left", "right"];
 
+/// The kind whose watches are stalled from the start of the faults to their end.
+pub const UNSEEN: &str = "Role";
+
 /// A name's place in [`Script::names`]. Over time, several objects may bear the name.
 pub type Slot = usize;
 
@@ -80,6 +83,7 @@ pub fn script(seed: u64) -> Script {
     };
     generator.graph();
     generator.play();
+    generator.open_with_unseen_dependent();
     generator.script
 }
 
@@ -175,6 +179,16 @@ impl Generator {
         let marks = if self.chance(80) { vec![Mark::Stamped(owner)] } else { vec![self.keep()] };
         self.create(object, marks);
         self.act(owner, Action::Delete);
+    }
+
+    /// A short stall proves nothing on a machine so busy that it ends before the cleanup does. So the play opens with
+    /// an owner whose only dependent is of a kind that no watch shows for as long as the faults last.
+    fn open_with_unseen_dependent(&mut self) {
+        let rest = std::mem::take(&mut self.script.steps);
+        let owner = self.create(TENANT.owner(COMMONS[0], &self.name()), vec![Mark::Guarded]);
+        self.create(object(RBAC, UNSEEN, COMMONS[1], &self.name()), vec![Mark::Stamped(owner)]);
+        self.act(owner, Action::Delete);
+        self.script.steps.extend(rest);
     }
 
     /// A change after which the object no longer goes with its owner.

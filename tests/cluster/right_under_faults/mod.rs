@@ -76,8 +76,9 @@ fn play(seeds: &[u64], report: &mut Report) {
     let world = world_for_faults();
     let run = Arc::new(Run { admin: world.clone(), faults: Faults::new(seeds[0]), history: History::new(&world) });
     let built_in = [config_map, secret, claim].map(|make| make("", ""));
+    let unseen = object(RBAC, generator::UNSEEN, "", "");
     let others =
-        [workload("Deployment", "", ""), cluster_role(""), namespace(""), crd("", true), record_of(&json!({}))];
+        [workload("Deployment", "", ""), unseen, cluster_role(""), namespace(""), crd("", true), record_of(&json!({}))];
     for like in built_in.into_iter().chain(others).chain(POLICIES.map(|policy| policy.owner("", ""))) {
         run.history.follow(&like);
     }

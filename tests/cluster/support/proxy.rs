@@ -117,9 +117,11 @@ impl Valve {
     }
 
     async fn pass<T>(self, piece: T) -> T {
-        let opens = *self.0.lock().unwrap();
-        if let Some(opens) = opens {
-            tokio::time::sleep_until(opens.into()).await;
+        // A later closing does not hold this piece any longer, but an earlier opening lets it go.
+        let opens = || *self.0.lock().unwrap();
+        let promised = opens();
+        while Some(Instant::now()) < promised.min(opens()) {
+            tokio::time::sleep(ms(50)).await;
         }
         piece
     }
