@@ -114,9 +114,10 @@ impl Users {
     fn write(&self, slot: Slot, request: impl Fn(&Value) -> Option<(&'static str, Value)>) {
         while let Some(now) = self.run.admin.try_get(&self.script.names[slot]) {
             let Some((method, body)) = request(&now) else { return };
+            let ends = body.is_terminating() && body.items("/metadata/finalizers").is_empty();
             let reply = self.run.admin.request(method, &now.path(), body);
             match reply.code {
-                200 | 202 => return self.run.history.changed_by_user(&now),
+                200 | 202 => return self.run.history.changed_by_user(&now, ends),
                 404 | 409 => {}
                 _ => panic!("{method} {} failed: {reply:?}", now.reference()),
             }

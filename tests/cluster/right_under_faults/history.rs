@@ -43,8 +43,11 @@ impl History {
     }
 
     /// Notes that the change which follows this version is a user's.
-    pub fn changed_by_user(&self, object: &Value) {
-        self.stories().entry(seed(object).unwrap()).or_default().users_changed.insert(revision(object));
+    pub fn changed_by_user(&self, object: &Value, ended: bool) {
+        let mut stories = self.stories();
+        let story = stories.entry(seed(object).unwrap()).or_default();
+        story.users_changed.insert(revision(object));
+        story.users_ended.extend(ended.then(|| object.uid().to_owned()));
     }
 
     /// Waits until the history agrees with consistent lists, and fails if a watch has had a gap.

@@ -25,7 +25,7 @@ use self::victims::Victims;
 use crate::support::*;
 
 /// The seeds of every test run, in the syntax of `TETHER_FAULT_SEEDS`. A seed that has found a fault stays here.
-const SEEDS: &str = "0..6,98,140";
+const SEEDS: &str = "0..5,98,140,152";
 /// How many seeds share a control plane, and the time between their starts.
 const BATCH: usize = 100;
 const STAGGER: Duration = Duration::from_millis(1200);

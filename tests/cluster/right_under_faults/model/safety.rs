@@ -22,7 +22,7 @@ pub fn judge(story: &Story, calls: &[Call]) -> Verdict {
             verdict.count("objects: owners");
         }
         for (old, new) in life.iter().zip(&life[1..]) {
-            if story.users_changed.contains(&old.revision) {
+            if story.users_changed.contains(&old.revision) || new.gone && story.users_ended.contains(old.object.uid()) {
                 verdict.count("changes and deletes by users");
             } else {
                 verdict.change(story.at(new.revision - 1), &old.object, new, calls);

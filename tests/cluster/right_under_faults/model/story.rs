@@ -18,6 +18,9 @@ pub struct Story {
     pub lives: BTreeMap<String, Vec<Version>>,
     /// The revisions of the versions that users changed or deleted.
     pub users_changed: HashSet<u64>,
+    /// The UIDs of the terminating objects whose last finalizer a user took off. The API server then deletes the object
+    /// in a second step, and another write can come in between.
+    pub users_ended: HashSet<String>,
 }
 
 pub fn revision(object: &Value) -> u64 {
