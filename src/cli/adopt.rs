@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use clap::ArgGroup;
@@ -12,11 +13,13 @@ use super::naming::{Name, Owner, Place};
 use super::search::Search;
 use super::terminal::{Page, say, warn};
 use super::{Exit, Global, Usage};
-use crate::api::{Phase, TetherStatus};
+use crate::api::{Mode, Phase, TetherStatus};
 use crate::collect::{Audit, BadReference, Collector, Flaw, Limits, Reach};
 use crate::model::text::count;
 use crate::model::{GroupKind, Object, Uid, is_label_value, names};
 use crate::plan::{Whereabouts, copy_reason};
+
+const FINALIZER_WAIT: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -147,6 +150,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         for adoption in &adoptions {
             failed += carry_out(&collector, adoption).await?;
         }
+        let owners = adoptions.iter().filter_map(|adoption| adoption.owner.as_ref());
+        futures::future::join_all(owners.map(|owner| await_finalizer(&collector, &owner.object))).await;
         let total: usize = adoptions.iter().map(|adoption| adoption.objects.len()).sum();
         say(format!("Adopted {}.", count(total - failed, "object")))?;
     }
@@ -294,6 +299,31 @@ async fn adoption_by(collector: &Collector, bad: &BadReference) -> anyhow::Resul
     let owner =
         owner.with_context(|| format!("{} is not the object that the reference's UID names", place.reference()))?;
     Ok(Adoption::new(new_owner(collector, owner).await?, Vec::new(), source))
+}
+
+/// An owner that is deleted before it has the finalizer leaves its dependents to the sweep.
+async fn await_finalizer(collector: &Collector, owner: &Object) {
+    let policies = collector.policies();
+    let is_enforced =
+        policies.governing(owner, &collector.settings.protection).is_some_and(|p| p.mode == Mode::Enforce);
+    if !is_enforced || owner.has_finalizer(names::FINALIZER) {
+        return;
+    }
+    let began = Instant::now();
+    while collector
+        .cluster
+        .refresh(owner)
+        .await
+        .is_ok_and(|now| now.is_some_and(|now| !now.has_finalizer(names::FINALIZER)))
+    {
+        if began.elapsed() > FINALIZER_WAIT {
+            return warn(format!(
+                "{} has no finalizer yet; `tether doctor` shows whether the collector runs",
+                owner.reference()
+            ));
+        }
+        tokio::time::sleep(FINALIZER_WAIT / 20).await;
+    }
 }
 
 /// Returns how many objects could not be adopted.

@@ -42,6 +42,7 @@ mod the_audit_finds_what_is_wrong;
 mod the_collector_is_easy_on_the_api_server;
 mod the_demo;
 mod the_doctor_says_what_to_mend;
+mod the_manual_is_true;
 mod the_record_tells_how_things_stand;
 mod the_sandbox;
 mod the_sweep_collects_orphans;
