@@ -309,7 +309,8 @@ async fn await_finalizer(collector: &Collector, owner: &Object) {
     if !is_enforced || owner.has_finalizer(names::FINALIZER) {
         return;
     }
-    let began = Instant::now();
+    let (began, mut changes) =
+        (Instant::now(), collector.cluster.changes_of(&owner.kind, &owner.namespace, &owner.name));
     while collector
         .cluster
         .refresh(owner)
@@ -322,7 +323,7 @@ async fn await_finalizer(collector: &Collector, owner: &Object) {
                 owner.reference()
             ));
         }
-        tokio::time::sleep(FINALIZER_WAIT / 20).await;
+        changes.next().await;
     }
 }
 

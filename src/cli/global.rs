@@ -66,8 +66,11 @@ impl Global {
     pub fn start_logging(&self, service: bool) {
         let default = if service { "warn,kube_tether=info" } else { "warn" };
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
-        // kube's client logs a body that does not parse, and that body may be a Secret.
-        let filter = "kube_client=off".parse().into_iter().fold(filter, EnvFilter::add_directive);
+        // kube logs a body that does not parse, and that body may be a Secret.
+        let filter = ["kube_client=off", "kube_runtime=off"]
+            .into_iter()
+            .flat_map(str::parse)
+            .fold(filter, EnvFilter::add_directive);
         let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
         match self.log_format {
             LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),

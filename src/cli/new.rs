@@ -8,12 +8,12 @@ use anyhow::{Context, anyhow, bail};
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use serde_json::json;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::template_input::{Parameters, not_installed, templates, title, warn};
 use super::{Exit, Global};
 use crate::api::{CreatedObject, Template, TemplateInstance};
-use crate::cluster::{Backoff, Call, Cluster, Failure, instance_kind, secret_kind};
+use crate::cluster::{Call, Cluster, Failure, instance_kind, secret_kind};
 use crate::model::text::{printable, shell_word};
 use crate::model::{GroupKind, reference};
 use crate::template::{self, Lists, Order, Sealed, State, Values, redact};
@@ -145,10 +145,10 @@ async fn place(cluster: &Cluster, order: &Order, given: &Values) -> anyhow::Resu
 
 async fn wait(cluster: &Cluster, placed: &TemplateInstance) -> anyhow::Result<TemplateInstance> {
     let (namespace, name, began) = (placed.namespace().unwrap_or_default(), placed.name_any(), Instant::now());
-    let mut pauses = Backoff::new(Duration::from_millis(50), Duration::from_millis(500));
+    let mut changes = cluster.changes_of(&instance_kind(), &namespace, &name);
     let (mut listed, mut said) = (0, String::new());
     loop {
-        sleep(pauses.next()).await;
+        changes.next().await;
         let news = match cluster.instance(&namespace, &name).await {
             Err(failure) if failure.is_transient() && failure != Failure::Unauthorized => failure.to_string(),
             now => {

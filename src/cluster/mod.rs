@@ -1,6 +1,7 @@
 //! The only way to the API server. Every request has a deadline, and every failure comes back as a typed [`Failure`].
 
 mod call;
+mod changes;
 mod config;
 mod credentials;
 mod discovery;
@@ -106,16 +107,6 @@ impl Cluster {
         };
         let impersonation = headers.into_iter().map(header).collect::<Option<_>>().ok_or_else(invalid)?;
         Ok(Self { impersonation, ..self.clone() })
-    }
-
-    /// A client for kube-runtime's watchers that follows this handle's credentials.
-    pub fn client(&self) -> kube::Client {
-        let cluster = self.clone();
-        let service = tower::service_fn(move |request: Request<Body>| {
-            let cluster = cluster.clone();
-            async move { cluster.exchange(request).await }
-        });
-        kube::Client::new(service, self.default_namespace())
     }
 
     /// Takes up changed credential files. With `force`, also unchanged ones.

@@ -48,6 +48,7 @@ pub fn reference(kind: &GroupKind, namespace: &str, name: &str) -> String {
 
 impl Object {
     /// An object with nothing but an identity.
+    #[cfg(any(test, feature = "sandbox"))]
     pub fn new(kind: Arc<Kind>, namespace: &str, name: &str, uid: &str) -> Self {
         Self {
             kind,
