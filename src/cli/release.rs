@@ -127,7 +127,10 @@ async fn mark_released(collector: &Collector, owner: &Owner) -> anyhow::Result<(
 
 async fn let_go(collector: &Collector, rules: &Rules, objects: &[Arc<Object>]) -> anyhow::Result<()> {
     let unlabel = async |object: &Arc<Object>| {
-        let result = collector.cluster.edit(object, |now| rules.is_labelled(now).then(|| rules.letting_go(now))).await;
+        let result = collector
+            .cluster
+            .edit(object, |now| rules.is_labelled(now).then(|| rules.letting_go(now, &Standings::new())))
+            .await;
         result.err().map(|failure| warn(format!("cannot take the label off {}: {failure}", object.reference())))
     };
     match futures::stream::iter(objects)

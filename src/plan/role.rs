@@ -161,11 +161,11 @@ impl Rules {
 
     /// The change to `object`'s metadata that lets go of it. The stamp stays where another owner needs it to tell the
     /// object from a copy.
-    pub fn letting_go(&self, object: &Object) -> Value {
-        let needs_stamp = |(label, matching): &(String, Match)| {
-            *label != self.label
-                && object.owner(label).is_some()
-                && (*matching == Match::Stamp || looks_like_a_statefulset_claim(object))
+    pub fn letting_go(&self, object: &Object, standings: &Standings) -> Value {
+        let needs_stamp = |(label, strictest): &(String, Match)| {
+            let Some(uid) = object.owner(label).filter(|_| *label != self.label) else { return false };
+            let matching = if let Some(Standing::Live(matching)) = standings.get(uid) { matching } else { strictest };
+            *matching == Match::Stamp || looks_like_a_statefulset_claim(object)
         };
         let mut change = json!({"labels": {&self.label: null}});
         if object.stamp_is_own() == Some(true) && !self.labels.iter().any(needs_stamp) {

@@ -89,7 +89,7 @@ impl Cleanup<'_> {
     pub(super) async fn let_go(&mut self, due: Vec<Arc<Object>>) {
         let (collector, rules, standings) = (self.collector, self.rules.clone(), self.standings.clone());
         let (cluster, turn) = (collector.cluster.unqueued(), Turn::default());
-        let change = |now: &Object| rules.role(now, &standings).is_let_go().then(|| rules.letting_go(now));
+        let change = |now: &Object| rules.role(now, &standings).is_let_go().then(|| rules.letting_go(now, &standings));
         let edit =
             async |object: Arc<Object>| (collector.limiter.run(&turn, cluster.edit(&object, change)).await, object);
         let edits: Vec<_> = due.into_iter().take(SLICE.1).map(|object| Box::pin(edit(object))).collect();
