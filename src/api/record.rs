@@ -174,6 +174,14 @@ impl TetherStatus {
         self.blockers.clear();
     }
 
+    /// Notes, the first time, that the owner went without its cleanup having ended.
+    pub fn vanish(&mut self, now: Timestamp) {
+        if self.ended_at.is_none() {
+            (self.phase, self.ended_at, self.orphaned_at) = (Phase::Active, Some(now), Some(now));
+            self.blockers.clear();
+        }
+    }
+
     /// Notes that a cleanup has stopped before its end.
     pub fn suspend(&mut self) {
         if !self.phase.is_final() {

@@ -7,11 +7,11 @@ use kube::ResourceExt;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
-use super::key::hex;
 use super::reply::Refusal;
 use crate::api::{Parameter, Template};
 use crate::cluster::{Change, Cluster, Decode, Failure, template_kind};
 use crate::model::Kind;
+use crate::model::text::hex;
 use crate::model::text::printable;
 
 const BINDABLE: &str = "template.openshift.io/bindable";

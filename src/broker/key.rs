@@ -11,6 +11,7 @@ use super::Broker;
 use super::reply::Refusal;
 use crate::cluster::{Call, Failure, secret_kind};
 use crate::model::names::{APP, BROKER_KEY};
+use crate::model::text::hex;
 use crate::template::Sealed;
 
 pub struct Key(hmac::Key);
@@ -19,10 +20,6 @@ impl Key {
     pub fn digest(&self, of: &Value) -> String {
         hex(&hmac::sign(&self.0, of.to_string().as_bytes()).as_ref()[..16])
     }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 impl Broker {

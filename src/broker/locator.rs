@@ -15,10 +15,10 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Broker;
-use super::key::hex;
 use super::reply::Refusal;
 use crate::api::Requester;
 use crate::cluster::{Backoff, Call, Failure};
+use crate::model::text::hex;
 use crate::model::{Kind, Object, names};
 
 const STATE_LABEL: &str = "kube-tether.dev/broker-state";

@@ -89,7 +89,9 @@ impl Adoption {
             }
         }
         change["labels"][&self.label] = json!(self.uid);
-        if object.stamp_is_own() != Some(true) {
+        // Unstamped Endpoints are a Service's, and must stay if that does.
+        let is_inherited = matches!(self.source, Source::Label(..)) && object.kind.id.is("", "Endpoints");
+        if object.stamp_is_own() != Some(true) && !is_inherited {
             change["annotations"] = json!({names::STAMP: object.reference()});
         }
         Some(change)
@@ -98,6 +100,9 @@ impl Adoption {
     fn remark(&self, object: &Object) -> String {
         match (object.marks.keep, object.owner(&self.label)) {
             (Some(mark), _) => format!("will be kept: it is marked {mark}"),
+            _ if matches!(self.source, Source::OwnerReference) && object.owner_refs.len() > 1 => {
+                "will go with this owner, although it has other ownerReferences".into()
+            }
             (_, Some(before)) if *before != *self.uid => format!("from {before}"),
             _ => String::new(),
         }
@@ -114,7 +119,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         Some(name) => Some(name.fetch(&collector, &namespace).await?),
         None => None,
     };
-    let mut unreadable = Default::default();
+    let (mut unreadable, mut skipped) = Default::default();
     let mut adoptions = match (owner, &args.from_uid) {
         (Some(owner), None) if !args.objects.is_empty() => {
             vec![named(&collector, owner, &args.objects, &namespace).await?]
@@ -133,9 +138,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
                 args.search.run(&collector, if args.replaced { Reach::Recorded } else { Reach::Everything }).await?;
             let only = owner.as_ref().map(|owner| &*owner.uid);
             let adoptions = if args.replaced {
-                replaced(&collector, &audit, only).await?
+                replaced(&collector, &audit, only, &mut skipped).await
             } else {
-                referenced(&collector, &audit, only).await?
+                referenced(&collector, &audit, only, &mut skipped).await
             };
             unreadable = audit.unreadable;
             adoptions
@@ -155,10 +160,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         let total: usize = adoptions.iter().map(|adoption| adoption.objects.len()).sum();
         say(format!("Adopted {}.", count(total - failed, "object")))?;
     }
-    unreadable
-        .iter()
-        .for_each(|(kind, why)| warn(format!("{kind} cannot be read, so none of those were adopted: {why}")));
-    if failed > 0 { Err(Exit(1).into()) } else { Ok(()) }
+    skipped.extend(unreadable.iter().map(|(kind, why)| format!("{kind}, which cannot be read: {why}")));
+    skipped.iter().for_each(|what| warn(format!("skipped {what}")));
+    if failed > 0 || !skipped.is_empty() { Err(Exit(1).into()) } else { Ok(()) }
 }
 
 fn show(adoptions: &[Adoption]) -> std::io::Result<()> {
@@ -167,7 +171,7 @@ fn show(adoptions: &[Adoption]) -> std::io::Result<()> {
         match &adoption.owner {
             Some(owner) => page.line(format!("{} ({}) adopts", owner.object.reference(), adoption.uid)),
             None => page.line(format!(
-                "Labelled for {}, which is gone; `tether sweep --uid` can then collect them",
+                "Labelled for {}, which is gone; a sweep collects them if its record proves that, and `tether sweep --uid` in any case",
                 adoption.uid
             )),
         };
@@ -229,7 +233,12 @@ async fn moved(
     Ok(Adoption::new(owner, objects, Source::Label(label.to_owned(), uid.into())))
 }
 
-async fn replaced(collector: &Collector, audit: &Audit, only: Option<&str>) -> anyhow::Result<Vec<Adoption>> {
+async fn replaced(
+    collector: &Collector,
+    audit: &Audit,
+    only: Option<&str>,
+    skipped: &mut Vec<String>,
+) -> Vec<Adoption> {
     let mut adoptions = Vec::new();
     for case in &audit.cases {
         let Whereabouts::Replaced(owner) = &case.owner else { continue };
@@ -241,13 +250,18 @@ async fn replaced(collector: &Collector, audit: &Audit, only: Option<&str>) -> a
                 &case.rules.label,
                 &case.rules.owner,
             );
-            adoptions.extend(adoption.await.inspect_err(|error| warn(format!("skipped: {error:#}"))));
+            adoptions.extend(adoption.await.inspect_err(|error| skipped.push(format!("{error:#}"))));
         }
     }
-    Ok(adoptions)
+    adoptions
 }
 
-async fn referenced(collector: &Collector, audit: &Audit, only: Option<&str>) -> anyhow::Result<Vec<Adoption>> {
+async fn referenced(
+    collector: &Collector,
+    audit: &Audit,
+    only: Option<&str>,
+    skipped: &mut Vec<String>,
+) -> Vec<Adoption> {
     let mut flaws: HashMap<&Uid, usize> = HashMap::new();
     let convertible = || audit.bad_references.iter().filter(|bad| bad.flaw != Flaw::Dangles);
     convertible().for_each(|bad| *flaws.entry(&bad.object.uid).or_default() += 1);
@@ -261,28 +275,31 @@ async fn referenced(collector: &Collector, audit: &Audit, only: Option<&str>) ->
                     adoptions.len() - 1
                 }
                 Err(error) => {
-                    warn(format!("skipped {}: {error:#}", bad.object.reference()));
+                    skipped.push(format!("{}: {error:#}", bad.object.reference()));
                     continue;
                 }
             },
         };
         let has_another = bad.object.owner(&adoptions[at].label).is_some_and(|uid| *uid != *bad.reference.uid);
         if has_another || (only.is_none() && flaws.get(&bad.object.uid) > Some(&1)) {
-            warn(format!(
-                "skipped {}: it has several owners, and a label names one; choose it with OWNER",
+            skipped.push(format!(
+                "{}: it has several owners, and a label names one; choose it with OWNER",
                 bad.object.reference()
             ));
+        } else if bad.object.stamp_is_own() == Some(false) {
+            skipped.push(format!("{}: its stamp names another object; adopt it by name", bad.object.reference()));
         } else {
             adoptions[at].objects.push(bad.object.clone());
         }
     }
-    Ok(adoptions)
+    adoptions
 }
 
 /// An adoption, of nothing yet, by the owner that `bad` refers to.
 async fn adoption_by(collector: &Collector, bad: &BadReference) -> anyhow::Result<Adoption> {
     let (to, source) = (&bad.reference, Source::OwnerReference);
     let Flaw::Crosses(namespace) = &bad.flaw else {
+        anyhow::ensure!(bad.flaw != Flaw::OwnerUnread, "its owner's kind was not read");
         anyhow::ensure!(is_label_value(&to.uid), "its ownerReference holds no UID");
         return Ok(Adoption {
             owner: None,

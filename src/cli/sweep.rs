@@ -11,7 +11,7 @@ use super::search::Search;
 use super::terminal::{Consent, Page, say, warn};
 use super::tuning::{Pace, serving};
 use super::{Exit, Global};
-use crate::api::{Mode, Phase};
+use crate::api::{Phase, SeenKind, TetherStatus};
 use crate::cluster::record_kind;
 use crate::collect::{Audit, Case, Cleanup, Collector, End, Progress, Reach, Subject};
 use crate::model::is_label_value;
@@ -145,7 +145,7 @@ impl Args {
                 }
                 _ if is_named => {
                     case.rules.lateness = None;
-                    Some(Subject::Named(case.record.clone()))
+                    Some(Subject::Chosen { record: case.record.clone(), by_name: is_named })
                 }
                 (_, Some(doubt)) if is_unknown && self.unknown => {
                     selection.doubt = Some(doubt);
@@ -154,7 +154,7 @@ impl Args {
                 _ if is_unknown && self.unknown => {
                     let newest = self.older_than.map(|age| Timestamp::now().checked_sub(age).unwrap_or(Timestamp::MIN));
                     case.rules.lateness = Some(Lateness { owner_ended: newest, grace: Duration::ZERO });
-                    Some(Subject::Named(case.record.clone()))
+                    Some(Subject::Chosen { record: case.record.clone(), by_name: is_named })
                 }
                 _ => orphaned(collector, &case),
             };
@@ -172,8 +172,7 @@ impl Args {
 fn orphaned(collector: &Collector, case: &Case) -> Option<Subject> {
     let record =
         case.evidence().filter(|record| record.status.phase != Phase::Released && case.owner == Whereabouts::Gone)?;
-    let mode = collector.policies().behind(record).map_or(record.status.mode, |policy| policy.mode);
-    (mode == Mode::Enforce).then(|| Subject::Gone { record: record.clone(), policy: None })
+    (!collector.policies().only_reports(record)).then(|| Subject::Gone { record: record.clone(), policy: None })
 }
 
 /// Runs one owner's cleanup, and says how it ended. Returns whether all is gone.
@@ -211,8 +210,11 @@ async fn collect(collector: &Collector, case: Case, subject: Subject, patience: 
         page.line(format!("  {:?}: {}", obstacle.reason, obstacle.message));
     }
     page.print()?;
-    if let Some(record) = evidence.filter(|_| end == Some(End::Verified)) {
-        let conclude = |status: &mut crate::api::TetherStatus| {
+    // Closing the record would lift its hold from the dependents in kinds that this sweep left out.
+    let (catalog, scope) = (collector.catalog(), collector.scope());
+    let is_left_out = |seen: &SeenKind| catalog.get(&seen.id()).is_some_and(|kind| !scope.contains(kind));
+    if let Some(record) = evidence.filter(|_| end == Some(End::Verified) && !progress.kinds.iter().any(is_left_out)) {
+        let conclude = |status: &mut TetherStatus| {
             if status.phase != Phase::Released {
                 progress.conclude(status);
             }

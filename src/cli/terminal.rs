@@ -49,9 +49,18 @@ impl Page {
     }
 
     pub fn print(&self) -> std::io::Result<()> {
-        let mut out = TabWriter::new(std::io::BufWriter::new(std::io::stdout().lock()));
-        out.write_all(self.0.as_bytes())?;
-        out.flush()
+        let mut aligned = TabWriter::new(Vec::new());
+        aligned.write_all(self.0.as_bytes())?;
+        emit(&aligned.into_inner().map_err(std::io::Error::other)?)
+    }
+}
+
+/// Writes to standard output. A reader that has gone, such as `head`, must not end a command halfway through its work.
+pub fn emit(bytes: &[u8]) -> std::io::Result<()> {
+    let mut out = std::io::stdout().lock();
+    match out.write_all(bytes).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
     }
 }
 

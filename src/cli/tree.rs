@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep};
 use super::Global;
 use super::naming::{Name, Owner, Place};
 use super::terminal::{Page, say};
-use super::tuning::{Scope, serving};
+use super::tuning::{Grace, Scope, serving};
 use crate::api::{Blocker, Mode, Reason, Record};
 use crate::collect::{Collector, Depth, Limits, Obstacle};
 use crate::model::text::{count, printable};
@@ -27,13 +27,15 @@ pub struct Args {
     watch: bool,
     #[command(flatten)]
     scope: Scope,
+    #[command(flatten)]
+    grace: Grace,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let collector = args.scope.collector(global.connect().await?, Limits::DEFAULT).await?;
     let place = args.owner.place(&collector, &global.namespace(&collector.cluster))?;
     serving(&collector, async {
-        let Some(object) = place.get(&collector).await? else { return receipt(&collector, &place, args.watch).await };
+        let Some(object) = place.get(&collector).await? else { return receipt(&collector, &place, &args).await };
         let owner = Owner::of(&collector, object).await?;
         let title = format!("{} ({}): {}", place.reference(), owner.object.uid, standing(&collector, &owner));
         let plan = show(&collector, &title, &owner.rules, owner.record.as_ref()).await?;
@@ -58,17 +60,17 @@ fn standing(collector: &Collector, owner: &Owner) -> String {
 }
 
 /// An owner that is gone may still have a record. That is the end that `--watch` waits for, and otherwise an error.
-async fn receipt(collector: &Collector, place: &Place, watch: bool) -> anyhow::Result<()> {
+async fn receipt(collector: &Collector, place: &Place, args: &Args) -> anyhow::Result<()> {
     let records = collector.all_records().await.unwrap_or_default();
     let of_this_name =
         records.values().filter(|record| record.is_evidence() && record.owner.reference() == place.reference());
     let record = of_this_name.max_by_key(|record| record.created).ok_or_else(|| place.not_found())?;
     let title =
         format!("{} ({}): gone; its record says {:?}", place.reference(), record.owner_uid, record.status.phase);
-    let rules = collector.policies().rules_from(record, &collector.settings.protection);
+    let rules = collector.sweep_rules(&record.status.label, &record.owner_uid, Some(record), args.grace.orphan_grace);
     let plan = show(collector, &title, &rules, Some(record)).await?;
-    if watch && plan.dependents().next().is_some() {
-        anyhow::bail!("the owner is gone, but its dependents are not; `tether sweep` collects them");
+    if args.watch && plan.dependents().next().is_some() {
+        anyhow::bail!("the owner is gone, but its dependents are not; `tether audit` says why");
     }
     Ok(())
 }

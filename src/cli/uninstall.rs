@@ -1,6 +1,6 @@
 //! `tether uninstall`
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -38,8 +38,15 @@ fn is_ours(finalizer: &str) -> bool {
     finalizer.split_once('/').is_some_and(|(domain, _)| domain == names::GROUP)
 }
 
-async fn held(collector: &Collector) -> (Vec<Arc<Object>>, BTreeMap<String, String>) {
-    collector.find_everywhere(&|object| object.finalizers.iter().any(|finalizer| is_ours(finalizer))).await
+/// The objects that have a finalizer of ours, and the kinds of owner that cannot be read. An owner's kind may be excluded.
+async fn held(collector: &Collector) -> anyhow::Result<(Vec<Arc<Object>>, BTreeMap<String, String>)> {
+    let (policies, records) = (collector.policies(), collector.all_records().await.context("cannot list the records")?);
+    let recorded = records.values().map(|record| record.owner.id());
+    let kinds: BTreeSet<_> = policies.sound.iter().map(|policy| policy.kind.clone()).chain(recorded).collect();
+    let (owners, mut unreadable) =
+        collector.find_everywhere(&kinds, &|object| object.finalizers.iter().any(|f| is_ours(f))).await;
+    unreadable.retain(|name, _| kinds.iter().any(|kind| kind.to_string() == *name));
+    Ok((owners, unreadable))
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -51,7 +58,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         running
             .extend(cluster.get::<Object>(&deployments, namespace, name).await.context("cannot read the Deployments")?);
     }
-    let (owners, _) = held(&collector).await;
+    let (owners, _) = held(&collector).await?;
     let remark = |owner: &Object| {
         if owner.is_terminating() { "is being deleted: its remaining dependents will stay" } else { "" }
     };
@@ -80,8 +87,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     };
     stopped.context("cannot read the Leases")?;
 
-    let records = release_records(&collector).await?;
-    let (owners, _) = held(&collector).await;
+    release_records(&collector).await?;
+    let (owners, _) = held(&collector).await?;
     let free = async |owner: &Arc<Object>| {
         let result = cluster.edit(owner, |now| now.without_finalizers(is_ours)).await;
         result.err().map(|failure| warn(format!("cannot take the finalizer off {}: {failure}", owner.reference())))
@@ -97,7 +104,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         "the finalizer is still on {}; mend the cause, and run this again",
         count(failed, "owner")
     );
-    verify(&collector, &records).await?;
+    verify(&collector).await?;
     say(format!(
         "Released {}. To remove the rest: `helm uninstall`, or `tether manifests --with-templates --with-broker | kubectl delete --ignore-not-found -f -`.",
         count(owners.len(), "owner")
@@ -106,7 +113,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 }
 
 /// Comes before the finalizers, so that no later installation takes a former owner's dependents for orphans.
-async fn release_records(collector: &Collector) -> anyhow::Result<Vec<Record>> {
+async fn release_records(collector: &Collector) -> anyhow::Result<()> {
     let mut records: Vec<Record> =
         collector.all_records().await.context("cannot list the records")?.into_values().collect();
     records.retain(Record::is_evidence);
@@ -118,31 +125,24 @@ async fn release_records(collector: &Collector) -> anyhow::Result<Vec<Record>> {
     let writes = futures::stream::iter(&records).map(|record| collector.cluster.edit_record(record, release));
     writes
         .buffer_unordered(WRITES_AT_ONCE)
+        .map_ok(drop)
         .try_collect()
         .await
         .context("cannot mark the records Released, so no finalizer was touched")
 }
 
-async fn verify(collector: &Collector, records: &[Record]) -> anyhow::Result<()> {
-    let (left, unreadable) = held(collector).await;
+async fn verify(collector: &Collector) -> anyhow::Result<()> {
+    let (left, unreadable) = held(collector).await?;
     if let Some(owner) = left.first() {
         bail!(
             "the finalizer is back on {}, so a collector runs without --leader-elect; stop it, and run this again",
             owner.reference()
         );
     }
-    let policies = collector.policies();
-    let owner_kinds = policies
-        .written()
-        .iter()
-        .map(|policy| policy.kind.clone())
-        .chain(records.iter().map(|record| record.owner.id()));
-    for id in owner_kinds {
-        if let Some(why) = unreadable.get(&id.to_string()).or(unreadable.get(&format!("*.{}", id.group))) {
-            bail!(
-                "owners of kind {id} may still have the finalizer, because it cannot be read: {why}; mend that, and run this again"
-            );
-        }
+    if let Some((kind, why)) = unreadable.first_key_value() {
+        bail!(
+            "owners of kind {kind} may still have the finalizer, because it cannot be read: {why}; mend that, and run this again"
+        );
     }
     Ok(())
 }

@@ -89,6 +89,30 @@ impl Failure {
         matches!(self, Self::Forbidden(why) if why.contains("\" cannot impersonate resource "))
     }
 
+    /// Whether the request may have taken effect although it failed. A webhook is called before anything is stored.
+    pub fn may_have_happened(&self) -> bool {
+        match self {
+            Self::Unavailable(why) => !why.contains("failed calling webhook"),
+            other => matches!(other, Self::TimedOut(_) | Self::Unreachable(_)),
+        }
+    }
+
+    /// Whether a create came before Kubernetes had set up the object's kind or its new Namespace.
+    pub fn is_premature(&self) -> bool {
+        let signs = ["error looking up service account", "status unknown for quota"];
+        matches!(self, Self::NotServed(_))
+            || matches!(self, Self::Denied(why) if signs.iter().any(|sign| why.contains(sign)))
+    }
+
+    /// Whether a role or a binding was refused because it grants more than its author has.
+    pub fn is_of_escalation(&self) -> bool {
+        self.to_string().contains("attempting to grant RBAC permissions not currently held")
+    }
+
+    pub fn is_denied_by(&self, admission_policy: &str) -> bool {
+        matches!(self, Self::Denied(why) if why.contains(&format!("ValidatingAdmissionPolicy '{admission_policy}'")))
+    }
+
     pub fn retry_after(&self) -> Duration {
         if let Self::Throttled { after, .. } = self { *after } else { Duration::ZERO }
     }

@@ -56,7 +56,7 @@ pub struct Collector {
     pub catalog: watch::Sender<Arc<Catalog>>,
     pub policies: watch::Sender<Arc<Policies>>,
     pub health: Health,
-    /// Owners that an audit found alive, or could not rule out, behind a label that no policy has.
+    /// Owners that an audit found alive, or could not rule out, and that have no record.
     presumed_live: dashmap::DashSet<crate::model::Uid>,
     limiter: limiter::Limiter,
     rounds: survey::Rounds,

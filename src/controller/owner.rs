@@ -182,14 +182,7 @@ impl Controller {
             return self.release(record).await;
         }
         if record.status.ended_at.is_none() {
-            let now = Timestamp::now();
-            let vanish = |status: &mut TetherStatus| {
-                if status.ended_at.is_none() {
-                    (status.phase, status.ended_at, status.orphaned_at) = (Phase::Active, Some(now), Some(now));
-                    status.blockers.clear();
-                }
-            };
-            self.write(record, vanish).await?;
+            self.write(record, |status| status.vanish(Timestamp::now())).await?;
             info!(
                 owner = record.owner.reference(),
                 uid = &*record.owner_uid,

@@ -10,13 +10,15 @@ use jiff::Timestamp;
 use tracing::{debug, info, warn};
 
 use super::Controller;
-use crate::api::{Held, Mode, Phase, Record, TetherStatus};
+use crate::api::{Held, Phase, Record, TetherStatus};
+use crate::cluster::Failure;
 use crate::collect::{Case, Progress};
 use crate::model::Uid;
 use crate::plan::{Finding, Orphans, Whereabouts, ration};
 
 /// How many records share one survey, when they are checked for being no longer needed.
 const CLEARED_AT_ONCE: usize = 1000;
+const READS_AT_ONCE: usize = 16;
 
 #[derive(Clone, Copy)]
 pub struct SweepSettings {
@@ -57,8 +59,11 @@ impl Controller {
             suspects.insert(record.owner_uid.clone());
         }
         let (mut findings, mut orphans) = (HashMap::new(), Vec::new());
-        for uid in suspects.iter().filter(|uid| !self.owners.contains_key(*uid)) {
-            for case in self.examine(uid).await {
+        let suspects: Vec<Uid> = suspects.into_iter().filter(|uid| !self.owners.contains_key(uid)).collect();
+        for uids in suspects.chunks(READS_AT_ONCE) {
+            for case in
+                join_all(uids.iter().map(|uid| self.examine(uid)).collect::<Vec<_>>()).await.into_iter().flatten()
+            {
                 case.findings().for_each(|(.., finding)| *findings.entry(finding).or_default() += 1);
                 orphans.extend(self.orphans_of(&case).await);
             }
@@ -79,7 +84,11 @@ impl Controller {
     async fn examine(&self, uid: &Uid) -> Vec<Case> {
         let record = self.record(uid).map(|record| (*record).clone());
         let owner = match &record {
-            Some(record) => self.collector.locate(record).await,
+            // A kind that hangs must not cost the sweep a timeout for each of its owners.
+            Some(record) => match self.owner_lists.get(&record.owner.id()).and_then(|list| list.clone().err()) {
+                Some(failure @ Failure::TimedOut(_)) => Whereabouts::Unreadable(failure.to_string()),
+                _ => self.collector.locate(record).await,
+            },
             None => Whereabouts::Unrecorded,
         };
         let (objects, mut cases) = (self.index.objects(uid), Vec::new());
@@ -106,23 +115,21 @@ impl Controller {
         if has_work != status.orphaned_at.is_some() && !self.orders.contains(&record.owner_uid) {
             let now = Timestamp::now();
             let note = |status: &mut TetherStatus| {
+                status.vanish(now);
                 status.orphaned_at = has_work.then(|| status.orphaned_at.unwrap_or(now));
-                status.ended_at.get_or_insert(now);
             };
             self.write(record, note).await.inspect_err(|failure| debug!("cannot write the record: {failure}")).ok()?;
         }
-        let since = self.record(&record.owner_uid)?.status.orphaned_at;
-        let is_enforced = self.collector.policies().behind(record).is_some_and(|policy| policy.mode == Mode::Enforce);
-        let is_free = is_enforced
-            && status.mode == Mode::Enforce
-            && status.held.is_none()
-            && !self.orders.contains(&record.owner_uid);
+        let (latest, policies) = (self.record(&record.owner_uid)?, self.collector.policies());
+        let (status, is_enforced) =
+            (&latest.status, policies.behind(record).is_some() && !policies.only_reports(record));
+        let is_free = is_enforced && status.held.is_none() && !self.orders.contains(&record.owner_uid);
         Some(Orphans {
             owner: record.owner_uid.clone(),
             policy: status.policy.clone(),
             count,
-            vanished: status.phase == Phase::Active,
-            ripe: has_work && is_free && since.is_some_and(|since| has_passed(self.sweep.grace, since)),
+            vanished: is_enforced && status.phase == Phase::Active,
+            ripe: has_work && is_free && status.orphaned_at.is_some_and(|since| has_passed(self.sweep.grace, since)),
         })
     }
 

@@ -56,9 +56,7 @@ pub async fn create(
             Ok(Some(_)) | Err(_) => return Err(Trouble::Halt(already_exists(&object.reference()))),
         },
         Err(failure) => {
-            let unanswered =
-                matches!(failure, Failure::TimedOut(_) | Failure::Unreachable(_) | Failure::Unavailable(_));
-            if unanswered && !failure.to_string().contains("failed calling webhook") {
+            if failure.may_have_happened() {
                 *unsettled = Instant::now() + SETTLE;
             }
             return Err(trouble(object, &failure, values));
@@ -79,11 +77,8 @@ fn trouble(object: &Planned, failure: &Failure, values: &Values) -> Trouble {
     let why = failure.to_string();
     // The name may be the very value that was refused.
     let message = format!("cannot create {}", redact(&format!("{}: {why}", object.reference()), values));
-    let is_early =
-        ["error looking up service account", "status unknown for quota"].iter().any(|sign| why.contains(sign));
     match failure {
-        Failure::NotServed(_) => Trouble::Early(message),
-        Failure::Denied(_) if is_early => Trouble::Early(message),
+        _ if failure.is_premature() => Trouble::Early(message),
         _ if failure.is_transient() || failure.is_of_impersonation() => Trouble::Halt(Halt::Wait("Retrying", message)),
         _ => {
             Trouble::Halt(Halt::Fail("Refused", format!("{message}. Deleting this instance removes what it has made")))

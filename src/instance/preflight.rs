@@ -103,6 +103,5 @@ async fn is_taken(requester: &Cluster, object: &Planned) -> bool {
 /// Any other refusal of a dry run may only mean that an earlier object is not there yet.
 async fn escalation(requester: &Cluster, object: &Planned) -> Option<String> {
     let call = Call::collection(&object.kind, &object.namespace).query("dryRun", "All").post(&object.body);
-    let why = requester.json::<IgnoredAny>(&call).await.err()?.to_string();
-    why.contains("attempting to grant RBAC permissions not currently held").then_some(why)
+    requester.json::<IgnoredAny>(&call).await.err().filter(Failure::is_of_escalation).map(|why| why.to_string())
 }

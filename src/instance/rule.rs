@@ -47,7 +47,7 @@ async fn refuses_a_forgery(cluster: &Cluster, instance: &TemplateInstance) -> Re
     let call = Call::collection(&kind, &instance.namespace().unwrap_or_default()).query("dryRun", "All");
     match cluster.json::<IgnoredAny>(&call.post(&forgery)).await {
         Ok(_) => Ok(false),
-        Err(Failure::Denied(why)) if why.contains(&format!("ValidatingAdmissionPolicy '{REQUESTER_RULE}'")) => Ok(true),
+        Err(failure) if failure.is_denied_by(REQUESTER_RULE) => Ok(true),
         Err(failure) => {
             Err(Halt::Wait("Retrying", format!("cannot test the requester rule with a dry run: {failure}")))
         }

@@ -171,6 +171,11 @@ impl Policies {
         fits().find(|policy| policy.name == record.status.policy).or_else(|| fits().find(|p| p.selector.is_none()))
     }
 
+    /// Whether the policy of a vanished owner only reports, or did when the owner went.
+    pub fn only_reports(&self, record: &Record) -> bool {
+        record.status.mode == Mode::Report || self.behind(record).is_some_and(|policy| policy.mode == Mode::Report)
+    }
+
     /// Each label once, with `Stamp` if any of its policies asks for stamps.
     pub fn labels(&self) -> Vec<(String, Match)> {
         let mut labels = BTreeMap::new();

@@ -95,7 +95,7 @@ fn digest<D: Digest>(path: &Path) -> anyhow::Result<String> {
     while let length @ 1.. = file.read(&mut buffer)? {
         hash.update(&buffer[..length]);
     }
-    Ok(hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    Ok(crate::model::text::hex(&hash.finalize()))
 }
 
 #[cfg(test)]

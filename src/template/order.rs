@@ -14,6 +14,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Error, Values, check, unknown};
 use crate::api::{Requester, SecretName, Template, TemplateInstance, TemplateInstanceSpec};
+use crate::model::text::hex;
 use crate::model::{GroupKind, names, reference};
 
 const SALT: &str = "kube-tether.salt";
@@ -110,7 +111,7 @@ fn digest(data: &Data) -> String {
         hash.update((part.len() as u64).to_be_bytes());
         hash.update(part);
     }
-    hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hex(&hash.finalize())
 }
 
 /// The values in `secret`, provided that it is the one that `pin` means.

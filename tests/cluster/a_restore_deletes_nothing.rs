@@ -42,6 +42,8 @@ fn in_any_order_and_one_command_adopts_again() {
     w.tether("adopt --replaced --dry-run").ok();
     assert_eq!(w.remaining(&backups[0][2]), 1);
 
+    let kept = w.create(service("default", "web").owned_by(&backups[0][2]).kept());
+    let endpoints = w.create(object("v1", "Endpoints", "default", "web").owned_by(&backups[0][2]));
     w.tether(format!("adopt {} --from-uid {}", restored[0][2].arguments(), backups[0][2].uid())).ok();
     assert_contains(&w.tether("adopt --replaced").ok(), &["Adopted 5 objects."]);
     for [_, dependent, owner] in &restored {
@@ -49,5 +51,6 @@ fn in_any_order_and_one_command_adopts_again() {
         w.collect(owner);
         assert!(!w.exists(dependent));
     }
+    assert!(w.is_alive(&kept) && w.is_alive(&endpoints));
     assert_eq!(w.get(&copy)["metadata"], copy["metadata"], "a stamp would have made the claim a dependent");
 }

@@ -38,6 +38,14 @@ fn among_twenty_thousand_objects_with_nothing_installed() {
     assert_eq!([&row["uid"], &row["created"]], [&lost["metadata"]["uid"], &lost["metadata"]["creationTimestamp"]]);
     assert_eq!([row.text("/ownerUid"), row.text("/fix")], [uid, &format!("tether sweep --uid {uid}")]);
 
+    // An owner whose kind was not read is not said to be gone.
+    let blind = w.tether("adopt --from-owner-refs --exclude-kind configmaps").exits(1);
+    assert_contains(&blind.stderr, &["skipped ClusterRole", "kind was not read"]);
+    assert!(
+        blind.stdout.contains("Nothing to adopt")
+            && !auditor.findings("--exclude-kind cm").contains(&finding("BadOwnerRef", &planted[3].1))
+    );
+
     // Each fix is a command that mends its finding.
     assert_contains(&w.tether("adopt --from-owner-refs").exits(0).stderr, &["no CleanupPolicy selects"]);
     let across = w.get(&planted[2].1);

@@ -56,7 +56,16 @@ fn whole_owners_up_to_the_limit_and_the_rest_when_a_person_says_so() {
         assert_eq!((w.record(owner).text("/status/held"), w.remaining(owner)), ("MassDisappearance", 1));
     }
 
-    assert_contains(&w.tether("sweep --yes").ok(), &["deleted 6 objects"]);
+    // A sweep that leaves a kind out does not lift the hold from it.
+    let token = w.create(secret("default", "token").owned_by(&many[0]));
+    w.patch_status(&record_of(&many[0]), json!({"kinds": [{"group": "", "kind": "Secret", "resource": "secrets"}]}));
+    assert_contains(&w.tether("sweep --yes --exclude-kind secrets").ok(), &["deleted 6 objects"]);
+    assert_eq!(w.record(&many[0]).text("/status/held"), "MassDisappearance");
+    // Nor does a reader that has gone keep the work from being done.
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    assert!(w.command(TETHER, "sweep --yes").stdout(writer).status().unwrap().success());
+    assert!(!w.exists(&token));
     assert!(owners.iter().chain(&many).all(|owner| w.remaining(owner) == 0));
     assert_eq!(w.record(&owners[0])["status"].get("held"), None);
 }
@@ -75,6 +84,8 @@ fn only_under_a_policy_that_is_enforced_and_only_if_the_owner_wanted_it() {
     let owners = [&keeper, &reported, &released];
     let dependents = owners.map(|owner| w.dependents(owner, "default", 1).remove(0));
     w.delete(&policy(&withdrawn));
+    // What counts is the mode when the owner went, as much as the mode now.
+    w.patch(&policy(&reporting), json!({"spec": {"mode": "Enforce"}}));
     owners.into_iter().for_each(|owner| w.force_delete(owner));
 
     let collector = w.run(EAGER);

@@ -1,3 +1,5 @@
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use crate::support::*;
 
 const EVERY_SWEEP: [&str; 2] = ["sweep --yes", "sweep --unknown --yes"];
@@ -96,22 +98,38 @@ fn a_uid_without_a_record_until_a_person_names_it() {
     assert!(!w.exists(&named) && w.is_alive(&other));
     w.tether("sweep --unknown --older-than 0s --yes").ok();
     assert!(!w.exists(&other));
+
+    // An owner without a policy or a record is alive all the same, and holds the Namespace that its dependent is in.
+    let lost = w.create(namespace("lost").labelled(OWNER, &first));
+    w.create(config_map("lost", "theirs").owned_by(&live));
+    assert_contains(
+        &w.tether("sweep --unknown --yes --timeout 0s").exits(1).stdout,
+        &["InUse", "ConfigMap/lost/theirs"],
+    );
+    assert!(w.is_alive(&lost));
     assert!([&shared, &empty, &unlabelled].into_iter().all(|object| w.is_alive(object)));
 }
 
 #[test]
 fn an_owner_that_comes_back_after_the_plan_was_shown() {
     let w = World::bare();
-    let owner = &w.vanished(&w.owner_kind(json!({})), &[2])[0];
+    let owners = w.vanished(&w.owner_kind(json!({})), &[2, 2]);
+    // The second record is as if out of a backup, which makes its dependents Unknown.
+    w.patch_status(&record_of(&owners[1]), json!({"recordUid": unknown_uid()}));
     let proxy = Proxy::start(&w);
-    // The second read of the record is the one just before the deletes.
-    let gate = proxy.hold("GET", &format!("/tethers/{}", owner.uid()));
-    let mut sweep = w.account(COLLECTOR).through(&proxy).spawn("sweep --yes");
-    gate.wait_held(1);
-    w.create(object(owner.text("/apiVersion"), "Tenant", "default", owner.name()));
-    gate.open();
+    for (owner, command) in owners.iter().zip(EVERY_SWEEP) {
+        // The first read of the owner is for the plan, and the second is the one just before the deletes.
+        let (gate, name, reads) = (Gate::new(), owner.name().to_owned(), AtomicUsize::new(0));
+        let held = gate.clone();
+        let is_second = move |call: &Call| call.is("GET", &name) && reads.fetch_add(1, Ordering::Relaxed) == 1;
+        proxy.on(move |call| if is_second(call) { Fault::Hold(held.clone()) } else { Fault::Pass });
+        let mut sweep = w.account(COLLECTOR).through(&proxy).spawn(command);
+        gate.wait_held(1);
+        w.create(object(owner.text("/apiVersion"), "Tenant", "default", owner.name()));
+        gate.open();
 
-    assert_eq!(sweep.wait_exit(), 1);
-    assert_contains(&sweep.log(), &["is gone", "Stopped"]);
-    assert_eq!(w.remaining(owner), 2);
+        assert_eq!(sweep.wait_exit(), 1);
+        assert_contains(&sweep.log(), &["is gone", "Stopped"]);
+        assert_eq!(w.remaining(owner), 2);
+    }
 }

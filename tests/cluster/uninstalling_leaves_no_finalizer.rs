@@ -18,7 +18,7 @@ fn and_deletes_no_dependent() {
 
     // There is no kubelet, so the test stops the process that the Deployment stands for.
     assert_eq!(w.get(&object("apps/v1", "Deployment", "kube-tether", COLLECTOR))["spec"]["replicas"], 0);
-    let mut uninstall = w.spawn("uninstall --yes");
+    let mut uninstall = w.spawn("uninstall --yes --exclude-kind tenants");
     uninstall.wait_log("Waiting");
     collector.stop();
     assert_eq!(uninstall.wait_exit(), 0);

@@ -4,10 +4,10 @@ mod formats;
 mod html;
 mod report;
 
-use std::io::Write;
 use std::sync::Arc;
 
 use super::search::Search;
+use super::terminal::{emit, warn};
 use super::{Exit, Global};
 use crate::cluster::policy_kind;
 use crate::collect::{Collector, Limits, Reach};
@@ -40,16 +40,22 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     collector.policies.send_replace(Arc::new(Policies::new(policies.iter().flatten())));
     let mut audit = args.search.run(&collector, Reach::Everything).await?;
     audit.unreadable.extend(policies.err().map(|failure| (policy_kind().id.to_string(), failure.to_string())));
-    let report = Report::new(&audit, global.namespace.as_deref(), &global.as_flags(), &args.search.as_flags());
+    let report = Report::new(
+        &audit,
+        &collector.policies(),
+        global.namespace.as_deref(),
+        &global.as_flags(),
+        &args.search.as_flags(),
+    );
     match args.output {
         Format::Table => formats::table(&report).print()?,
-        Format::Json => writeln!(std::io::stdout(), "{:#}", formats::json(&report))?,
-        Format::Csv => std::io::stdout().write_all(&formats::csv(&report)?)?,
-        Format::Html => std::io::stdout().write_all(html::page(&report, &collector.cluster.server()).as_bytes())?,
+        Format::Json => emit(format!("{:#}\n", formats::json(&report)).as_bytes())?,
+        Format::Csv => emit(&formats::csv(&report)?)?,
+        Format::Html => emit(html::page(&report, &collector.cluster.server()).as_bytes())?,
     }
     if args.output != Format::Table && !report.unreadable.is_empty() {
         let kinds: Vec<&str> = report.unreadable.keys().map(String::as_str).collect();
-        super::terminal::warn(format!("the audit is incomplete; it cannot read {}", kinds.join(", ")));
+        warn(format!("the audit is incomplete; it cannot read {}", kinds.join(", ")));
     }
     match (args.fail, report.unreadable.is_empty(), report.groups.is_empty()) {
         (true, false, _) => Err(Exit(4).into()),

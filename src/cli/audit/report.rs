@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Held, Mode, Phase, TetherStatus};
+use crate::api::{Held, Phase, TetherStatus};
 use crate::collect::{Audit, BadReference, Case, Flaw, Stuck};
 use crate::model::text::{count, shell_word};
 use crate::model::{GroupKind, Object, reference};
-use crate::plan::{Finding, Role, Whereabouts};
+use crate::plan::{Finding, Policies, Role, Whereabouts};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -71,12 +71,13 @@ struct Advice<'a> {
     connection: &'a str,
     search: &'a str,
     doubt: Option<&'a str>,
+    policies: &'a Policies,
 }
 
 impl<'a> Report<'a> {
     /// With a `namespace`, only the findings in it and those about its owners.
-    pub fn new(audit: &'a Audit, namespace: Option<&str>, connection: &str, search: &str) -> Self {
-        let advice = Advice { connection, search, doubt: audit.doubt.as_deref() };
+    pub fn new(audit: &'a Audit, policies: &Policies, namespace: Option<&str>, connection: &str, search: &str) -> Self {
+        let advice = Advice { policies, connection, search, doubt: audit.doubt.as_deref() };
         let mut groups: BTreeMap<String, Group> = BTreeMap::new();
         let mut add = |owner: Option<(String, &str)>, row: Row| {
             if namespace
@@ -166,10 +167,11 @@ impl Advice<'_> {
                 ("Velero restored it, and its owner may be yet to come.".into(), collect)
             }
             (Finding::Late, _) => ("It was created more than the grace after its owner's end.".into(), collect),
-            (Finding::Orphaned, _) => {
-                let needs_naming = status.is_some_and(|status| status.mode == Mode::Report);
-                (orphaned(status).into(), if needs_naming { collect } else { self.tether("sweep") })
-            }
+            (Finding::Orphaned, _) if case.evidence().is_some_and(|record| self.policies.only_reports(record)) => (
+                "Its owner is gone. The policy only reports, so it stays until a person names the owner.".into(),
+                collect,
+            ),
+            (Finding::Orphaned, _) => (orphaned(status.and_then(|status| status.held)).into(), self.tether("sweep")),
             (_, Role::Undecided(why)) => (format!("It may have another owner: {why}."), self.tether("audit")),
             _ => match (&case.owner, status, self.doubt) {
                 (Whereabouts::Unreadable(why), ..) => (
@@ -200,7 +202,7 @@ impl Advice<'_> {
             Flaw::Crosses(_) if object.kind.namespaced => {
                 "Its ownerReference crosses namespaces, so Kubernetes deletes it although the owner is alive."
             }
-            Flaw::Crosses(_) => {
+            Flaw::Crosses(_) | Flaw::OwnerUnread => {
                 "Its ownerReference points from cluster scope into a namespace, so Kubernetes never collects it."
             }
             Flaw::Unresolvable => {
@@ -236,17 +238,10 @@ impl Advice<'_> {
     }
 }
 
-fn orphaned(status: Option<&TetherStatus>) -> &'static str {
-    match status.map(|status| (status.held, status.mode)) {
-        Some((_, Mode::Report)) => {
-            "Its owner is gone. The policy only reports, so it stays until a person names the owner."
-        }
-        Some((Some(Held::SweepLimit), _)) => {
-            "Its owner is gone. It was beyond --sweep-limit, so it waits for a person."
-        }
-        Some((Some(Held::MassDisappearance), _)) => {
-            "Its owner is gone, as are most of the policy's, so it waits for a person."
-        }
-        _ => "Its owner's record shows that the owner existed, and it is gone.",
+fn orphaned(held: Option<Held>) -> &'static str {
+    match held {
+        Some(Held::SweepLimit) => "Its owner is gone. It was beyond --sweep-limit, so it waits for a person.",
+        Some(Held::MassDisappearance) => "Its owner is gone, as are most of the policy's, so it waits for a person.",
+        None => "Its owner's record shows that the owner existed, and it is gone.",
     }
 }

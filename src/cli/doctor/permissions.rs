@@ -10,6 +10,7 @@ use super::{Doctor, Verdict};
 use crate::cluster::{Call, Failure};
 use crate::install;
 use crate::model::names;
+use crate::model::text::hex;
 
 const CHECK: &str = "permissions";
 
@@ -103,8 +104,7 @@ impl Doctor<'_> {
         );
         // Named by its content, so that applying it never takes away what an earlier one granted.
         let digest = Sha256::digest(json!([everywhere, local]).to_string());
-        let name =
-            format!("{}-granted-{:02x}{:02x}{:02x}{:02x}", names::APP, digest[0], digest[1], digest[2], digest[3]);
+        let name = format!("{}-granted-{}", names::APP, hex(&digest[..4]));
         install::grants(self.namespace, &name, names::APP, &everywhere, &local)
     }
 }

@@ -87,13 +87,10 @@ impl Collector {
         let (owners, doubt) = self.find_owners(missing, &records, inquiry).await;
         let alive: BTreeSet<Uid> = uids.iter().filter(|uid| !owners.contains_key(*uid)).cloned().collect();
 
-        // No policy tells a cleanup where to look for the owner behind a label that has none.
-        let policies = self.policies().labels();
+        // A cleanup finds other owners by their record or their policy, and these may have neither.
         let may_live =
-            |uid: &Uid| owners.get(uid).is_none_or(|owner| *owner == Whereabouts::Unrecorded && doubt.is_some());
-        for (uid, _) in
-            named.keys().filter(|(uid, label)| may_live(uid) && !policies.iter().any(|(known, _)| known == label))
-        {
+            |uid: &&Uid| owners.get(*uid).is_none_or(|owner| *owner == Whereabouts::Unrecorded && doubt.is_some());
+        for uid in uids.iter().filter(may_live).filter(|uid| !records.contains_key(*uid)) {
             self.presumed_live.insert(uid.clone());
         }
 
@@ -146,6 +143,11 @@ impl Collector {
         records: &HashMap<Uid, Record>,
         inquiry: &Inquiry<'_>,
     ) -> (HashMap<Uid, Whereabouts>, Option<String>) {
+        // An owner may be newer than the first list of its kind, or than discovery, so only what begins now can show that
+        // it is gone.
+        let searches = inquiry.reach != Reach::Recorded
+            && uids.iter().any(|uid| !records.get(uid).is_some_and(Record::is_evidence));
+        let undiscovered = if searches { self.rediscover().await.err() } else { None };
         let catalog = self.catalog();
         let mut per_kind: HashMap<GroupKind, usize> = HashMap::new();
         uids.iter()
@@ -155,10 +157,7 @@ impl Collector {
             per_kind.iter().filter(|(_, count)| **count > READS_PER_KIND && inquiry.reach != Reach::Everything);
         let mut kinds: Vec<Arc<Kind>> = crowded.filter_map(|(id, _)| catalog.get(id)).cloned().collect();
 
-        // An owner may be newer than the first list of its kind, so only lists that begin now can show that it is gone.
         // Excluding a kind says that it holds no dependents; it may still hold the owner.
-        let searches = inquiry.reach != Reach::Recorded
-            && uids.iter().any(|uid| !records.get(uid).is_some_and(Record::is_evidence));
         let everywhere = crate::model::Exclusions::default();
         let places =
             if inquiry.owner_kinds.is_empty() { everywhere.scope(&catalog) } else { inquiry.owner_kinds.to_vec() };
@@ -173,7 +172,7 @@ impl Collector {
         let doubt = match second.unreadable.keys().next() {
             _ if !searches => Some("it was not searched for".to_owned()),
             Some(kind) => Some(format!("it may be a {kind}, which cannot be read")),
-            None => None,
+            None => undiscovered.map(|failure| format!("the kinds cannot be discovered: {failure}")),
         };
 
         let locate = async |uid: Uid| match records.get(&uid) {
@@ -187,12 +186,18 @@ impl Collector {
         (owners, doubt)
     }
 
-    /// The objects of all kinds that `wanted` picks, and what could not be read.
+    /// The objects that `wanted` picks, of all kinds that are not excluded and of those in `also`, and what could not be
+    /// read.
     pub async fn find_everywhere(
         &self,
+        also: &BTreeSet<GroupKind>,
         wanted: &dyn Fn(&Object) -> bool,
     ) -> (Vec<Arc<Object>>, BTreeMap<String, String>) {
-        let scan = self.scan_scope(&[None], wanted, &|_, _| {}).await;
+        let (catalog, mut kinds) = (self.catalog(), self.scope());
+        kinds.retain(|kind| !also.contains(&kind.id));
+        kinds.extend(also.iter().filter_map(|id| catalog.get(id)).cloned());
+        let mut scan = self.scan(&kinds, &[None], wanted, &|_, _| {}).await;
+        scan.note_hidden(also.iter().filter(|id| catalog.hides(id)).map(ToString::to_string).collect());
         (scan.objects, scan.unreadable)
     }
 

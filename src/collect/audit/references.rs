@@ -25,11 +25,15 @@ pub enum Flaw {
     /// No owner was found, and the built-in collector never looks: the kind is not served, or the reference points
     /// from cluster scope into a namespace.
     Unresolvable,
+    /// It points from cluster scope into a namespace, and the owner's kind was not read.
+    OwnerUnread,
 }
 
 impl Collector {
     pub(super) async fn bad_references(&self, scan: &mut Scan) -> Vec<BadReference> {
         let catalog = self.catalog();
+        let scope = self.scope().into_iter().map(|kind| kind.id.clone());
+        let read: BTreeSet<GroupKind> = scope.filter(|id| !scan.unreadable.contains_key(&id.to_string())).collect();
         let (mut bad, mut unseen) = (Vec::new(), Vec::new());
         for object in scan.objects.iter().filter(|object| !object.is_terminating()) {
             for reference in &object.owner_refs {
@@ -37,9 +41,15 @@ impl Collector {
                 let flaw = match (scan.namespace_of(&reference.uid), catalog.get(&id)) {
                     (Some(home), _) if home.is_empty() || *home == *object.namespace => continue,
                     (Some(home), _) => Flaw::Crosses(home.to_owned()),
-                    (None, Some(kind)) if kind.namespaced && !object.kind.namespaced => Flaw::Unresolvable,
+                    (None, Some(kind)) if kind.namespaced && !object.kind.namespaced => {
+                        if read.contains(&id) {
+                            Flaw::Unresolvable
+                        } else {
+                            Flaw::OwnerUnread
+                        }
+                    }
                     (None, None) if !catalog.hides(&id) => Flaw::Unresolvable,
-                    (None, Some(_)) if !scan.unreadable.contains_key(&id.to_string()) => {
+                    (None, Some(_)) if read.contains(&id) => {
                         unseen.push((object.clone(), reference.clone(), id));
                         continue;
                     }

@@ -20,8 +20,9 @@ pub enum Subject {
     Going { owner: Arc<Object>, policy: Arc<Policy> },
     /// An owner that its record proves to have existed, and that is gone. With a policy, only while that is enforced.
     Gone { record: Record, policy: Option<Arc<Policy>> },
-    /// A UID that a person named. Without a record, the caller has seen complete lists lack it.
-    Named(Option<Record>),
+    /// A UID that a person chose. Without a record, the caller has seen complete lists lack it. Only a person who named
+    /// this very UID may mean an owner that has been replaced.
+    Chosen { record: Option<Record>, by_name: bool },
 }
 
 impl Subject {
@@ -35,8 +36,8 @@ impl Subject {
     pub(super) fn name(&self) -> Option<OwnerName> {
         match self {
             Self::Going { owner, .. } => Some(OwnerName::of(owner)),
-            Self::Gone { record, .. } | Self::Named(Some(record)) => Some(record.owner.clone()),
-            Self::Named(None) => None,
+            Self::Gone { record, .. } | Self::Chosen { record: Some(record), .. } => Some(record.owner.clone()),
+            Self::Chosen { record: None, .. } => None,
         }
     }
 
@@ -48,7 +49,7 @@ impl Subject {
                 Self::Gone { policy: Some(policy), .. } => {
                     policy.mode == Mode::Enforce && policies.sound.contains(policy)
                 }
-                Self::Gone { policy: None, .. } | Self::Named(_) => true,
+                Self::Gone { policy: None, .. } | Self::Chosen { .. } => true,
             }
     }
 }
@@ -78,8 +79,11 @@ impl Cleanup<'_> {
                 };
                 now.is_some_and(counts) && self.whereabouts(record).await? == Whereabouts::Gone
             }
-            Subject::Named(Some(record)) => !matches!(self.whereabouts(record).await?, Whereabouts::Alive(_)),
-            Subject::Named(None) => {
+            Subject::Chosen { record: Some(record), by_name } => match self.whereabouts(record).await? {
+                Whereabouts::Replaced(_) => *by_name,
+                whereabouts => whereabouts == Whereabouts::Gone,
+            },
+            Subject::Chosen { record: None, .. } => {
                 // A restore that is under way may have brought the record since.
                 cluster.record(&self.rules.owner).await.map_err(|failure| Obstacle::no_server(&failure))?.is_none()
             }
