@@ -17,7 +17,7 @@ const AT_ONCE: usize = 20;
 const MEMORY_MIB: f64 = 40.0;
 const SLOWDOWN: f64 = 4.0;
 /// The first pause between polls. As with a platform, later ones grow.
-const POLL: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(500);
 
 fn objects(namespace: &str, name: &str) -> impl Iterator<Item = Value> {
     (0..OBJECTS).map(move |n| config_map(namespace, &format!("{name}-{n}")).with(json!({"data": {"key": "value"}})))
@@ -58,7 +58,7 @@ fn main() -> ExitCode {
 
     let (collector, instantiator) = (w.run("--delete-rate 0"), w.account(TEMPLATES).serve("instantiate"));
     let broker = Broker::start(&w.account(BROKER), "");
-    let platform = broker.for_user(&user);
+    let platform = broker.for_user(&user).keeping_alive();
     let service = platform.offer(&w, template(json!([{"name": "NAME"}]), objects("", "${NAME}")));
     let brokered = timed(count, |n| {
         let purchase = Purchase::new(&service, &home, json!({"NAME": format!("brokered{n}")}));

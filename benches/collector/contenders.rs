@@ -12,6 +12,8 @@ pub struct Arena {
     pub w: World,
     pub kind: Value,
     namespaces: Vec<String>,
+    /// The bare client. A client certificate costs the server more than a token, on every request.
+    client: Client,
 }
 
 /// Polls often enough to time something short.
@@ -26,7 +28,12 @@ pub fn until(mut holds: impl FnMut() -> bool) {
 impl Arena {
     pub fn new(namespaces: usize) -> Self {
         let w = World::bare();
-        Self { kind: w.owner_kind(json!({})), namespaces: (0..namespaces).map(|_| w.namespace()).collect(), w }
+        Self {
+            client: w.account(COLLECTOR),
+            kind: w.owner_kind(json!({})),
+            namespaces: (0..namespaces).map(|_| w.namespace()).collect(),
+            w,
+        }
     }
 
     /// Creates ConfigMaps across the namespaces, and returns them by name only.
@@ -54,7 +61,7 @@ impl Arena {
     /// Deletes 32 objects at a time.
     pub fn delete_all(&self, objects: &[Value]) {
         let options = json!({"propagationPolicy": "Background"});
-        let delete = async |object: &Value| self.w.api.call("DELETE", &object.path(), &options).await.map(drop);
+        let delete = async |object: &Value| self.client.api.call("DELETE", &object.path(), &options).await.map(drop);
         block_on(futures::stream::iter(objects).map(delete).buffer_unordered(32).try_collect::<()>()).unwrap();
     }
 
@@ -141,7 +148,7 @@ impl Arena {
             let path = |kind: &Value| format!("{root}/{}?limit=500&labelSelector=a%3Db", kind.text("/name"));
             paths.extend(get(&root).items("/resources").iter().filter(can).map(path));
         }
-        let list = async |path: &String| self.w.api.call("GET", path, &Value::Null).await.map(drop);
+        let list = async |path: &String| self.client.api.call("GET", path, &Value::Null).await.map(drop);
         seconds(|| block_on(futures::stream::iter(&paths).map(list).buffer_unordered(8).try_collect::<()>()).unwrap())
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Halt;
 use crate::api::TemplateInstance;
-use crate::cluster::{Call, Cluster, Failure, instance_kind};
+use crate::cluster::{Call, Cluster, instance_kind};
 use crate::model::Kind;
 use crate::model::names::{API_VERSION, PROBE_USER, REQUESTER_RULE};
 

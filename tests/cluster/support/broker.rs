@@ -1,9 +1,9 @@
 //! A running broker, and a platform that talks to it.
 
-use std::io::{Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -74,12 +74,16 @@ impl Broker {
     }
 }
 
+type Connection = BufReader<Box<dyn Stream>>;
+
 pub trait Stream: Read + Write + Send {}
 
 impl<T: Read + Write + Send> Stream for T {}
 
 #[derive(Clone)]
 pub struct Platform {
+    /// Idle connections, if they are kept.
+    pool: Option<Arc<Mutex<Vec<Connection>>>>,
     pub address: String,
     tls: Option<Arc<rustls::ClientConfig>>,
     headers: Vec<(String, String)>,
@@ -139,10 +143,25 @@ impl Answer for Reply {
     }
 }
 
+/// Returns the connection, and the head and the body of the reply.
+fn round_trip(mut connection: Connection, request: &[u8]) -> std::io::Result<(Connection, String, String)> {
+    connection.get_mut().write_all(request)?;
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        if connection.read_line(&mut head)? == 0 {
+            return Err(std::io::ErrorKind::UnexpectedEof.into());
+        }
+    }
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let mut body = vec![0; length.unwrap_or(0)];
+    connection.read_exact(&mut body)?;
+    Ok((connection, head, String::from_utf8_lossy(&body).into_owned()))
+}
+
 impl Platform {
     /// Without TLS.
     pub fn at(address: &str) -> Self {
-        let bare = Self { address: address.to_owned(), tls: None, headers: Vec::new() };
+        let bare = Self { address: address.to_owned(), pool: None, tls: None, headers: Vec::new() };
         bare.with("Authorization", Some(&basic(LOGIN))).with("X-Broker-API-Version", Some("2.17"))
     }
 
@@ -153,6 +172,11 @@ impl Platform {
         let mut config = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         config.resumption = rustls::client::Resumption::disabled();
         Self { tls: Some(Arc::new(config)), ..self.clone() }
+    }
+
+    /// Keeps its connections open between requests, as real platforms do.
+    pub fn keeping_alive(&self) -> Self {
+        Self { pool: Some(Arc::default()), ..self.clone() }
     }
 
     /// With a header replaced, or left out.
@@ -173,20 +197,26 @@ impl Platform {
     /// A request up to its body.
     pub fn head(&self, method: &str, path: &str, length: usize) -> String {
         let headers: String = self.headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+        let connection = if self.pool.is_some() { "keep-alive" } else { "close" };
         format!(
-            "{method} {path} HTTP/1.1\r\nHost: broker\r\nConnection: close\r\nContent-Length: {length}\r\n{headers}\r\n"
+            "{method} {path} HTTP/1.1\r\nHost: broker\r\nConnection: {connection}\r\nContent-Length: {length}\r\n{headers}\r\n"
         )
     }
 
     /// The reply's head, and the reply, which is checked against the specification.
     #[track_caller]
     pub fn exchange(&self, method: &str, path: &str, body: &[u8]) -> std::io::Result<(String, Reply)> {
-        let (mut stream, mut bytes) = (self.connect()?, Vec::new());
-        stream.write_all(&[self.head(method, path, body.len()).as_bytes(), body].concat())?;
-        let ending = stream.read_to_end(&mut bytes);
-        let text = String::from_utf8_lossy(&bytes);
-        let no_reply = || ending.err().unwrap_or(std::io::ErrorKind::UnexpectedEof.into());
-        let (head, body) = text.split_once("\r\n\r\n").ok_or_else(no_reply)?;
+        let request = [self.head(method, path, body.len()).as_bytes(), body].concat();
+        let idle = self.pool.as_ref().and_then(|pool| pool.lock().unwrap().pop());
+        // The broker may have closed an idle connection.
+        let (connection, head, body) = match idle.and_then(|connection| round_trip(connection, &request).ok()) {
+            Some(answer) => answer,
+            None => round_trip(BufReader::new(self.connect()?), &request)?,
+        };
+        if let Some(pool) = &self.pool {
+            pool.lock().unwrap().push(connection);
+        }
+        let (head, body) = (head.trim_end(), &*body);
         let reply =
             Reply { code: head[9..12].parse().unwrap(), body: serde_json::from_str(body).unwrap_or(body.into()) };
         if path.starts_with("/v2/") {
