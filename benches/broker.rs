@@ -50,7 +50,7 @@ fn main() -> ExitCode {
     let count = std::env::var("TETHER_BENCH_INSTANCES").map_or(200, |count| count.parse().unwrap());
     let w = World::bare();
     let home = w.namespace();
-    let user = w.requester(&home, &[rule("create get delete", "", "configmaps secrets")]);
+    let user = w.requester(&home, &[rule("create get list delete", "", "configmaps secrets")]);
     let direct = timed(count, |n| {
         let made: Vec<Value> = objects(&home, &format!("direct{n}")).map(|object| user.create(object)).collect();
         made.iter().for_each(|object| user.delete(object));
@@ -83,7 +83,7 @@ fn main() -> ExitCode {
     ];
     for (what, measured, target) in figures {
         println!(
-            "{measured:>6.1} {what:<18} target: at most {target:<3} {}",
+            "{measured:>6.2} {what:<18} target: at most {target:<3} {}",
             if measured <= target { "ok" } else { "MISSED" }
         );
     }

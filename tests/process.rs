@@ -48,14 +48,6 @@ fn process(body: &str, arguments: &[&str]) -> Outcome {
     run(corpus::tether(), &format!("{HEAD}{body}"), "", arguments)
 }
 
-fn has_oc() -> bool {
-    let found = corpus::oc().arg("--help").output().is_ok();
-    if !found {
-        eprintln!("skipped: oc is not on the PATH");
-    }
-    found
-}
-
 #[test]
 fn real_templates_give_what_oc_gives() {
     let scratch = tempfile::tempdir().unwrap();
@@ -102,9 +94,6 @@ objects:
 
 #[test]
 fn the_corners_are_as_in_oc_and_oc_reads_our_yaml_back() {
-    if !has_oc() {
-        return;
-    }
     let (template, file) = (format!("{HEAD}{CORNERS}"), "# note\r\nexport FILED=\"x y\" # note\r\nCOUNT: 5\r\n");
     let arguments = ["-p", "CLEARED=", "COUNT=4", "--param-file", "-", "-l", "both=flag,more=flag"];
     let expected = run(corpus::oc(), &template, file, &arguments).json();

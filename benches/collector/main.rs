@@ -19,7 +19,7 @@ use common::Figures;
 
 type Part = fn(&mut Figures);
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 8] = [
     ("first", speed::three_thousand),
     ("large", speed::ten_thousand),
     ("shipped", speed::as_shipped),
@@ -28,7 +28,6 @@ const PARTS: [(&str, Part); 9] = [
     ("idle", footprint::idle),
     ("dependents", footprint::many_dependents),
     ("kinds", footprint::many_kinds),
-    ("admission", speed::cost_of_admission),
 ];
 
 fn main() -> std::process::ExitCode {

@@ -103,13 +103,3 @@ pub fn many_owners(figures: &mut Figures) {
     figures.at_most("times the time for ten times the owners", many.0 / few.0, 12.0);
     figures.at_most("times the memory for ten times the owners", many.1 / few.1, 12.0);
 }
-
-/// What the admission policies cost every other client's deletes.
-pub fn cost_of_admission(figures: &mut Figures) {
-    let (with, without) = (Arena::new(10), Arena::new(10));
-    let bindings = object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "", "");
-    without.delete_all(&without.w.list(&bindings, "app.kubernetes.io/name=kube-tether"));
-    let [with, without] = interleaved([&|| with.bare(3000), &|| without.bare(3000)]);
-    figures.note("ms more for each delete of a bare client, with one CleanupPolicy", (with - without) / 3.0);
-    figures.note("of its rate without the admission policies", without / with);
-}

@@ -1,5 +1,6 @@
 //! Reads and changes objects of any kind.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -135,6 +136,14 @@ impl Cluster {
         let mut all = Vec::new();
         self.list(kind, "", None, |item| all.push(item)).await?;
         Ok(all)
+    }
+
+    /// The names of all objects of `kind` in `namespace`, if they can be listed and fit into one page.
+    pub async fn names_if_few(&self, kind: &Kind, namespace: &str) -> Option<HashSet<Box<str>>> {
+        let call = Call::collection(kind, namespace).query("limit", PAGE).accept(Object::LIST);
+        let (kind, body) = (Arc::new(kind.clone()), self.bytes(&call).await.ok()?);
+        let page = parse::<Page>(&body).ok().filter(|page| page.metadata.r#continue.is_empty())?;
+        page.items.iter().flatten().map(|item| Some(Object::decode(&kind, item.get()).ok()??.name)).collect()
     }
 
     /// Finds out whether `kind` can be listed, at the cost of one object.

@@ -13,6 +13,8 @@ use crate::model::Object;
 use crate::template::{Values, redact};
 
 const AT_ONCE: usize = 8;
+/// One page of a list costs the server about as much as this many reads.
+const READS_PER_LIST: usize = 8;
 
 pub async fn check(
     requester: &Cluster,
@@ -34,8 +36,8 @@ pub async fn check(
         );
         return Err(Halt::Fail("Forbidden", message));
     }
-    let taken = stream::iter(planned).map(async |object| is_taken(requester, object).await.then(|| object.reference()));
-    let taken: BTreeSet<String> = taken.buffered(AT_ONCE).filter_map(async |name| name).collect().await;
+    let taken = stream::iter(groups.values()).map(|group| taken(requester, group)).buffered(AT_ONCE);
+    let taken: BTreeSet<String> = taken.concat().await.into_iter().collect();
     if !taken.is_empty() {
         return Err(already_exists(&Vec::from_iter(taken).join(", ")));
     }
@@ -95,9 +97,19 @@ async fn missing_rights(requester: &Cluster, group: &[&Planned]) -> Result<Vec<S
     Ok(missing)
 }
 
-/// The requester need not be able to read. What is missed here, the create finds.
-async fn is_taken(requester: &Cluster, object: &Planned) -> bool {
-    matches!(requester.get::<Object>(&object.kind, &object.namespace, &object.name).await, Ok(Some(_)))
+/// The REFs that exist already, of objects of one kind in one namespace. The requester need not be able to read: what is
+/// missed here, the create finds.
+async fn taken(requester: &Cluster, group: &[&Planned]) -> Vec<String> {
+    let listed = match group {
+        [first, ..] if group.len() > READS_PER_LIST => requester.names_if_few(&first.kind, &first.namespace).await,
+        _ => None,
+    };
+    let exists = async |object: &Planned| match &listed {
+        Some(names) => names.contains(&*object.name),
+        None => matches!(requester.get::<Object>(&object.kind, &object.namespace, &object.name).await, Ok(Some(_))),
+    };
+    let checks = stream::iter(group).map(async |object| exists(object).await.then(|| object.reference()));
+    checks.buffered(AT_ONCE).filter_map(async |name| name).collect().await
 }
 
 /// Any other refusal of a dry run may only mean that an earlier object is not there yet.

@@ -91,12 +91,13 @@ fn a_registered_template_can_be_changed_and_used_by_name() {
 #[test]
 fn an_existing_object_is_named_and_left_alone() {
     let w = templates_world();
-    // The first finds out before it creates anything. The second cannot read, and finds out by creating.
-    for (verbs, makes_first) in [("create delete get", false), ("create delete", true)] {
+    // The first two find out before they create anything. The third cannot read, and finds out by creating.
+    for (verbs, makes_first) in [("create delete get", false), ("create delete list", false), ("create delete", true)] {
         let home = w.namespace();
         let user = w.requester(&home, &[rule(verbs, "", "configmaps")]);
         let (first, taken) = (config_map(&home, "first"), w.create(config_map(&home, "taken")));
-        let template = template(json!([]), [config_map("", "first"), config_map("", "taken")]);
+        let names = ["first".to_owned(), "taken".to_owned()].into_iter().chain((0..10).map(|n| format!("later-{n}")));
+        let template = template(json!([]), names.map(|name| config_map("", &name)));
 
         let failure = user.new_instance(&template, format!("a -n {home} --wait")).failure();
         assert_contains(&failure, &[&taken.reference(), "already exists"]);

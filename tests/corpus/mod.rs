@@ -22,7 +22,7 @@ pub fn tether() -> Command {
 }
 
 pub fn oc() -> Command {
-    let mut command = Command::new("oc");
+    let mut command = Command::new(kube_tether::sandbox::programs::find("oc").unwrap());
     command.args(["process", "--local"]).env("KUBECONFIG", "/dev/null");
     command
 }
