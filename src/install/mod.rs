@@ -20,6 +20,7 @@ use kube::CustomResourceExt;
 pub use parts::{grants, rule};
 use serde_json::{Value, json};
 
+#[cfg(feature = "sandbox")]
 pub use broker::NAME as BROKER;
 pub use templates::NAME as TEMPLATES;
 
