@@ -26,7 +26,8 @@ pub fn find(program: &str) -> anyhow::Result<PathBuf> {
     }
     let (package, release) = match program {
         "etcd" => ("etcd".to_owned(), Release::etcd()),
-        "kube-apiserver" | "kube-controller-manager" | "kubectl" => {
+        "kubectl" => (format!("kubernetes-client={version}"), Release::kubernetes(version)),
+        "kube-apiserver" | "kube-controller-manager" => {
             (format!("kubernetes-server={version}"), Release::kubernetes(version))
         }
         "helm" => ("kubernetes-helm".to_owned(), None),
