@@ -48,6 +48,11 @@ fn uid(text: &str) -> Result<String, &'static str> {
         .ok_or("it is not a UID; `tether audit` shows them")
 }
 
+/// No object has a UID such as `web`, so a wrong `--label` would make everything that carries it look ownerless.
+fn is_uuid(value: &str) -> bool {
+    value.split('-').map(str::len).eq([8, 4, 4, 4, 12]) && value.chars().all(|c| c == '-' || c.is_ascii_hexdigit())
+}
+
 fn name(case: &Case) -> String {
     let uid = &case.rules.owner;
     case.record.as_ref().map_or_else(|| uid.to_string(), |record| format!("{} ({uid})", record.owner.reference()))
@@ -131,8 +136,9 @@ impl Args {
             }
             let doubt =
                 audit.doubt.clone().filter(|_| !case.record.as_ref().is_some_and(|record| record.is_evidence()));
-            let is_unknown =
-                case.evidence().is_none() && matches!(case.owner, Whereabouts::Gone | Whereabouts::Unrecorded);
+            let is_unknown = is_uuid(&case.rules.owner)
+                && case.evidence().is_none()
+                && matches!(case.owner, Whereabouts::Gone | Whereabouts::Unrecorded);
             let subject = match (&case.owner, doubt) {
                 (Whereabouts::Unreadable(why), _) if is_named => {
                     bail!("the owner {} may be alive, so nothing was deleted: {why}", name(&case))

@@ -63,18 +63,22 @@ fn unrelated_secrets_are_never_asked_for_and_excluded_kinds_are_left() {
 #[test]
 fn owners_share_one_rate_fairly() {
     let w = stage();
-    let (_collector, proxy) = w.run_behind_proxy("--delete-rate 40");
+    let (collector, proxy) = w.run_behind_proxy("--delete-rate 20");
     let (large, small) = (w.owner("default"), w.owner("default"));
-    w.dependents(&large, "default", 300);
+    // More than a minute's worth, so that no load on the machine lets it end first.
+    w.dependents(&large, "default", 1500);
     w.dependents(&small, "default", 5);
+    let began = Instant::now();
     w.delete(&large);
-    eventually("the first deletes", || proxy.count("DELETE", "") > 0);
+    eventually("the first deletes", || proxy.count("DELETE", "") > 40);
     w.collect(&small);
     assert!(w.remaining(&large) > 0, "the small owner waited for the large one");
+    let (deletes, allowed) = (proxy.count("DELETE", ""), 2.0 + 20.0 * began.elapsed().as_secs_f64());
+    assert!(deletes as f64 <= allowed, "{deletes} deletes in {:?}", began.elapsed());
+
+    collector.kill();
+    let _unlimited = w.run("--delete-rate 0");
     w.wait_gone(&large);
-    let times: Vec<Instant> = proxy.calls().iter().filter(|call| call.method == "DELETE").map(|call| call.at).collect();
-    assert_eq!(times.len(), 305);
-    assert!(times[304] - times[0] > ms(6500), "305 deletes took only {:?}", times[304] - times[0]);
 }
 
 #[test]

@@ -90,6 +90,9 @@ fn a_uid_without_a_record_until_a_person_names_it() {
     for value in ["--uid=", "--uid=a!=b", "--label=", "--label=!a", "--label=a,b"] {
         w.tether(["sweep", "--yes", value]).exits(2);
     }
+    let web = w.create(secret("default", "web").labelled("app", "web"));
+    w.tether("sweep --unknown --yes --label app").ok();
+    assert!(w.is_alive(&web));
     let reader = w.user(&[rule("get list delete", "", "secrets"), rule("get list", "kube-tether.dev", "*")]);
     assert_contains(&reader.tether("sweep --unknown --yes").failure(), &["may be alive", "--owner-kind"]);
     assert!(w.is_alive(&named) && w.is_alive(&other));
