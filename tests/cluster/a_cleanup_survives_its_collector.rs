@@ -69,7 +69,7 @@ fn a_leader_hands_over_at_once_on_sigterm_and_in_time_when_killed() {
     w.wait_gone(&owner);
     assert_eq!(w.remaining(&owner), 0);
 
-    let _third = w.run(REPLICA);
+    let _third = w.run("--leader-elect");
     let owner = begin_cleanup(&w);
     second.kill();
     within(30, "the other replica to finish", || !w.exists(&owner));
@@ -77,23 +77,34 @@ fn a_leader_hands_over_at_once_on_sigterm_and_in_time_when_killed() {
     w.assert_alive([&bystander]);
 }
 
+/// A freeze can fall between the fence and the socket, so any of the deletes in flight may arrive at any later time.
 #[test]
-fn a_leader_that_was_frozen_writes_nothing_when_it_wakes() {
+fn a_leader_that_was_frozen_deletes_nothing_wrong_when_it_wakes() {
     let w = stage();
-    let (first, proxy) = w.run_behind_proxy(REPLICA);
-    let mut second = w.run(REPLICA);
-    let owner = begin_cleanup(&w);
+    let (first, proxy) = w.run_behind_proxy("--leader-elect --delete-rate 0 --delete-concurrency 4");
+    let mut second = w.run("--leader-elect");
+    let (owner, neighbour) = (w.owner("default"), w.owner("default"));
+    let dependents = w.dependents(&owner, "default", 40);
+    let gate = proxy.hold("DELETE", "/configmaps/");
+    w.delete(&owner);
+    gate.wait_held(4);
     first.signal(Signal::STOP);
     within(30, "the other replica to finish", || !w.exists(&owner));
     assert_eq!(w.remaining(&owner), 0);
+
+    let namesakes = w.create_all(dependents.iter().map(|gone| config_map("default", gone.name()).owned_by(&neighbour)));
     proxy.take_calls();
+    gate.open();
     first.signal(Signal::CONT);
     eventually("it to stand by", || !leads(&first) && proxy.count("GET", "/leases/") >= 2);
-    assert_eq!(writes(&proxy), 0);
+    assert_eq!(proxy.count("DELETE", ""), 0, "it began another delete");
     assert_eq!(first.metric("kube_tether_owners", ""), 0.0);
+    w.assert_alive(&namesakes);
+    assert_eq!(w.record(&owner)["status"]["phase"], "Collected");
 
     second.stop();
-    w.collect(&w.owner("default"));
+    w.collect(&neighbour);
+    w.assert_gone(&namesakes);
 }
 
 #[test]
