@@ -9,6 +9,7 @@ mod completions;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod doctor;
+mod edits;
 mod global;
 mod instantiate;
 mod manifests;

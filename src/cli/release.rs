@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use futures::StreamExt;
 use jiff::Timestamp;
 
-use super::Global;
 use super::naming::{Name, Owner};
 use super::terminal::{Consent, Page, say, warn};
 use super::tuning::{Scope, serving};
+use super::{Global, edits};
 use crate::api::{OwnerName, ReleasedBy, TetherStatus};
 use crate::cluster::record_kind;
 use crate::collect::{Collector, Depth, Limits};
@@ -126,20 +125,12 @@ async fn mark_released(collector: &Collector, owner: &Owner) -> anyhow::Result<(
 }
 
 async fn let_go(collector: &Collector, rules: &Rules, objects: &[Arc<Object>]) -> anyhow::Result<()> {
+    let change = |now: &Object| rules.is_labelled(now).then(|| rules.letting_go(now, &Standings::new()));
     let unlabel = async |object: &Arc<Object>| {
-        let result = collector
-            .cluster
-            .edit(object, |now| rules.is_labelled(now).then(|| rules.letting_go(now, &Standings::new())))
-            .await;
-        result.err().map(|failure| warn(format!("cannot take the label off {}: {failure}", object.reference())))
+        let result = collector.cluster.edit(object, change).await;
+        result.map(drop).map_err(|failure| format!("cannot take the label off {}: {failure}", object.reference()))
     };
-    match futures::stream::iter(objects)
-        .map(unlabel)
-        .buffer_unordered(16)
-        .filter_map(async |failed| failed)
-        .count()
-        .await
-    {
+    match edits::each(objects, unlabel).await {
         0 => Ok(()),
         failed => bail!("the label is still on {}; take it off by hand", count(failed, "object")),
     }

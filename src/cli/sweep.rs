@@ -164,7 +164,10 @@ impl Args {
                 }
                 _ => orphaned(collector, &case),
             };
-            case.plan = collector.plan(&case.rules, &case.objects().cloned().collect::<Vec<_>>()).await;
+            // A person's choice changes what counts as late.
+            if matches!(subject, Some(Subject::Chosen { .. })) {
+                case.plan = collector.plan(&case.rules, &case.objects().cloned().collect::<Vec<_>>()).await;
+            }
             match subject.filter(|_| case.plan.has_work()) {
                 Some(subject) => selection.chosen.push((case, subject)),
                 None => selection.passed_over += usize::from(case.findings().next().is_some()),

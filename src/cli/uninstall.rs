@@ -9,9 +9,9 @@ use futures::{StreamExt, TryStreamExt};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::Global;
-use super::terminal::{Consent, Page, say, warn};
+use super::terminal::{Consent, Page, say};
 use super::tuning::Scope;
+use super::{Global, edits};
 use crate::api::{Record, ReleasedBy, TetherStatus};
 use crate::cluster::Call;
 use crate::collect::{Collector, Limits};
@@ -21,7 +21,6 @@ use crate::operator::Lease;
 
 /// In the order in which they are stopped: first what makes owners.
 const SERVICES: [&str; 3] = ["kube-tether-broker", "kube-tether-templates", names::APP];
-const WRITES_AT_ONCE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -91,14 +90,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let (owners, _) = held(&collector).await?;
     let free = async |owner: &Arc<Object>| {
         let result = cluster.edit(owner, |now| now.without_finalizers(is_ours)).await;
-        result.err().map(|failure| warn(format!("cannot take the finalizer off {}: {failure}", owner.reference())))
+        result.map(drop).map_err(|failure| format!("cannot take the finalizer off {}: {failure}", owner.reference()))
     };
-    let failed = futures::stream::iter(&owners)
-        .map(free)
-        .buffer_unordered(WRITES_AT_ONCE)
-        .filter_map(async |failed| failed)
-        .count()
-        .await;
+    let failed = edits::each(&owners, free).await;
     anyhow::ensure!(
         failed == 0,
         "the finalizer is still on {}; mend the cause, and run this again",
@@ -124,7 +118,7 @@ async fn release_records(collector: &Collector) -> anyhow::Result<()> {
     };
     let writes = futures::stream::iter(&records).map(|record| collector.cluster.edit_record(record, release));
     writes
-        .buffer_unordered(WRITES_AT_ONCE)
+        .buffer_unordered(edits::AT_ONCE)
         .map_ok(drop)
         .try_collect()
         .await

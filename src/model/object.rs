@@ -112,6 +112,12 @@ impl Object {
         Some(stamp == own || generated() == Some(true))
     }
 
+    /// Whether these are Endpoints that may have inherited their Service's labels. They get none of its annotations, and
+    /// so neither its stamp nor its keep mark.
+    pub fn follows_a_service(&self) -> bool {
+        self.kind.id.is("", "Endpoints") && self.marks.stamp.is_none()
+    }
+
     /// Whether this owner wants its dependents to stay: by annotation, or by an orphaning delete that no admission policy
     /// stopped. A Job or a ReplicationController gets the `orphan` finalizer from any delete that states no policy.
     pub fn keeps_dependents(&self) -> bool {

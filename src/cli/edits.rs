@@ -1,0 +1,13 @@
+//! Changes to many objects, of which one that fails does not stop the others.
+
+use futures::StreamExt;
+
+use super::terminal::warn;
+
+pub const AT_ONCE: usize = 16;
+
+/// Runs `edit` on each item, warns of every complaint, and returns how many there were.
+pub async fn each<T>(items: &[T], edit: impl AsyncFn(&T) -> Result<(), String>) -> usize {
+    let results = futures::stream::iter(items).map(|item| edit(item)).buffer_unordered(AT_ONCE);
+    results.filter_map(async |result| result.err().map(warn)).count().await
+}
