@@ -59,20 +59,19 @@ impl Plan {
         for object in objects {
             match rules.role(object, standings) {
                 Role::Unrelated => {}
-                Role::Dependent if object.kind.id.is("", "Endpoints") => endpoints.push(object),
+                Role::Dependent if object.follows_a_service() => endpoints.push(object),
                 Role::Dependent => plan.add(object),
                 role => plan.stays.push((object.clone(), role)),
             }
         }
-        // Endpoints inherit a Service's labels but not its annotations, so they would miss its keep mark.
         for object in endpoints {
-            let is_its_service = |(other, _): &(Arc<Object>, Role)| {
+            let is_its_service = |(other, _): &&(Arc<Object>, Role)| {
                 other.kind.id.is("", "Service") && other.namespace == object.namespace && other.name == object.name
             };
-            if object.marks.stamp.is_none() && plan.stays.iter().any(is_its_service) {
-                plan.stays.push((object.clone(), Role::Copy("its Service stays")));
-            } else {
-                plan.add(object);
+            match plan.stays.iter().find(is_its_service).map(|(_, role)| role.is_let_go()) {
+                Some(true) => plan.stays.push((object.clone(), Role::Kept("its Service is kept".into()))),
+                Some(false) => plan.stays.push((object.clone(), Role::Copy("its Service stays"))),
+                None => plan.add(object),
             }
         }
         plan
@@ -86,13 +85,16 @@ impl Plan {
         self.waves.values().flatten()
     }
 
-    /// The objects that lose the label when the owner goes.
-    pub fn to_let_go(&self) -> impl Iterator<Item = &(Arc<Object>, Role)> {
-        self.stays.iter().filter(|(_, role)| role.is_let_go())
+    /// The objects that lose the label next, once the dependents are gone. Endpoints come before their Services: without
+    /// those in the plan, they would pass for dependents.
+    pub fn to_let_go(&self) -> Vec<Arc<Object>> {
+        let all = self.stays.iter().filter(|(_, role)| role.is_let_go()).map(|(object, _)| object.clone());
+        let (endpoints, others): (Vec<_>, Vec<_>) = all.partition(|object| object.follows_a_service());
+        if endpoints.is_empty() { others } else { endpoints }
     }
 
     pub fn has_work(&self) -> bool {
-        !self.waves.is_empty() || self.to_let_go().next().is_some()
+        !self.waves.is_empty() || self.stays.iter().any(|(_, role)| role.is_let_go())
     }
 
     /// The work of the first wave that is not over. `above` holds what cannot go before the owner, and so need only be

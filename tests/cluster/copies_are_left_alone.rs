@@ -57,17 +57,3 @@ fn a_policy_may_ask_for_stamps() {
     w.assert_gone(&stamped);
     assert_eq!(w.get(&unstamped), unstamped);
 }
-
-/// No controller runs here, so the Endpoints keep the label that they inherited, as they do while theirs lags.
-#[test]
-fn the_endpoints_of_a_kept_service_stay() {
-    let w = stage();
-    let _collector = w.run("");
-    let (owner, away) = (w.owner("default"), w.namespace());
-    let kept = w.give(&owner, service(&away, "kept").kept());
-    let gone = w.give(&owner, service(&away, "gone"));
-    let [stay, go] = ["kept", "gone"].map(|name| w.give(&owner, object("v1", "Endpoints", &away, name)));
-    w.collect(&owner);
-    w.assert_alive([&kept, &stay]);
-    w.assert_gone([&gone, &go]);
-}

@@ -125,3 +125,25 @@ fn protected_objects_are_neither_dependents_nor_owners() {
     w.create_owner(namespace(&unique("ordinary")).labelled("owns", "yes"));
     assert!(!w.get(&chosen).has_finalizer(FINALIZER) && !w.exists(&record_of(&chosen)));
 }
+
+/// No controller takes the label off here, as none does for a Service without a selector.
+#[test]
+fn with_the_endpoints_of_a_kept_service_even_if_the_collector_dies_between_the_two() {
+    let w = stage();
+    let (collector, proxy) = w.run_behind_proxy("");
+    let (owner, away) = (w.owner("default"), w.namespace());
+    let kept = w.give(&owner, service(&away, "kept").kept());
+    let gone = w.give(&owner, service(&away, "gone"));
+    let [stay, go] = ["kept", "gone"].map(|name| w.give(&owner, object("v1", "Endpoints", &away, name)));
+    let gate = Gate::new();
+    proxy.fail("PATCH", "/services/kept", Fault::HoldReply(gate.clone()));
+    w.delete(&owner);
+    gate.wait_held(1);
+    collector.kill();
+
+    let collector = w.run(EAGER);
+    w.wait_gone(&owner);
+    collector.wait_sweep();
+    w.assert_let_go([&kept, &stay]);
+    w.assert_gone([&gone, &go]);
+}

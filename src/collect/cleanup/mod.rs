@@ -103,7 +103,7 @@ pub struct Cleanup<'a> {
     objects: HashMap<Uid, Arc<Object>>,
     /// UIDs that are known to be gone, whatever a lagging watch says.
     gone: HashSet<Uid>,
-    /// Copies that could no longer be told from dependents once their originals have been let go of.
+    /// Endpoints that have been let go of. Their controller may copy the label again until their Service has lost it.
     spared: HashSet<Uid>,
     standings: Standings,
     /// When the owners in `standings` that were found to be over were last asked about.
@@ -198,12 +198,11 @@ impl<'a> Cleanup<'a> {
             self.wanted = Some(Depth::All);
             return None;
         } else if ending {
-            work = plan.to_let_go().map(|(object, _)| object.clone()).collect();
+            work = plan.to_let_go();
             if work.is_empty() {
                 self.note(&plan, &step, &work);
                 return Some(End::Verified);
             }
-            self.spare_copies(&plan);
         }
         let due = self.due(work.clone());
         if !due.is_empty() && self.forget_old_standings() {
@@ -255,16 +254,6 @@ impl<'a> Cleanup<'a> {
                 self.objects.remove(&uid);
                 self.refusals.remove(&uid);
                 self.stall.progressed();
-            }
-        }
-    }
-
-    /// Endpoints count as a copy only while their Service is in the plan, and they lose the label later than it does.
-    fn spare_copies(&mut self, plan: &Plan) {
-        for (object, role) in &plan.stays {
-            if matches!(role, Role::Copy(_)) && self.rules.role(object, &self.standings) == Role::Dependent {
-                self.objects.remove(&object.uid);
-                self.spared.insert(object.uid.clone());
             }
         }
     }

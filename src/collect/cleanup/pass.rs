@@ -89,7 +89,11 @@ impl Cleanup<'_> {
     pub(super) async fn let_go(&mut self, due: Vec<Arc<Object>>) {
         let (collector, rules, standings) = (self.collector, self.rules.clone(), self.standings.clone());
         let (cluster, turn) = (collector.cluster.unqueued(), Turn::default());
-        let change = |now: &Object| rules.role(now, &standings).is_let_go().then(|| rules.letting_go(now, &standings));
+        let is_due = |now: &Object| match rules.role(now, &standings) {
+            Role::Dependent => now.follows_a_service(),
+            role => role.is_let_go(),
+        };
+        let change = |now: &Object| is_due(now).then(|| rules.letting_go(now, &standings));
         let edit =
             async |object: Arc<Object>| (collector.limiter.run(&turn, cluster.edit(&object, change)).await, object);
         let edits: Vec<_> = due.into_iter().take(SLICE.1).map(|object| Box::pin(edit(object))).collect();
@@ -97,7 +101,7 @@ impl Cleanup<'_> {
         while let Some((result, object)) = edits.next().await {
             match result {
                 Err(failure) => self.refuse(&object, Obstacle::refused("patch", &object, &failure).into(), true),
-                Ok(Some(now)) if rules.role(&now, &standings).is_let_go() => {
+                Ok(Some(now)) if is_due(&now) => {
                     let message = format!("{} keeps its owner label. Check the mutating webhooks.", now.reference());
                     self.refuse(&object, Obstacle::new(Reason::Denied, now.reference(), message).into(), true);
                 }
@@ -105,6 +109,7 @@ impl Cleanup<'_> {
                 Ok(_) => {
                     self.settle(&object, None);
                     self.progress.let_go += 1;
+                    self.spared.extend(object.follows_a_service().then(|| object.uid.clone()));
                     if rules.role(&object, &standings) == Role::Protected {
                         self.warn_of_protected(&object).await;
                     }
