@@ -1,5 +1,7 @@
 //! kubectl, kustomize and Helm on a real API server. With no kubelet, the tests run each Pod's command themselves.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::every_way_to_install_agrees::{DEPLOY, overlay};
 use crate::support::*;
 
@@ -16,6 +18,54 @@ fn start(w: &World, namespace: &str, pod: &Value) -> Process {
         assert_eq!(service.http(container[probe].text("/httpGet/path")).unwrap().0, 200, "{probe}");
     }
     service
+}
+
+/// Starts the broker's Pod on loopback, with its Secrets mounted in a folder as a kubelet would mount them.
+fn start_broker(w: &World, namespace: &str, pod: &Value) -> (Process, Platform) {
+    let (container, [certificate, key]) = (&pod["spec"]["containers"][0], self_signed());
+    w.create(secret(namespace, "kube-tether-broker-auth").with(json!({"stringData": {"users": LOGIN}})));
+    let tls = json!({"type": "kubernetes.io/tls", "stringData": {"tls.crt": certificate, "tls.key": key}});
+    w.create(secret(namespace, "kube-tether-broker-tls").with(tls));
+    let root = w.sandbox.directory().join(unique("pod")).display().to_string();
+    for volume in pod.items("/spec/volumes").iter().filter(|volume| volume["secret"].is_object()) {
+        let mount = container.items("/volumeMounts").iter().find(|mount| mount["name"] == volume["name"]).unwrap();
+        let folder = format!("{root}{}", mount.text("/mountPath"));
+        std::fs::create_dir_all(&folder).unwrap();
+        for (name, data) in w.get(&secret(namespace, volume.text("/secret/secretName")))["data"].as_object().unwrap() {
+            std::fs::write(format!("{folder}/{name}"), BASE64_STANDARD.decode(data.text("")).unwrap()).unwrap();
+        }
+    }
+    let (inside, address) =
+        (format!("0.0.0.0:{}", container["ports"][0]["containerPort"]), format!("127.0.0.1:{}", free_port().unwrap()));
+    let local = |arg: &Value| match arg.text("") {
+        arg if arg == inside => address.clone(),
+        arg if arg.starts_with('/') => format!("{root}{arg}"),
+        arg => arg.to_owned(),
+    };
+    let args: Vec<String> = container.items("/args").iter().map(local).collect();
+    assert!(args.contains(&address), "it does not listen on its container's port");
+    let process = w.service_account(namespace, pod.text("/spec/serviceAccountName")).spawn(args);
+    let platform = Platform::at(&address).trusting(&certificate);
+    for probe in ["livenessProbe", "readinessProbe"] {
+        assert_eq!(container[probe].text("/httpGet/scheme"), "HTTPS");
+        let get = || platform.exchange("GET", container[probe].text("/httpGet/path"), b"");
+        eventually(probe, || get().is_ok_and(|(_, reply)| reply.code == 200));
+    }
+    (process, platform)
+}
+
+/// Shows that the broker offers the Templates of `namespace`, and provisions, binds and removes an instance.
+fn serves(w: &World, namespace: &str, platform: &Platform) {
+    let app = config_map("", "bought").annotated(&format!("{EXPOSE}word"), "{.data.word}");
+    let offer = template(json!([]), [app.with(json!({"data": {"word": WORD}}))]);
+    w.create(offer.with(object(API, "Template", namespace, "offer")));
+    let user = w.requester("default", &[rule("create get delete", "", "configmaps secrets")]);
+    let platform = platform.for_user(&user);
+    let purchase = Purchase::new(&eventually("the service", || platform.service("offer")), "default", json!({}));
+    platform.establish(&purchase);
+    assert_eq!(platform.bind(&purchase, "b").is(201)["credentials"]["word"], WORD);
+    platform.remove(&purchase);
+    assert!(!w.exists(&config_map("default", "bought")));
 }
 
 fn start_deployment(w: &World, namespace: &str, name: &str) -> Process {
@@ -109,10 +159,11 @@ fn helm_life(collector: Value) {
     helm(&["upgrade", "tether", &chart, "--reuse-values", "--set", "broker.enabled=true,collector.replicas=3"]);
     let deployment = w.get(&workload("Deployment", HOME, COLLECTOR));
     assert_eq!(deployment["spec"]["replicas"], 3);
-    admitted(BROKER);
+    let (mut broker, platform) = start_broker(&w, HOME, &admitted(BROKER));
     let mut templates = start(&w, HOME, &admitted(TEMPLATES));
     let template = json!({"apiVersion": API, "kind": "Template", "objects": [config_map("", "made")]});
     w.tether(["new", "app", "--wait", "-f", w.file("template.json", template.to_string()).to_str().unwrap()]).ok();
+    serves(&w, HOME, &platform);
 
     let owner = w.create_owner(instance(&kind, "default", "survivor"));
     let dependents = w.dependents(&owner, "default", 1);
@@ -124,7 +175,7 @@ fn helm_life(collector: Value) {
         assert!(!account.may("delete", "", "configmaps", "default"));
         let mut hook = start(&w, HOME, &job);
         w.wait_until(&deployment, "no replicas", |now| now["spec"]["replicas"] == 0);
-        assert_eq!([collector.stop(), templates.stop()], [0, 0]);
+        assert_eq!([collector.stop(), templates.stop(), broker.stop()], [0; 3]);
         assert_eq!(hook.wait_exit(), 0);
         w.patch_status(&job, json!({"phase": "Succeeded"}));
         uninstall.join().unwrap();

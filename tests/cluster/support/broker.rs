@@ -70,7 +70,7 @@ impl Broker {
     }
 
     pub fn for_user(&self, user: &Client) -> Platform {
-        self.platform.with(IDENTITY, Some(&identity("kubernetes", json!({"username": user.user, "groups": ["dev"]}))))
+        self.platform.for_user(user)
     }
 }
 
@@ -172,6 +172,10 @@ impl Platform {
         let mut config = rustls::ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         config.resumption = rustls::client::Resumption::disabled();
         Self { tls: Some(Arc::new(config)), ..self.clone() }
+    }
+
+    pub fn for_user(&self, user: &Client) -> Self {
+        self.with(IDENTITY, Some(&identity("kubernetes", json!({"username": user.user, "groups": ["dev"]}))))
     }
 
     /// Keeps its connections open between requests, as real platforms do.
