@@ -139,3 +139,49 @@ fn and_costs_nothing_when_there_are_none() {
     assert!(proxy.calls().iter().all(|call| call.method == "GET"));
     assert_eq!(proxy.count("GET", "/tenants/"), 0, "one list of the owners is enough");
 }
+
+#[test]
+fn of_one_kind_while_another_kind_of_owner_hangs() {
+    let w = stage();
+    let hanging = w.owner_kind(json!({}));
+    let unreadable = w.vanished(&hanging, &[1; 3]);
+    let gone = &w.vanished(&w.owner_kind(json!({})), &[1])[0];
+    let (proxy, group) = (Proxy::start(&w), format!("/apis/{}/", hanging.text("/spec/group")));
+    proxy.hold("GET", &group);
+
+    let _collector = w.account(COLLECTOR).through(&proxy).serve(format!("run {EAGER}"));
+    // The first sweep waits until the list of that kind has timed out.
+    within(240, "the sweep", || w.record(gone)["status"]["phase"] == "Collected");
+    assert!(unreadable.iter().all(|owner| w.remaining(owner) == 1));
+}
+
+#[test]
+fn and_does_not_call_an_owner_blocked_that_has_vanished_since() {
+    let w = stage();
+    let collector = w.run("");
+    let owner = w.owner("default");
+    let held = w.held_dependent(&owner);
+    w.delete(&owner);
+    w.wait_phase(&owner, "Blocked");
+    collector.kill();
+    w.force_delete(&owner);
+    w.unhold(&held);
+
+    let _collector = w.run("");
+    let record = w.wait_until(&record_of(&owner), "the end", |record| record["status"]["endedAt"].is_string());
+    assert_eq!((record.text("/status/phase"), &record["status"]["blockers"]), ("Active", &Value::Null));
+}
+
+#[test]
+fn and_sees_no_mass_disappearance_where_a_policy_only_reports() {
+    let w = stage();
+    let collector = w.run(EAGER);
+    let kind = w.owner_kind(json!({"mode": "Report"}));
+    let owners = w.create_all((0..10).map(|_| instance(&kind, "default", "owner-*")));
+    owners.iter().for_each(|owner| w.wait_seen(owner, &w.dependent(owner)));
+    owners.iter().for_each(|owner| w.collect(owner));
+    collector.wait_sweep();
+    for owner in &owners {
+        assert_eq!((&w.record(owner)["status"]["held"], w.remaining(owner)), (&Value::Null, 1));
+    }
+}

@@ -136,3 +136,18 @@ fn an_owner_that_comes_back_after_the_plan_was_shown() {
         assert_eq!(w.remaining(owner), 2);
     }
 }
+
+#[test]
+fn an_owner_whose_kind_is_newer_than_the_sweeps_discovery() {
+    let w = stage();
+    let proxy = Proxy::start(&w);
+    let (gate, label) = (proxy.hold("GET", "/configmaps"), format!("example.com/{}", unique("owner")));
+    let mut sweep = w.account(COLLECTOR).through(&proxy).spawn(format!("sweep --unknown --yes --label {label}"));
+    gate.wait_held(1);
+    let owner = w.create(instance(&w.create(crd("Tenant", true)), "default", "new"));
+    let dependent = w.create(config_map("default", &unique("new")).labelled(&label, owner.uid()));
+    gate.open();
+
+    assert_eq!(sweep.wait_exit(), 0);
+    w.assert_alive([&dependent]);
+}
