@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use kube::ResourceExt;
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::api::TemplateInstance;
@@ -83,7 +83,7 @@ pub fn plan(
         }
     }
     let entries: usize = planned.iter().map(|object| ENTRY_BYTES + object.reference().len()).sum();
-    if json!(instance).to_string().len() + entries > INSTANCE_BYTES {
+    if serde_json::to_vec(instance).map_or(0, |json| json.len()) + entries > INSTANCE_BYTES {
         let limit = INSTANCE_BYTES >> 10;
         problems
             .insert(format!("with its list of objects, the instance would pass the limit of {limit} KiB; split it"));

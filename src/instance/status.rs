@@ -14,7 +14,7 @@ use crate::cluster::{Call, Failure};
 use crate::model::Object;
 use crate::model::names::{FINALIZER, INSTANTIATE_FINALIZER, INSTANTIATED};
 use crate::model::text::{clip, printable};
-use crate::template::{FAILURE, READY};
+use crate::template::{FAILURE, READY, check_weight};
 
 const MESSAGE_BYTES: usize = 16_000;
 const CREATING: &str = "Creating";
@@ -55,6 +55,7 @@ impl<'a> Instance<'a> {
 
     /// The metadata and the spec.
     pub fn whole(&self) -> Result<TemplateInstance, Halt> {
+        check_weight(self.stored.spec.get())?;
         let spec = serde_json::from_str(self.stored.spec.get());
         let spec = spec.map_err(|error| Halt::Fail("Invalid", format!("the spec cannot be read: {error}")))?;
         Ok(TemplateInstance { metadata: self.stored.metadata.clone(), spec, status: None })

@@ -24,6 +24,7 @@ pub async fn choose(requester: &Cluster, instance: &TemplateInstance) -> Result<
             Err(failure) => return Err(refusal("the parameters cannot be read", failure)),
         };
     }
+    template::check_for_instance(&instance.spec.template, &given)?;
     Ok(template::choose(&instance.spec.template, &given, &mut rand::rng())?)
 }
 

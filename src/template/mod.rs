@@ -7,6 +7,7 @@
 
 mod expression;
 mod legacy;
+mod limits;
 mod order;
 mod parameters;
 mod process;
@@ -15,17 +16,16 @@ mod redact;
 mod state;
 mod substitute;
 
+pub use limits::check_weight;
+use limits::{MAX_INSTANCE_MEMORY, MAX_VALUES};
 pub use order::{Order, Sealed, values_in};
-pub use parameters::{Values, check, choose, unknown};
+pub use parameters::{Values, check, check_for_instance, choose, unknown};
 pub use process::{Lists, message, metadata_map, process};
 pub use read::read;
 pub use redact::redact;
 pub use state::{FAILURE, READY, State};
 
 use crate::manifest::{MAX_DEPTH, MAX_EXPANSION};
-
-/// One controller holds the objects of every tenant's instances in its memory.
-const MAX_INSTANCE_EXPANSION: usize = 16 << 20;
 
 /// Why a template cannot be used. No message holds a parameter's value.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -36,8 +36,12 @@ pub enum Error {
     Missing(Vec<String>),
     #[error("the parameters expand the template past the limit of {} MiB", MAX_EXPANSION >> 20)]
     Expansion,
-    #[error("the parameters expand the template past an instance's limit of {} MiB; split it", MAX_INSTANCE_EXPANSION >> 20)]
+    #[error("the parameters expand the template past an instance's limit of {} MiB; split it", MAX_INSTANCE_MEMORY >> 20)]
     InstanceExpansion,
+    #[error("the template's maps and lists pass an instance's limit of {} MiB in memory; split it", MAX_INSTANCE_MEMORY >> 20)]
+    InstanceSize,
+    #[error("the given and generated values pass an instance's limit of {} KiB; use shorter ones", MAX_VALUES >> 10)]
+    ValuesSize,
     #[error("the value of {0} nests the template deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep(String),
 }

@@ -12,7 +12,7 @@ use kube::{Resource, ResourceExt};
 use rand::{CryptoRng, RngExt};
 use sha2::{Digest, Sha256};
 
-use super::{Error, Values, check, unknown};
+use super::{Error, Values, check_for_instance, unknown};
 use crate::api::{Requester, SecretName, Template, TemplateInstance, TemplateInstanceSpec};
 use crate::model::text::hex;
 use crate::model::{GroupKind, names, reference};
@@ -43,7 +43,7 @@ impl Order {
         if !unknown.is_empty() {
             return Err(Error::Invalid(format!("the template has no parameter {}", unknown.join(", "))));
         }
-        check(&template, given)?;
+        check_for_instance(&template, given)?;
         let ObjectMeta { name: title, namespace: home, labels, mut annotations, .. } = template.metadata;
         // It holds the whole template once more.
         annotations.iter_mut().for_each(|all| _ = all.remove("kubectl.kubernetes.io/last-applied-configuration"));

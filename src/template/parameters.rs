@@ -28,6 +28,13 @@ pub fn check(template: &Template, given: &Values) -> Result<(), Error> {
     generators(template, given).map(drop)
 }
 
+/// As [`check`], and whether a Secret can hold what [`choose`] returns. It generates nothing.
+pub fn check_for_instance(template: &Template, given: &Values) -> Result<(), Error> {
+    let generated = generators(template, given)?.into_iter().map(|(name, from)| (name, from.length()));
+    let known = declared(template).into_keys().filter_map(|name| Some((name, given.get(name)?.len())));
+    super::limits::check_values(known.chain(generated))
+}
+
 /// The values that are not the template's defaults: those given for its parameters, and those generated now. Given
 /// its own result, it returns that again.
 pub fn choose(template: &Template, given: &Values, rng: &mut impl CryptoRng) -> Result<Values, Error> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value};
 
 use super::substitute::{Substitution, references};
-use super::{Error, MAX_INSTANCE_EXPANSION, Values, legacy};
+use super::{Error, MAX_INSTANCE_MEMORY, Values, legacy};
 use crate::api::Template;
 use crate::manifest::{MAX_EXPANSION, NODE_SIZE};
 use crate::model::text::clip;
@@ -39,7 +39,7 @@ pub fn process(
     let growth = template.objects.iter().map(|object| substitution.growth(object, 2)).sum::<Result<usize, _>>()?;
     let within_limits = |objects: usize| match growth.saturating_add(objects.saturating_mul(per_object)) {
         added if added > MAX_EXPANSION => Err(Error::Expansion),
-        added if added > MAX_INSTANCE_EXPANSION && lists == Lists::Flatten => Err(Error::InstanceExpansion),
+        added if added > MAX_INSTANCE_MEMORY && lists == Lists::Flatten => Err(Error::InstanceExpansion),
         _ => Ok(()),
     };
     within_limits(1)?;
