@@ -1,6 +1,6 @@
 //! Bindings. One is only an entry in the locator: its credentials are read from the objects each time.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, stream};
 use http::StatusCode;
@@ -121,7 +121,7 @@ impl Broker {
         user: &Requester,
         locator: &Locator,
         instance: &TemplateInstance,
-    ) -> Result<Credentials, Refusal> {
+    ) -> Result<BTreeMap<String, String>, Refusal> {
         let requester = self.acting_as(&instance.spec.requester)?;
         let objects = instance.status.as_ref().map_or(&[][..], |status| &status.objects);
         let versions: BTreeSet<&str> = objects.iter().map(|object| object.address()[0]).collect();
@@ -132,7 +132,7 @@ impl Broker {
         };
         let reads: Vec<_> = objects.iter().map(|object| read(&requester, kind_of(object), object)).collect();
         let (mut reads, mut credentials, mut missed) =
-            (stream::iter(reads).buffered(READS_AT_ONCE), Credentials::new(), Vec::new());
+            (stream::iter(reads).buffered(READS_AT_ONCE), Credentials::default(), Vec::new());
         for object in objects {
             let [version, kind, namespace, name] = object.address();
             let shown = reference(&GroupKind::of(version, kind), namespace, name);
@@ -157,7 +157,7 @@ impl Broker {
                 }
             }
         }
-        Ok(credentials)
+        Ok(credentials.values)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The credentials that an object's annotations select. No error holds a selected value.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -13,7 +13,13 @@ use super::jsonpath;
 const PLAIN: &str = "template.openshift.io/expose-";
 const ENCODED: &str = "template.openshift.io/base64-expose-";
 
-pub type Credentials = BTreeMap<String, String>;
+/// The credentials of one bind, and what it has cost to select them.
+#[derive(Default)]
+pub struct Credentials {
+    pub values: BTreeMap<String, String>,
+    bytes: usize,
+    budget: jsonpath::Budget,
+}
 
 struct Exposure<'a> {
     annotation: &'a str,
@@ -55,25 +61,28 @@ pub fn collect(object: &Value, credentials: &mut Credentials) -> Result<(), Stri
         (Some("v1"), Some("ConfigMap")) => object["binaryData"].as_object(),
         _ => None,
     };
+    let binary: HashSet<_> = binary.into_iter().flat_map(|fields| fields.values()).map(std::ptr::from_ref).collect();
     let bytes_of = |node: &Value| {
         let text = match node {
             Value::String(text) => Cow::Borrowed(text.as_str()),
             other => other.to_string().into(),
         };
-        let is_binary = binary.is_some_and(|fields| fields.values().any(|field| std::ptr::eq(field, node)));
+        let is_binary = binary.contains(&std::ptr::from_ref(node));
         is_binary.then(|| BASE64_STANDARD.decode(&*text).ok()).flatten().unwrap_or_else(|| text.as_bytes().to_vec())
     };
     for Exposure { annotation, name, path } in exposures(object) {
-        let bytes = jsonpath::render(path, object, &bytes_of).map_err(|why| format!("{annotation} {why}"))?;
+        let bytes = jsonpath::render(path, object, &bytes_of, &mut credentials.budget);
+        let bytes = bytes.map_err(|why| format!("{annotation} {why}"))?;
         let value = match annotation.starts_with(ENCODED) {
             true => BASE64_STANDARD.encode(bytes),
             false => String::from_utf8(bytes)
                 .map_err(|_| format!("{annotation} selects bytes that are not text; use {ENCODED}{name}"))?,
         };
-        if credentials.insert(name.to_owned(), value).is_some() {
+        credentials.bytes += name.len() + value.len();
+        if credentials.values.insert(name.to_owned(), value).is_some() {
             return Err(format!("{name} is exposed twice; rename one of the annotations"));
         }
-        if credentials.values().map(String::len).sum::<usize>() > jsonpath::OUTPUT_BYTES {
+        if credentials.bytes > jsonpath::OUTPUT_BYTES {
             return Err("the credentials are over the limit of 1 MiB".into());
         }
     }
@@ -89,9 +98,9 @@ mod tests {
     fn of_secret(annotations: Value) -> Result<Value, String> {
         let data = json!({"text": "aHVudGVyMg==", "bytes": "/wA="});
         let metadata = json!({"name": "abcd", "annotations": annotations});
-        let mut credentials = Credentials::new();
+        let mut credentials = Credentials::default();
         collect(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data}), &mut credentials)?;
-        Ok(json!(credentials))
+        Ok(json!(credentials.values))
     }
 
     #[test]
@@ -106,6 +115,21 @@ mod tests {
         assert!(of_secret(json!({format!("{PLAIN}a"): "{.data.bytes}"})).unwrap_err().contains("use template."));
         let twice = json!({format!("{PLAIN}a"): "x", format!("{ENCODED}a"): "y"});
         assert!(of_secret(twice).unwrap_err().contains("twice"));
+    }
+
+    #[test]
+    fn the_paths_of_a_bind_share_one_budget_and_long_strings_cost_more() {
+        let collected = |path: &str, count: usize| {
+            let annotations: BTreeMap<_, _> = (0..count).map(|n| (format!("{PLAIN}{n}"), path)).collect();
+            let object =
+                json!({"metadata": {"annotations": annotations}, "list": vec![1; 1000], "big": "x".repeat(10_000)});
+            collect(&object, &mut Credentials::default())
+        };
+        let scan = "{.list[0]}{.list[?(@==2)]}";
+        assert_eq!(collected(scan, 10), Ok(()));
+        for (path, count) in [(scan, 200), ("{.list[0]}{.list[?($.big<$.big)]}", 1)] {
+            assert!(collected(path, count).unwrap_err().contains("too many nodes"), "{path}");
+        }
     }
 
     #[test]

@@ -9,8 +9,17 @@ use serde_json::Value;
 pub const OUTPUT_BYTES: usize = 1 << 20;
 const PATH_BYTES: usize = 4096;
 const MAX_DEPTH: usize = 16;
-/// How many nodes one evaluation may visit.
-const BUDGET: usize = 200_000;
+/// How many bytes of a path, or of a string that is compared, count as one node.
+const NODE_BYTES: usize = 16;
+
+/// How many more nodes may be visited. All the paths of one bind share it, because nothing else runs meanwhile.
+pub struct Budget(usize);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(200_000)
+    }
+}
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -43,7 +52,12 @@ enum Operand {
 }
 
 /// Fills in `template` from `root`. As in kubectl a missing field is empty, but something must be selected.
-pub fn render(template: &str, root: &Value, bytes_of: &dyn Fn(&Value) -> Vec<u8>) -> Result<Vec<u8>, String> {
+pub fn render(
+    template: &str,
+    root: &Value,
+    bytes_of: &dyn Fn(&Value) -> Vec<u8>,
+    budget: &mut Budget,
+) -> Result<Vec<u8>, String> {
     if template.len() > PATH_BYTES {
         return Err(format!("is over the limit of {PATH_BYTES} bytes"));
     }
@@ -51,7 +65,8 @@ pub fn render(template: &str, root: &Value, bytes_of: &dyn Fn(&Value) -> Vec<u8>
     let parts = parser
         .parts(false)
         .map_err(|why| format!("is not JSONPath: at byte {}, {why}", template.len() - parser.rest.len()))?;
-    let mut run = Run { root, bytes_of, budget: BUDGET, selected: false, output: Vec::new() };
+    let mut run = Run { root, bytes_of, budget, selected: false, output: Vec::new() };
+    run.spend(template.len() / NODE_BYTES)?;
     run.write(&parts, root)?;
     if !run.selected && parts.iter().any(|part| !matches!(part, Part::Text(_))) {
         return Err("selects nothing; try it with kubectl get -o jsonpath".into());
@@ -217,7 +232,7 @@ impl Parser<'_> {
 struct Run<'a> {
     root: &'a Value,
     bytes_of: &'a dyn Fn(&Value) -> Vec<u8>,
-    budget: usize,
+    budget: &'a mut Budget,
     selected: bool,
     output: Vec<u8>,
 }
@@ -228,7 +243,7 @@ fn children(node: &Value) -> impl Iterator<Item = &Value> {
 
 impl<'a> Run<'a> {
     fn spend(&mut self, nodes: usize) -> Parsed<()> {
-        self.budget = self.budget.checked_sub(nodes).ok_or("visits too many nodes; select more narrowly")?;
+        self.budget.0 = self.budget.0.checked_sub(nodes).ok_or("visits too many nodes; select more narrowly")?;
         Ok(())
     }
 
@@ -300,7 +315,10 @@ impl<'a> Run<'a> {
         let Some(left) = self.value(left, item)? else { return Ok(false) };
         let Some((accepted, right)) = comparison else { return Ok(true) };
         let order = match (left, self.value(right, item)?) {
-            (Value::String(left), Some(Value::String(right))) => Some(left.cmp(right)),
+            (Value::String(left), Some(Value::String(right))) => {
+                self.spend(left.len().min(right.len()) / NODE_BYTES)?;
+                Some(left.cmp(right))
+            }
             (Value::Bool(left), Some(Value::Bool(right))) => Some(left.cmp(right)),
             (Value::Number(left), Some(Value::Number(right))) => left.as_f64().partial_cmp(&right.as_f64()),
             _ => None,
@@ -346,7 +364,12 @@ mod tests {
     use super::*;
 
     fn rendered(template: &str) -> Result<Vec<u8>, String> {
-        render(template, &json!({"a": [{"b": [1, 2, 3]}, {"b": {"c": "d"}}]}), &|node| node.to_string().into())
+        render(
+            template,
+            &json!({"a": [{"b": [1, 2, 3]}, {"b": {"c": "d"}}]}),
+            &|node| node.to_string().into(),
+            &mut Budget::default(),
+        )
     }
 
     #[test]
