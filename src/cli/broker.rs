@@ -60,7 +60,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         default_requester: args.default_requester.map(|username| Requester { username, ..Requester::default() }),
     };
     operator::raise_open_file_limit();
-    let (cluster, mut registry) = (global.connect().await?, operator::registry());
+    let (cluster, mut registry) = (global.connect_for_others().await?, operator::registry());
     let broker = Broker::new(cluster.clone(), settings, files, Metrics::register(&mut registry));
     let (listener, ready) = (endpoints::bind(args.listen).await?, Arc::new(AtomicBool::new(false)));
     broker.serve(listener, endpoints::routes(registry, ready.clone()), &ready, signals.until_stopped(&cluster)).await;

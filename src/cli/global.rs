@@ -39,13 +39,22 @@ enum LogFormat {
 
 impl Global {
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        Cluster::connect(Connection {
+        Cluster::connect(self.connection()).await
+    }
+
+    /// For a service that impersonates its users.
+    pub async fn connect_for_others(&self) -> anyhow::Result<Cluster> {
+        Cluster::connect(Connection { acts_for_others: true, ..self.connection() }).await
+    }
+
+    fn connection(&self) -> Connection {
+        Connection {
             kubeconfig: self.kubeconfig.clone(),
             context: self.context.clone(),
             as_user: self.as_user.clone(),
             as_groups: self.as_group.clone(),
-        })
-        .await
+            acts_for_others: false,
+        }
     }
 
     /// The flags that chose the cluster, for a command that is suggested.

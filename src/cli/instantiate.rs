@@ -24,8 +24,12 @@ pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
     let settings = Settings { home: home.to_owned(), ready_timeout: args.ready_timeout };
     let mut registry = operator::registry();
     let metrics = Metrics::register(&mut registry);
-    let service =
-        Service { options: &args.service, cluster: global.connect().await?, registry, lease: (home, TEMPLATES) };
+    let service = Service {
+        options: &args.service,
+        cluster: global.connect_for_others().await?,
+        registry,
+        lease: (home, TEMPLATES),
+    };
     let work = async |cluster, ready: Arc<AtomicBool>| {
         let watching = |watching| ready.store(watching, Ordering::Relaxed);
         match instance::run(cluster, metrics.clone(), settings.clone(), watching).await {}

@@ -17,6 +17,8 @@ pub struct Connection {
     pub context: Option<String>,
     pub as_user: Option<String>,
     pub as_groups: Vec<String>,
+    /// Whether requests will be made as other users. The server would add the connection's own groups to theirs.
+    pub acts_for_others: bool,
 }
 
 pub(super) struct Loaded {
@@ -42,6 +44,13 @@ impl Connection {
         if self.as_user.is_some() {
             user.impersonate = self.as_user.clone();
             user.impersonate_groups = Some(self.as_groups.clone());
+        }
+        if self.acts_for_others
+            && (user.impersonate.is_some() || user.impersonate_groups.iter().flatten().next().is_some())
+        {
+            bail!(
+                "this command acts as its users, and so cannot itself impersonate; leave out --as, and `as` and `as-groups` in the kubeconfig"
+            );
         }
         config.default_retry = false;
         config.read_timeout = None;

@@ -24,11 +24,23 @@ pub(super) struct Credentials {
 struct Current {
     client: kube::Client,
     server: String,
+    authorities: Vec<Vec<u8>>,
     files: Vec<PathBuf>,
     digest: u64,
     /// Whether a program supplies them, so that they can change while no file does.
     from_plugin: bool,
     generation: u64,
+}
+
+impl Current {
+    /// A cluster may move, or change its CA, but hardly both at once.
+    fn is_another_cluster_than(&self, new: &Self) -> bool {
+        let (ours, theirs) = (&self.authorities, &new.authorities);
+        self.server != new.server
+            && !ours.is_empty()
+            && !theirs.is_empty()
+            && !ours.iter().any(|ca| theirs.contains(ca))
+    }
 }
 
 #[derive(Default)]
@@ -99,6 +111,9 @@ impl Credentials {
 
     async fn try_new(&self) -> anyhow::Result<Current> {
         let (new, _) = build(&self.connection).await?;
+        if self.current().is_another_cluster_than(&new) {
+            bail!("they are for another cluster, {}; restart to move there", new.server);
+        }
         let probe = tokio::time::timeout(Duration::from_secs(5), new.client.send(Call::path("/api").request()?));
         let response = probe.await?.map_err(|error| anyhow!("{}: {}", new.server, failure::cause(&error)))?;
         // Everyone who is logged in may read /api, so a 403 means that the server took us for anonymous.
@@ -114,6 +129,7 @@ async fn build(connection: &Connection) -> anyhow::Result<(Current, Option<Strin
     let user = &loaded.config.auth_info;
     let current = Current {
         server: loaded.config.cluster_url.to_string().trim_end_matches('/').to_owned(),
+        authorities: loaded.config.root_cert.clone().unwrap_or_default(),
         from_plugin: user.exec.is_some() || user.auth_provider.is_some(),
         digest: digest(&loaded.files),
         files: loaded.files,

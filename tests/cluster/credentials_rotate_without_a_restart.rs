@@ -87,6 +87,16 @@ fn a_whole_kubeconfig() {
     assert!(!collector.log().contains("hunter2"));
 }
 
+#[test]
+fn but_not_to_another_cluster() {
+    let (w, other) = (stage(), World::empty(Options::default()));
+    let account = w.account(COLLECTOR);
+    let collector = account.serve("run");
+    fs::copy(&other.kubeconfig, &account.kubeconfig).unwrap();
+    collector.wait_log("another cluster");
+    w.collect(&w.owner("default"));
+}
+
 /// The collector cannot see a plugin's token change, so only the signal or the refusal can make it ask again.
 #[test]
 fn a_plugins_token_on_sighup_or_a_401() {

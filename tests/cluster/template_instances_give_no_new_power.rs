@@ -116,7 +116,8 @@ fn the_parameters_are_read_as_the_requester() {
 
 #[test]
 fn an_object_gets_no_other_owner() {
-    let w = templates_world();
+    let w = World::bare();
+    let _services = (w.run(""), w.account(TEMPLATES).serve("instantiate"));
     let (home, label) = (w.namespace(), format!("example.com/{}", unique("owner")));
     let other = w.create_owner(instance(&w.owner_kind(json!({"label": label})), &home, "other"));
     let marked = config_map("", "a").labelled(&label, other.uid()).labelled("app", "kept").controlled_by(&other);
@@ -211,4 +212,30 @@ fn nothing_is_made_for_a_requester_that_the_rule_did_not_check() {
 
     w.wait_instantiated(&w.create(forged("honest")));
     assert_eq!(w.list(&config_map("default", ""), OWNER).len(), 1);
+}
+
+#[test]
+fn an_instance_that_would_burden_the_controller_fails_and_names_the_limit() {
+    let w = templates_world();
+    let home = w.namespace();
+    let user = w.requester(&home, &[rule("create get delete", "", "configmaps secrets")]);
+    let dense = config_map("", "dense").with(json!({"filler": vec![json!({"a": {}}); 14_000]}));
+    let long = generated("LONG").with(json!({"from": "[a]{255}".repeat(5000)}));
+    for (template, cause) in [
+        (template(json!([]), [dense]), "16 MiB"),
+        (template(json!([long]), []), "1000 KiB"),
+        (template(json!([generated("DB PASSWORD")]), []), "DB PASSWORD"),
+    ] {
+        assert_contains(&w.wait_failure(&user.create(user.order(&home, &template))), &[cause]);
+    }
+}
+
+/// The API server would add these groups to those of every requester.
+#[test]
+fn a_service_that_acts_as_its_users_does_not_start_as_somebody_else() {
+    let w = world();
+    let broker = format!("broker --listen 127.0.0.1:0 --auth-file {}", w.file("users", LOGIN).display());
+    for service in ["instantiate", &broker] {
+        assert_contains(&w.tether(format!("{service} --as admin --as-group system:masters")).failure(), &["--as"]);
+    }
 }
