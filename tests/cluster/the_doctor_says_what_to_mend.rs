@@ -18,6 +18,9 @@ fn until_the_installation_is_sound() {
     w.delete(&bindings[1]);
     let not_as_shipped = format!("{} is not as this version ships it", bindings[0].name());
     assert_contains(&problems(), &["UnknownKind", &not_as_shipped, &format!("{} is missing", bindings[1].name())]);
+    w.patch(&bindings[2], json!({"spec": {"matchResources": {"objectSelector": {"matchLabels": {"off": "yes"}}}}}));
+    assert_contains(&problems(), &["has the field spec.matchResources.objectSelector.matchLabels.off"]);
+    w.delete(&bindings[2]);
     w.delete(&wrong);
     run(w.command(program("kubectl"), "apply -f -"), w.tether("manifests").ok()).ok();
 

@@ -1,9 +1,11 @@
 //! `tether doctor`
 
+mod drift;
 mod permissions;
 
 use std::sync::Arc;
 
+use drift::{added_to, has_all_of};
 use futures::StreamExt;
 use serde_json::Value;
 
@@ -83,20 +85,6 @@ fn excluded_by(deployment: &Value) -> Vec<String> {
     values.flat_map(|pair| pair[1].split(',')).map(str::to_owned).collect()
 }
 
-/// Whether `found` has all that `wanted` has. The server adds defaults, and leaves out what is empty.
-fn has_all_of(found: &Value, wanted: &Value) -> bool {
-    match wanted {
-        Value::Object(fields) => fields.iter().all(|(key, value)| has_all_of(&found[key], value)),
-        Value::Array(items) => {
-            found.as_array().map_or(0, Vec::len) == items.len()
-                && items.iter().enumerate().all(|(i, item)| has_all_of(&found[i], item))
-        }
-        Value::Number(number) => found.as_f64() == number.as_f64(),
-        Value::String(text) if text.is_empty() => found.as_str().is_none_or(str::is_empty),
-        wanted => found == wanted || (found.is_null() && *wanted == false),
-    }
-}
-
 impl Doctor<'_> {
     fn note(&mut self, verdict: Verdict, check: &'static str, text: impl Into<String>) {
         self.lines.push((verdict, check, text.into()));
@@ -125,7 +113,16 @@ impl Doctor<'_> {
                 Ok(Some(found)) if !found["metadata"]["deletionTimestamp"].is_null() => {
                     (Verdict::Problem, "is being deleted".to_owned())
                 }
-                Ok(Some(found)) if has_all_of(&found["spec"], &wanted["spec"]) => continue,
+                Ok(Some(found)) if has_all_of(&found["spec"], &wanted["spec"]) => {
+                    // An addition, such as a selector, can turn a rule off, and applying the manifests does not remove it.
+                    let Some(field) = added_to(&found["spec"], &wanted["spec"]).filter(|_| !served.is_crd()) else {
+                        continue;
+                    };
+                    (
+                        Verdict::Problem,
+                        format!("has the field spec{field}, which is not shipped; take it out with `kubectl edit`"),
+                    )
+                }
                 Ok(Some(_)) if served.is_crd() => (Verdict::Warning, format!("is not this version's; {REINSTALL}")),
                 Ok(Some(_)) => (Verdict::Problem, format!("is not as this version ships it; {REINSTALL}")),
                 Ok(None) => (Verdict::Problem, format!("is missing; {REINSTALL}")),
