@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 use jiff::Timestamp;
 
-use super::naming::{Name, Owner};
+use super::naming::{Name, Owner, Place};
 use super::terminal::{Consent, Page, say, warn};
 use super::tuning::{Scope, serving};
 use super::{Global, edits};
@@ -38,7 +38,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     }
     let mut objects = Vec::new();
     for name in &args.only {
-        objects.push(find(&collector, &owner, name, &namespace).await?);
+        let object = find(&collector, &owner, name, &namespace).await?;
+        objects.extend(endpoints_of(&collector, &owner.rules, &object).await?);
+        objects.push(object);
     }
     show(&format!("{} lets go of", owner.object.reference()), &objects)?;
     if args.consent.is_given(&format!("Let go of {}?", count(objects.len(), "object"))).await? {
@@ -68,6 +70,14 @@ async fn find(collector: &Collector, owner: &Owner, name: &Name, namespace: &str
         [] => bail!("{} has no dependent {}; `tether tree` lists them", owner.object.reference(), place.reference()),
         [a, b, ..] => bail!("several dependents have that name; write {} or {}", a.reference(), b.reference()),
     }
+}
+
+/// The Endpoints that have inherited the label from `object`, if that is a Service. Without it they would be deleted.
+async fn endpoints_of(collector: &Collector, rules: &Rules, object: &Object) -> anyhow::Result<Option<Arc<Object>>> {
+    let kind = collector.scope().into_iter().find(|kind| kind.id.is("", "Endpoints"));
+    let Some(kind) = kind.filter(|_| object.kind.id.is("", "Service")) else { return Ok(None) };
+    let place = Place { kind, namespace: object.namespace.to_string(), name: object.name.to_string() };
+    Ok(place.get(collector).await?.filter(|found| found.follows_a_service() && rules.is_labelled(found)))
 }
 
 /// What carries the label, copies aside: their controllers see to those.
@@ -130,7 +140,9 @@ async fn let_go(collector: &Collector, rules: &Rules, objects: &[Arc<Object>]) -
         let result = collector.cluster.edit(object, change).await;
         result.map(drop).map_err(|failure| format!("cannot take the label off {}: {failure}", object.reference()))
     };
-    match edits::each(objects, unlabel).await {
+    // A cleanup that is under way spares Endpoints only for as long as their Service has the label.
+    let (endpoints, others): (Vec<_>, Vec<_>) = objects.iter().cloned().partition(|object| object.follows_a_service());
+    match edits::each(&endpoints, unlabel).await + edits::each(&others, unlabel).await {
         0 => Ok(()),
         failed => bail!("the label is still on {}; take it off by hand", count(failed, "object")),
     }

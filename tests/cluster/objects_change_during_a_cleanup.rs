@@ -93,3 +93,21 @@ fn one_that_is_created_or_unlabelled_while_another_is_waited_for() {
     w.assert_gone([&late]);
     assert!(w.get(&held).has_finalizer(HOLD));
 }
+
+#[test]
+fn endpoints_that_stay_and_change_during_every_survey_hold_nobody() {
+    let w = stage();
+    let (_collector, proxy) = w.run_behind_proxy("");
+    let (owner, away) = (w.owner("default"), w.namespace());
+    w.give(&owner, service(&away, "web").kept());
+    let endpoints = w.give(&owner, object("v1", "Endpoints", &away, "web"));
+    let (admin, busy) = (Client::clone(&w), endpoints.clone());
+    proxy.on(move |call| {
+        if call.is("GET", "/api/v1/endpoints") {
+            admin.patch(&busy, json!({}).annotated("beat", &unique("beat")));
+        }
+        Fault::Pass
+    });
+    w.collect(&owner);
+    w.assert_let_go([&endpoints]);
+}

@@ -2,7 +2,8 @@ use crate::support::*;
 
 #[test]
 fn adopted_objects_go_with_their_owner() {
-    let w = world();
+    let w = World::full();
+    let _collector = w.run("");
     let (home, away) = (w.namespace(), w.namespace());
     let label = format!("example.com/{}", unique("owner"));
     let owner = w.create_owner(instance(&w.owner_kind(json!({"label": label, "match": "Stamp"})), &home, "acme"));
@@ -89,4 +90,15 @@ fn with_the_collector_down_and_never_without_consent() {
     assert!(!w.exists(&owner));
     w.run(EAGER).wait_sweep();
     assert!(dependents.iter().all(|dependent| w.get(dependent).label(OWNER).is_none()));
+}
+
+#[test]
+fn a_service_that_is_released_takes_its_endpoints_along() {
+    let w = stage();
+    let _collector = w.run("");
+    let (owner, away) = (w.owner("default"), w.namespace());
+    let both = [service(&away, "db"), object("v1", "Endpoints", &away, "db")].map(|object| w.give(&owner, object));
+    w.tether(format!("release {} --yes --only svc/{away}/db", owner.arguments())).ok();
+    w.collect(&owner);
+    w.assert_let_go(&both);
 }

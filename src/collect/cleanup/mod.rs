@@ -105,6 +105,8 @@ pub struct Cleanup<'a> {
     gone: HashSet<Uid>,
     /// Endpoints that have been let go of. Their controller may copy the label again until their Service has lost it.
     spared: HashSet<Uid>,
+    /// Endpoints that the last plan lets stay with their Service, although by themselves they are dependents.
+    staying: HashSet<Uid>,
     standings: Standings,
     /// When the owners in `standings` that were found to be over were last asked about.
     standings_read: Instant,
@@ -141,6 +143,7 @@ impl<'a> Cleanup<'a> {
             objects: HashMap::new(),
             gone: HashSet::new(),
             spared: HashSet::new(),
+            staying: HashSet::new(),
             standings: Standings::new(),
             standings_read: Instant::now(),
             gave_up_at: None,
@@ -271,7 +274,10 @@ impl<'a> Cleanup<'a> {
     fn is_awaited(&self, object: &Object) -> bool {
         let excused =
             self.comebacks.is_given_up(object) || (object.is_terminating() && self.above.contains(&object.uid));
-        !excused && matches!(self.rules.role(object, &self.standings), Role::Dependent | Role::Undecided(_))
+        match self.rules.role(object, &self.standings) {
+            Role::Dependent => !excused && !self.staying.contains(&object.uid),
+            role => !excused && matches!(role, Role::Undecided(_)),
+        }
     }
 
     async fn plan(&mut self) -> Plan {
@@ -283,6 +289,8 @@ impl<'a> Cleanup<'a> {
             self.standings_read = Instant::now();
         }
         let plan = Plan::new(&self.rules, &self.standings, self.objects.values());
+        let endpoints = plan.stays.iter().filter(|(object, _)| object.follows_a_service());
+        self.staying = endpoints.map(|(object, _)| object.uid.clone()).collect();
         if self.gave_up_at.is_none() && plan.dependents().any(|object| self.comebacks.is_given_up(object)) {
             self.gave_up_at = Some(self.progress.deleted);
         }
