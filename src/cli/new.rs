@@ -11,6 +11,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::template_input::{Parameters, not_installed, templates, title, warn};
+use super::terminal::{emit, say};
 use super::{Exit, Global};
 use crate::api::{CreatedObject, Template, TemplateInstance};
 use crate::cluster::{Call, Cluster, Failure, instance_kind, secret_kind};
@@ -53,7 +54,7 @@ pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
     // Ctrl-C between the two requests would leave an instance that waits for its Secret for ever.
     let placed = async {
         let placed = place(&cluster, &order, &given).await?;
-        writeln!(std::io::stdout(), "templateinstance.kube-tether.dev/{} created", placed.name_any())?;
+        say(format!("templateinstance.kube-tether.dev/{} created", placed.name_any()))?;
         anyhow::Ok(placed)
     };
     let mut placed = std::pin::pin!(placed);
@@ -154,7 +155,7 @@ async fn wait(cluster: &Cluster, placed: &TemplateInstance) -> anyhow::Result<Te
             now => {
                 let now = now?.filter(|now| now.uid() == placed.uid()).context("the instance was deleted")?;
                 for object in now.status.iter().flat_map(|status| &status.objects).skip(listed) {
-                    writeln!(std::io::stdout(), "  {} created", printable(&shown(object)))?;
+                    say(format!("  {} created", shown(object)))?;
                     listed += 1;
                 }
                 match State::of(&now) {
@@ -170,7 +171,7 @@ async fn wait(cluster: &Cluster, placed: &TemplateInstance) -> anyhow::Result<Te
             }
         };
         if news != said {
-            writeln!(std::io::stderr(), "{}", printable(&news))?;
+            let _ = writeln!(std::io::stderr(), "{}", printable(&news));
             said = news;
         }
     }
@@ -182,8 +183,8 @@ fn shown(object: &CreatedObject) -> String {
 }
 
 async fn print_message(cluster: &Cluster, ready: &TemplateInstance, mut values: Values) -> anyhow::Result<()> {
-    let (template, mut out) = (&ready.spec.template, std::io::stdout());
-    writeln!(out, "templateinstance.kube-tether.dev/{} is ready", ready.name_any())?;
+    let template = &ready.spec.template;
+    say(format!("templateinstance.kube-tether.dev/{} is ready", ready.name_any()))?;
     if template.message.is_empty() {
         return Ok(());
     }
@@ -194,5 +195,5 @@ async fn print_message(cluster: &Cluster, ready: &TemplateInstance, mut values: 
         }
     }
     let lines: Vec<String> = template::message(template, &values)?.lines().map(printable).collect();
-    Ok(writeln!(out, "\n{}", lines.join("\n"))?)
+    Ok(emit(format!("\n{}\n", lines.join("\n")).as_bytes())?)
 }

@@ -1,6 +1,5 @@
 //! `tether register`
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
@@ -8,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::Global;
 use super::template_input::{not_installed, templates, title};
+use super::terminal::say;
 use crate::api::Template;
 use crate::cluster::{Call, Cluster, Failure, template_kind};
-use crate::model::text::printable;
 use crate::template;
 
 #[derive(clap::Args)]
@@ -47,7 +46,7 @@ pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
         template.metadata.namespace = Some(namespace.clone());
         let outcome = store(&cluster, &namespace, &name, template).await.map_err(not_installed);
         let outcome = outcome.with_context(|| format!("cannot register {name}"))?;
-        writeln!(std::io::stdout(), "template.kube-tether.dev/{} {outcome} in {namespace}", printable(&name))?;
+        say(format!("template.kube-tether.dev/{name} {outcome} in {namespace}"))?;
     }
     Ok(())
 }

@@ -4,15 +4,17 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use futures::StreamExt;
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
 use super::Global;
 use super::naming::{Name, Owner, Place};
-use super::terminal::{Page, say};
+use super::terminal::{Page, say, warn};
 use super::tuning::{Grace, Scope, serving};
-use crate::api::{Blocker, Mode, Reason, Record};
+use crate::api::{Blocker, Mode, Reason, Record, TetherStatus};
+use crate::cluster::Failure;
 use crate::collect::{Collector, Depth, Limits, Obstacle};
 use crate::model::text::{count, printable};
 use crate::model::{Object, names};
@@ -61,7 +63,8 @@ fn standing(collector: &Collector, owner: &Owner) -> String {
 
 /// An owner that is gone may still have a record. That is the end that `--watch` waits for, and otherwise an error.
 async fn receipt(collector: &Collector, place: &Place, args: &Args) -> anyhow::Result<()> {
-    let records = collector.all_records().await.unwrap_or_default();
+    let records = collector.all_records().await;
+    let records = records.with_context(|| format!("{}, and the records cannot be listed", place.not_found()))?;
     let of_this_name =
         records.values().filter(|record| record.is_evidence() && record.owner.reference() == place.reference());
     let record = of_this_name.max_by_key(|record| record.created).ok_or_else(|| place.not_found())?;
@@ -122,6 +125,7 @@ async fn show(collector: &Collector, title: &str, rules: &Rules, record: Option<
 async fn follow(collector: &Collector, owner: &Owner, mut plan: Plan) -> anyhow::Result<()> {
     let bar = ProgressBar::new(0).with_style(ProgressStyle::with_template("{bar:40} {msg}")?);
     let (mut last_line, mut shown): (String, Vec<Blocker>) = Default::default();
+    let mut is_failing = false;
     shown.extend(owner.record.iter().flat_map(|record| record.status.blockers.clone()));
     loop {
         let began = Instant::now();
@@ -129,27 +133,23 @@ async fn follow(collector: &Collector, owner: &Owner, mut plan: Plan) -> anyhow:
             collector.cluster.refresh(&owner.object),
             collector.cluster.record(&owner.object.uid)
         ) {
-            Err(failure) if failure.is_transient() => {
+            Err(failure) if failure.is_transient() && failure != Failure::Unauthorized => {
+                if !std::mem::replace(&mut is_failing, true) {
+                    bar.suspend(|| warn(format!("trying again: {failure}")));
+                }
                 sleep(Duration::from_secs(1)).await;
                 continue;
             }
             result => result?,
         };
+        is_failing = false;
         let status = record.map(|record| record.status).unwrap_or_default();
         if now
             .as_ref()
             .is_none_or(|now| now.is_terminating() && !now.has_finalizer(names::FINALIZER) && status.phase.is_final())
         {
             bar.finish_and_clear();
-            let survey = collector.survey(&owner.rules.label, &owner.rules.owner, Depth::All).await?;
-            let plan = collector.plan(&owner.rules, &survey.objects).await;
-            let left = plan.dependents().filter(|object| !object.is_terminating()).count();
-            anyhow::ensure!(
-                left == 0,
-                "the owner has gone, leaving {}; `tether audit` says why",
-                count(left, "dependent")
-            );
-            return Ok(say(format!("{:?}: {} deleted, {} kept.", status.phase, status.deleted, status.kept))?);
+            return conclude(collector, &owner.rules, &status).await;
         }
         let mut objects = Vec::new();
         let is_known = |kind: &&Arc<crate::model::Kind>| {
@@ -188,4 +188,19 @@ async fn follow(collector: &Collector, owner: &Owner, mut plan: Plan) -> anyhow:
         last_line = line;
         sleep((began.elapsed() * 4).max(Duration::from_millis(500))).await;
     }
+}
+
+/// Checks that an owner that has gone has left nothing.
+async fn conclude(collector: &Collector, rules: &Rules, status: &TetherStatus) -> anyhow::Result<()> {
+    let survey = collector.survey(&rules.label, &rules.owner, Depth::All).await?;
+    let plan = collector.plan(rules, &survey.objects).await;
+    let left = plan.dependents().filter(|object| !object.is_terminating()).count();
+    anyhow::ensure!(left == 0, "the owner has gone, leaving {}; `tether audit` says why", count(left, "dependent"));
+    // A final record is the collector's word for the kinds that this user cannot read.
+    let unread = collector.unverified(&survey.view);
+    let unchecked = status.kinds.iter().map(|seen| seen.id().to_string()).find(|kind| unread.contains(kind));
+    if let Some(kind) = unchecked.filter(|_| !status.phase.is_final()) {
+        anyhow::bail!("the owner has gone, and may have left dependents of kind {kind}, which cannot be read");
+    }
+    Ok(say(format!("{:?}: {} deleted, {} kept.", status.phase, status.deleted, status.kept))?)
 }

@@ -62,3 +62,21 @@ fn as_a_plugin_and_with_completions() {
     let ask = "COMP_WORDS=(tether sweep --older); COMP_CWORD=2; _tether tether --older sweep; echo $COMPREPLY";
     assert_eq!(run(std::process::Command::new("bash"), format!("{script}\n{ask}")).ok(), "--older-than\n");
 }
+
+#[test]
+fn a_reader_that_has_gone_neither_ends_the_work_nor_hides_its_failure() {
+    let w = templates_world();
+    let home = w.namespace();
+    let unserved = |name| {
+        template(json!([]), [object("example.com/v1", "Absent", "", "a")]).with(json!({"metadata": {"name": name}}))
+    };
+    let file = w.file("templates.yaml", format!("{}\n---\n{}", unserved("a"), unserved("b")));
+    let unread = |command: String| {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        w.command(TETHER, command).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code()
+    };
+    assert_eq!(unread(format!("register -n {home} -f {}", file.display())), Some(0));
+    assert!(w.exists(&object(API, "Template", &home, "b")));
+    assert_eq!(unread(format!("new b -n {home} --template b --wait")), Some(1));
+}

@@ -30,3 +30,31 @@ fn in_which_order_what_stays_and_what_blocks() {
     assert_contains(&watch.log(), &["Collected: ", "2 kept."]);
     assert_contains(&w.tether(format!("tree {}", owner.arguments())).ok(), &["gone; its record says Collected"]);
 }
+
+#[test]
+fn and_says_when_it_can_no_longer_see() {
+    let w = stage();
+    let collector = w.run("");
+    let owner = w.owner("default");
+    w.wait_seen(&owner, &w.dependent(&owner));
+    collector.kill();
+    let proxy = Proxy::start(&w);
+    let watch = || {
+        let watch = w.account(COLLECTOR).through(&proxy).spawn(format!("tree --watch {}", owner.arguments()));
+        watch.wait_log("will go when the owner is deleted");
+        watch
+    };
+
+    let mut refused = watch();
+    proxy.fail("GET", "/tenants/", Fault::Status(503));
+    refused.wait_log("trying again");
+    proxy.fail("GET", "/tenants/", Fault::Status(401));
+    assert_eq!(refused.wait_exit(), 1);
+
+    proxy.heal();
+    let mut blind = watch();
+    proxy.fail("GET", "/configmaps", Fault::Status(403));
+    w.force_delete(&owner);
+    assert_eq!(blind.wait_exit(), 1);
+    assert_contains(&blind.log(), &["may have left dependents of kind ConfigMap"]);
+}
