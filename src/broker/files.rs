@@ -112,8 +112,8 @@ async fn read_pair([certificate, key]: &[PathBuf; 2]) -> anyhow::Result<[Vec<u8>
 fn users(file: &[u8]) -> (Users, Option<String>) {
     let Ok(text) = manifest::decode(file) else { return (Users::new(), Some("it is not text".into())) };
     let (mut users, mut problem) = (Users::new(), None);
-    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| !line.trim().is_empty() && !line.starts_with('#'))
-    {
+    let counts = |line: &str| line.trim_start().starts_with(|first| first != '#');
+    for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| counts(line)) {
         match line.split_once(':') {
             Some((user, password)) if !user.is_empty() && !password.is_empty() => {
                 users.push(Sha256::digest(line).into())
@@ -151,7 +151,10 @@ mod tests {
     #[test]
     fn an_auth_file_is_read_as_people_save_it() {
         let digests = ["ann:a:b #c", "bob:é"].map(|line| Sha256::digest(line).into());
-        assert_eq!(users("\u{feff}ann:a:b #c\r\n\r\n# note\r\nbob:é".as_bytes()), (digests.into(), None));
+        assert_eq!(
+            users("\u{feff}ann:a:b #c\r\n\r\n# note\r\n  # as user:password\r\nbob:é".as_bytes()),
+            (digests.into(), None)
+        );
     }
 
     #[test]

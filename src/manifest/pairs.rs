@@ -44,6 +44,14 @@ fn unquoted(text: &str) -> &str {
     text[..comment.unwrap_or(text.len())].trim()
 }
 
+/// Whether `rest`, which follows a quote, is a comment at most. In `'a'#b'` it is more of the value.
+fn is_the_end(rest: &str, quote: char) -> bool {
+    match rest.strip_prefix('#') {
+        Some(after) => !after.contains(quote),
+        None => matches!(rest.trim_start().chars().next(), None | Some('#')),
+    }
+}
+
 /// Reads up to the quote that only a comment follows. Escapes count in double quotes alone.
 fn quoted<'a>(double: bool, lines: impl Iterator<Item = &'a str>) -> Option<String> {
     let quote = if double { '"' } else { '\'' };
@@ -53,7 +61,7 @@ fn quoted<'a>(double: bool, lines: impl Iterator<Item = &'a str>) -> Option<Stri
         let mut chars = line.chars();
         let mut stray_quote = false;
         while let Some(c) = chars.next() {
-            if c == quote && matches!(chars.as_str().trim_start().chars().next(), None | Some('#')) {
+            if c == quote && is_the_end(chars.as_str(), quote) {
                 return (!stray_quote || first).then_some(value);
             }
             stray_quote |= c == quote;
@@ -89,6 +97,8 @@ mod tests {
             (r#"A=" x # y " # note"#, " x # y "),
             (r#"A="a\nb\"c\\d\e""#, "a\nb\"c\\d\\e"),
             (r#"A="{"a":1}""#, r#"{"a":1}"#),
+            ("A='pa'#ss'", "pa'#ss"),
+            ("A='x'#note", "x"),
             (r"A='a\nb'", r"a\nb"),
             ("A='one\n two'", "one\n two"),
         ] {
