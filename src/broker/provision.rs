@@ -283,7 +283,15 @@ impl Broker {
             }
             Ok(())
         };
-        let now = self.edit_locator(locator, settle).await?;
+        let unless_overtaken = |now: &mut Locator| if now.deprovisioner.is_some() { Ok(()) } else { settle(now) };
+        let mut now = self.edit_locator(locator, unless_overtaken).await?;
+        if let Some(overtaken) = now.take_if(|now| now.claims.contains_key(&attempt.token)) {
+            // The Secret may have landed behind the cleanup. If the requester may not delete it, its ownerReference will.
+            if let Some(uid) = &uid {
+                let _ = self.acting_as(&requester)?.withdraw(&attempt.order, uid).await;
+            }
+            now = self.edit_locator(overtaken, settle).await?;
+        }
         if let Some(stray) = instance.filter(|_| now.as_ref().is_none_or(|now| now.instance_uid != uid)) {
             let deleter = now.as_ref().and_then(|now| now.deprovisioner.as_ref()).unwrap_or(&requester);
             self.delete_instance(deleter, &stray.metadata).await?;

@@ -7,9 +7,9 @@ use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::records::own_kind;
-use super::{Call, Cluster, Failure};
+use super::{Call, Cluster, Failure, Precondition, Propagation};
 use crate::api::{Requester, Template, TemplateInstance};
-use crate::model::Kind;
+use crate::model::{Kind, Object, names};
 use crate::template::Order;
 
 pub fn template_kind() -> Arc<Kind> {
@@ -70,6 +70,15 @@ impl Cluster {
     /// Whether [`Cluster::supply`] would be allowed. Nothing is stored.
     pub async fn may_supply(&self, order: &Order) -> Result<(), Failure> {
         self.post_secret(order, &order.instance, |call| call.query("dryRun", "All")).await
+    }
+
+    /// Deletes the Secret that [`Cluster::supply`] made for the instance of this UID, which may be gone.
+    pub async fn withdraw(&self, order: &Order, uid: &str) -> Result<(), Failure> {
+        let Some(pin) = &order.instance.spec.secret else { return Ok(()) };
+        let namespace = order.instance.namespace().unwrap_or_default();
+        let secret = self.get::<Object>(&secret_kind(), &namespace, &pin.name).await?;
+        let Some(secret) = secret.filter(|secret| secret.owner(names::OWNER_LABEL) == Some(uid)) else { return Ok(()) };
+        self.delete(&secret, Propagation::Background, Precondition::Unchanged).await.map(drop)
     }
 
     async fn post_secret(&self, order: &Order, owner: &TemplateInstance, how: fn(Call) -> Call) -> Result<(), Failure> {

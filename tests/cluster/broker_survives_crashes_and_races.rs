@@ -150,26 +150,37 @@ fn a_locator_that_leads_nowhere_does_not_hold_its_id() {
     t.platform.establish(&other);
 }
 
+/// No built-in collector runs here, which would hide a Secret that the broker leaves behind.
 #[test]
 fn a_deprovision_that_overtakes_the_provision_leaves_nothing() {
+    let w = World::bare();
+    let (_collector, proxy, home) = (w.run(""), Proxy::start(&w), w.namespace());
+    let user = w.requester(&home, &[rule("create get delete", "", "secrets")]);
+    let broker = Broker::start(&w.account(BROKER).through(&proxy), "");
+    let platform = broker.for_user(&user);
+    let service = platform.offer(&w, template(json!([{"name": "WORD"}]), []));
     for step in [INSTANCES, "/secrets"] {
-        let t = Tenant::new();
-        let ((_broker, proxy, slow), gate) = (replica(&t), Gate::new());
+        let (purchase, gate) = (Purchase::new(&service, &home, json!({"WORD": WORD})), Gate::new());
         let held = gate.clone();
-        proxy.on(move |call| match call.is("POST", step) && call.parameter("dryRun").is_none() {
-            true => Fault::Hold(held.clone()),
-            false => Fault::Pass,
+        proxy.on(move |call| {
+            match call.is("POST", step) && call.path.contains("/ns-") && call.parameter("dryRun").is_none() {
+                true => Fault::Hold(held.clone()),
+                false => Fault::Pass,
+            }
         });
         thread::scope(|scope| {
-            let provision = scope.spawn(|| slow.provision(&t.purchase));
+            let provision = scope.spawn(|| platform.provision(&purchase));
             gate.wait_held(1);
-            t.platform.deprovision(&t.purchase).is(202);
-            t.platform.wait_description(&t.purchase, "a provision is still under way");
+            platform.deprovision(&purchase).is(202);
+            platform.wait_description(&purchase, "a provision is still under way");
             gate.open();
             assert_eq!(provision.join().unwrap().is(422)["error"], "ConcurrencyError");
         });
-        t.platform.outcome(&t.purchase).is(410);
-        t.assert_nothing_left();
+        platform.outcome(&purchase).is(410);
+        for like in [template_instance(&home, ""), secret(&home, "")] {
+            assert_eq!(w.list(&like, ""), [Value::Null; 0]);
+        }
+        assert!(!w.exists(&locator(&purchase.id)));
     }
 }
 
