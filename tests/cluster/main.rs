@@ -10,6 +10,7 @@ mod a_cleanup_survives_its_collector;
 mod a_container_is_checked_just_before_its_delete;
 mod a_refused_delete_is_reported_and_resumes;
 mod a_restore_deletes_nothing;
+mod a_terminal_is_asked_first;
 mod admission_leaves_other_objects_alone;
 mod alerts_and_dashboard_match_the_metrics;
 mod an_orphaning_delete_is_refused;

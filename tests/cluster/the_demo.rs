@@ -1,5 +1,6 @@
 //! `tether demo` tells its story, and leaves nothing behind however it ends.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -57,6 +58,21 @@ fn it_shows_the_problem_and_the_cure_and_stays_if_asked() {
         .env("HOME", Path::new(kubeconfig).parent().unwrap());
     assert_contains(&run(kubectl, "").ok(), &["tenants", "acme", "Collected"]);
     assert_eq!(end(demo, Signal::INT, scratch.path()), 130);
+}
+
+#[test]
+fn otherwise_it_ends_by_itself_and_leaves_nothing_behind() {
+    let (scratch, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let mut demo = Process::start(demo("", scratch.path()), log.path().to_owned());
+    let mut processes = BTreeSet::new();
+    within(300, "the end of the demo", || {
+        processes.extend(children(&demo));
+        !demo.is_running()
+    });
+    assert_eq!(demo.wait_exit(), 0);
+    assert!(processes.len() >= 3 && fs::read_dir(scratch.path()).unwrap().next().is_none());
+    let has_ended = |process: &String| fs::read(format!("{process}/cmdline")).unwrap_or_default().is_empty();
+    eventually("the processes to end", || processes.iter().all(has_ended));
 }
 
 #[test]
