@@ -1,5 +1,6 @@
 //! Starts and stops the servers, and hands out credentials for them.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
@@ -48,10 +49,14 @@ pub struct Sandbox {
     reaper: Reaper,
 }
 
-/// A loopback port that nothing listens on. It is below the range that outgoing connections draw from.
+/// A loopback port that nothing listens on, and that this process has not handed out before. It is below the range that
+/// outgoing connections draw from.
 pub fn free_port() -> anyhow::Result<u16> {
+    static GIVEN: Mutex<BTreeSet<u16>> = Mutex::new(BTreeSet::new());
+    let mut given = GIVEN.lock().unwrap_or_else(PoisonError::into_inner);
     let mut candidates = std::iter::repeat_with(|| rand::random_range(10_000..32_000)).take(100);
-    candidates.find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).context("cannot listen on 127.0.0.1")
+    let is_free = |port: &u16| given.insert(*port) && TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    candidates.find(is_free).context("cannot listen on 127.0.0.1")
 }
 
 /// A directory that only this user can enter, and that the caller removes.

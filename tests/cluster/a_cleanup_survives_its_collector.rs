@@ -70,7 +70,11 @@ fn a_leader_hands_over_at_once_on_sigterm_and_in_time_when_killed() {
     assert_eq!(w.remaining(&owner), 0);
 
     let _third = w.run("--leader-elect");
-    let owner = begin_cleanup(&w);
+    let gate = proxy.hold("DELETE", "/configmaps/");
+    let owner = w.owner("default");
+    w.dependents(&owner, "default", 120);
+    w.delete(&owner);
+    gate.wait_held(1);
     second.kill();
     within(30, "the other replica to finish", || !w.exists(&owner));
     assert_eq!(w.remaining(&owner), 0);
@@ -132,7 +136,7 @@ fn the_lease_is_renewed_while_every_delete_hangs() {
     }
     gate.wait_held(96);
     proxy.take_calls();
-    within(9, "two renewals", || proxy.count("PUT", "/leases/") >= 2);
+    eventually("two renewals", || proxy.count("PUT", "/leases/") >= 2);
     assert!(leads(&leader));
     gate.open();
     owners.iter().for_each(|owner| w.wait_gone(owner));

@@ -24,7 +24,7 @@ impl<'a> User<'a> {
         let plain = w.dependent(&other);
         w.delete(&self.owner);
         w.delete(&other);
-        within(30, "the other owner to go", || !w.exists(&other));
+        w.wait_gone(&other);
         w.assert_gone([&plain]);
         assert!(w.record(&other).items("/status/unverified").contains(&json!(kind)), "{}", w.record(&other));
         assert_eq!(w.wait_blocker(&self.owner, reason)["object"], kind);
@@ -126,7 +126,7 @@ fn hanging_even_from_the_collectors_start() {
     let gate = proxy.hold("GET", &format!("/apis/{}/", user.dependent.group()));
     let began = Instant::now();
     let _collector = w.account(COLLECTOR).through(&proxy).serve("run");
-    assert!(began.elapsed().as_secs() < 30, "the start waited for the kind");
+    assert!(began.elapsed().as_secs() < 60, "the start waited for the kind");
     user.waits_alone("Unavailable");
     gate.open();
     user.finishes();

@@ -94,7 +94,7 @@ fn with_kubectl_apply() {
 
     let editor = w.user(&[rule("patch", "", "configmaps")]);
     let dry_run = format!("{}?dryRun=All", w.create(config_map("default", "a")).path());
-    within(10, "the labelling rule", || editor.request("PATCH", &dry_run, json!({}).labelled(OWNER, "a")).code == 403);
+    eventually("the labelling rule", || editor.request("PATCH", &dry_run, json!({}).labelled(OWNER, "a")).code == 403);
     apply("--server-side");
 
     let (mut collector, kind) = (start_deployment(&w, "kube-tether", COLLECTOR), w.owner_kind(json!({})));

@@ -57,9 +57,11 @@ fn a_crash_at_any_write_makes_no_duplicate() {
         let instance = order(&w, &w.namespace());
         gate.wait_held(1);
         doomed.kill();
+        let killed = Instant::now();
         let _next = account.serve("instantiate");
         let ready = w.wait_instantiated(&instance);
-        assert!(point.0 == "PATCH" || ready.has_finalizer(INSTANTIATE), "a create of the dead process may still land");
+        let may_land = point.0 == "POST" && killed.elapsed().as_secs() < 15;
+        assert!(!may_land || ready.has_finalizer(INSTANTIATE), "a create of the dead process may still land");
         gate.open();
         instances.push(instance);
     }

@@ -3,12 +3,16 @@
 use crate::support::*;
 
 #[test]
-fn it_keeps_its_data_over_a_restart_and_leaves_nothing_behind() {
-    let w = World::full();
+fn it_keeps_its_data_over_a_restart() {
+    let w = World::empty(Options::default());
     let map = w.create(config_map(&w.namespace(), "a"));
     w.restart_api_server();
     assert!(w.is_alive(&map));
+}
 
+#[test]
+fn it_leaves_nothing_behind() {
+    let w = World::empty(Options { controller_manager: Some(Vec::new()), ..Options::default() });
     let directory = w.sandbox.directory().to_owned();
     let pids = ["etcd", "kube-apiserver", "kube-controller-manager"].map(|server| w.sandbox.pid(server).unwrap());
     drop(w);

@@ -28,6 +28,9 @@ impl History {
     /// Records the objects of the kind of `like`, of which no seed has made one yet.
     pub fn follow(&self, like: &Value) {
         let path = collection_path(like);
+        // The server's cache of a new kind starts with the first request, and cannot be watched from before its start.
+        let probe = || http::Request::get(format!("{path}?watch=true&resourceVersion=0")).body(Vec::new()).unwrap();
+        eventually("the watch cache", || block_on(self.admin.api.0.request_stream(probe())).map(drop));
         let from = revision(&self.admin.request("GET", &path, Value::Null).result().unwrap());
         let watch = watch(self.admin.api.clone(), path, from, self.stories.clone());
         self.watches.lock().unwrap().spawn_on(watch, RUNTIME.handle());

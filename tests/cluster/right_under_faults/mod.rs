@@ -85,6 +85,9 @@ fn play(seeds: &[u64], report: &mut Report) {
     let mut victims = Victims::start(&world, &run);
     let users: Vec<Arc<Users>> = seeds.iter().map(|seed| Users::new(&run, generator::script(*seed))).collect();
 
+    // A collector that is starved of CPU does nothing between kills, and so meets no race. One seed may have no delete.
+    let requested = || run.faults.passed.lock().unwrap().iter().filter(|call| call.method == "DELETE").count();
+    let enough = seeds.len() - 1;
     std::thread::scope(|scope| {
         let start = |(place, users): (u32, &Arc<Users>)| {
             let users = users.clone();
@@ -94,10 +97,15 @@ fn play(seeds: &[u64], report: &mut Report) {
             })
         };
         let scripts: Vec<_> = (0..).zip(&users).map(start).collect();
-        victims.torment(|| scripts.iter().all(|script| script.is_finished()));
+        let mut overtime = 0..PATIENCE.as_secs();
+        victims.torment(|| {
+            scripts.iter().all(|script| script.is_finished()) && (requested() >= enough || overtime.next().is_none())
+        });
     });
-    let requested = run.faults.passed.lock().unwrap().iter().filter(|call| call.method == "DELETE").count();
-    report.add([("DELETE requests before the faults stopped", requested)]);
+    report.add([("DELETE requests before the faults stopped", requested())]);
+    if requested() < enough {
+        report.violations.push("the collector hardly got to delete under faults; run this on a quieter machine".into());
+    }
 
     let mut violations = settle(&run, &mut victims, model::unexplained);
     for story in run.history.stories().values() {

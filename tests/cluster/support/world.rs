@@ -30,7 +30,7 @@ static SHARED: LazyLock<(World, Process)> = LazyLock::new(|| {
 });
 
 /// The world that tests share, with kube-controller-manager and one `tether run`. Keep to namespaces, kinds and names
-/// of your own, and break nothing.
+/// of your own, and break nothing. A policy with a new label restarts every cleanup, and so needs another world.
 pub fn world() -> &'static World {
     show_on_failure(&shared_collector().log);
     &SHARED.0
