@@ -4,12 +4,14 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod common;
 #[path = "../tests/cluster/support/mod.rs"]
 mod support;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use common::{Figures, interleaved};
 use support::*;
 
 const OBJECTS: usize = 20;
@@ -51,41 +53,34 @@ fn main() -> ExitCode {
     let w = World::bare();
     let home = w.namespace();
     let user = w.requester(&home, &[rule("create get list delete", "", "configmaps secrets")]);
-    let direct = timed(count, |n| {
-        let made: Vec<Value> = objects(&home, &format!("direct{n}")).map(|object| user.create(object)).collect();
-        made.iter().for_each(|object| user.delete(object));
-    });
-
     let (collector, instantiator) = (w.run("--delete-rate 0"), w.account(TEMPLATES).serve("instantiate"));
     let broker = Broker::start(&w.account(BROKER), "");
     let platform = broker.for_user(&user).keeping_alive();
     let service = platform.offer(&w, template(json!([{"name": "NAME"}]), objects("", "${NAME}")));
-    let brokered = timed(count, |n| {
+    let directly = |n| {
+        let made: Vec<Value> = objects(&home, &format!("direct{n}")).map(|object| user.create(object)).collect();
+        made.iter().for_each(|object| user.delete(object));
+    };
+    let through_the_broker = |n| {
         let purchase = Purchase::new(&service, &home, json!({"NAME": format!("brokered{n}")}));
         platform.provision(&purchase).is(202);
         assert_eq!(outcome(&platform, &purchase).is(200)["state"], "succeeded");
         platform.deprovision(&purchase).is(202);
         outcome(&platform, &purchase).is(410);
-    });
+    };
+    println!("{count} instances of {OBJECTS} objects, {AT_ONCE} at a time");
+    let [direct, brokered] = interleaved([&|| timed(count, directly), &|| timed(count, through_the_broker)]);
 
     let places =
         [config_map(&home, ""), secret(&home, ""), template_instance(&home, ""), config_map("kube-tether", "")];
     let left: usize = places.iter().map(|like| w.list(like, "").len()).sum();
-    let (slowdown, memory) = (brokered / direct, broker.process.usage().peak_rss_mib);
-    println!("{count} instances of {OBJECTS} objects, {AT_ONCE} at a time, with no error");
-    println!("directly {direct:.1} s, through the broker {brokered:.1} s");
     let [b, i, c] = [&broker.process, &instantiator, &collector].map(|service| service.usage().cpu);
-    println!("CPU: broker {b:.1?}, instantiate {i:.1?}, collector {c:.1?}");
-    let figures = [
-        ("times as long", slowdown, SLOWDOWN),
-        ("MiB in the broker", memory, MEMORY_MIB),
-        ("objects left", left as f64, 0.0),
-    ];
-    for (what, measured, target) in figures {
-        println!(
-            "{measured:>6.2} {what:<18} target: at most {target:<3} {}",
-            if measured <= target { "ok" } else { "MISSED" }
-        );
-    }
-    ExitCode::from(u8::from(figures.iter().any(|(_, measured, target)| measured > target)))
+    println!("    CPU in all runs: broker {b:.1?}, instantiate {i:.1?}, collector {c:.1?}");
+    let mut figures = Figures::default();
+    figures.note("seconds directly", direct);
+    figures.note("seconds through the broker", brokered);
+    figures.at_most("times as long", brokered / direct, SLOWDOWN);
+    figures.at_most("MiB in the broker", broker.process.usage().peak_rss_mib, MEMORY_MIB);
+    figures.at_most("objects left", left as f64, 0.0);
+    figures.exit_code()
 }

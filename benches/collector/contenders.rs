@@ -27,7 +27,10 @@ pub fn until(mut holds: impl FnMut() -> bool) {
 
 impl Arena {
     pub fn new(namespaces: usize) -> Self {
-        let w = World::bare();
+        Self::on(World::bare(), namespaces)
+    }
+
+    pub fn on(w: World, namespaces: usize) -> Self {
         Self {
             client: w.account(COLLECTOR),
             kind: w.owner_kind(json!({})),

@@ -5,6 +5,9 @@ use crate::common::{Figures, median};
 use crate::contenders::{Arena, UNLIMITED};
 use crate::support::*;
 
+/// Two processes with the same work differ by this much. The unrelated objects are 40 MB.
+const SLACK_MIB: f64 = 2.0;
+
 pub fn idle(figures: &mut Figures) {
     let arena = Arena::new(1);
     // The unrelated objects are of an owner's kind too, which is the kind that is watched without a selector.
@@ -22,8 +25,8 @@ pub fn idle(figures: &mut Figures) {
         collector.kill();
         arena.w.run("").usage().peak_rss_mib
     });
-    figures.at_most("MiB beside 20,000 unrelated ConfigMaps of 2 kB", beside, 30.0);
-    figures.at_most("MiB when started beside them", restarted, 30.0);
+    figures.at_most("MiB beside 20,000 unrelated ConfigMaps of 2 kB", beside, alone + SLACK_MIB);
+    figures.at_most("MiB when started beside them", restarted, alone + SLACK_MIB);
     let bars = [("kube-tether", beside.max(restarted)), ("built-in collector", manager.usage().rss_mib)];
     figures.note("MiB, built-in collector, beside them", bars[1].1);
     chart::draw("memory", "Beside 20,000 unrelated ConfigMaps: MiB of memory", &bars);

@@ -11,6 +11,7 @@ mod chart;
 mod common;
 mod contenders;
 mod footprint;
+mod neighbours;
 mod speed;
 #[path = "../../tests/cluster/support/mod.rs"]
 mod support;
@@ -19,12 +20,13 @@ use common::Figures;
 
 type Part = fn(&mut Figures);
 
-const PARTS: [(&str, Part); 8] = [
+const PARTS: [(&str, Part); 9] = [
     ("first", speed::three_thousand),
     ("large", speed::ten_thousand),
     ("shipped", speed::as_shipped),
     ("small", speed::small_owners),
     ("owners", speed::many_owners),
+    ("neighbours", neighbours::during_a_cleanup),
     ("idle", footprint::idle),
     ("dependents", footprint::many_dependents),
     ("kinds", footprint::many_kinds),
