@@ -19,7 +19,7 @@ mod values;
 mod worker;
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
@@ -34,6 +34,7 @@ use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
 use crate::cluster::{Change, Cluster, Failure, Slots, instance_kind};
+use crate::model::names::INSTANTIATE_FINALIZER;
 use crate::model::{Object, Uid};
 
 #[derive(Clone, Default)]
@@ -73,8 +74,8 @@ struct Context {
 #[derive(Default)]
 struct Signal {
     changed: Notify,
-    /// Whether there is a change that the worker has not read yet.
-    unread: Cell<bool>,
+    /// Whether the instance has changed since the worker read it, and has this controller's finalizer.
+    is_held: Cell<bool>,
     deleted: Cell<bool>,
 }
 
@@ -107,6 +108,8 @@ pub async fn run(cluster: Cluster, metrics: Metrics, settings: Settings, watchin
     let (kind, (sender, mut changes)) = (instance_kind(), mpsc::unbounded_channel());
     let mut watch = Box::pin(context.cluster.follow::<Object>(&kind, None, |change| _ = sender.send(change)));
     let mut signals: HashMap<Uid, Rc<Signal>> = HashMap::new();
+    // These need no more than their finalizer taken off, which the watch shows without a read.
+    let mut finished: HashSet<Uid> = HashSet::new();
     let mut workers = FuturesUnordered::new();
     let work = |instance: Object, signal: Rc<Signal>| {
         let context = &context;
@@ -120,23 +123,32 @@ pub async fn run(cluster: Cluster, metrics: Metrics, settings: Settings, watchin
             never = &mut watch => return never,
             Some((instance, signal)) = workers.next() => {
                 let (instance, signal): (Object, Rc<Signal>) = (instance, signal);
-                if signal.unread.get() {
+                if signal.is_held.get() {
                     workers.push(work(instance, signal));
                 } else {
                     signals.remove(&instance.uid);
+                    finished.extend((!signal.deleted.get()).then_some(instance.uid));
                 }
             }
             Some(change) = changes.recv() => match change {
                 Change::Applied(instance) => {
+                    let is_held = instance.has_finalizer(INSTANTIATE_FINALIZER);
+                    let is_over = instance.is_terminating() || finished.contains(&instance.uid);
+                    if is_over && !is_held && !signals.contains_key(&instance.uid) {
+                        continue;
+                    }
                     let signal = signals.entry(instance.uid.clone()).or_insert_with(|| {
                         let signal = Rc::default();
                         workers.push(work(instance.clone(), Rc::clone(&signal)));
                         signal
                     });
-                    signal.tell(instance.is_terminating());
+                    signal.tell(instance.is_terminating(), is_held);
                 }
-                Change::Removed(instance) => signals.get(&instance.uid).into_iter().for_each(|signal| signal.tell(true)),
-                Change::Listing => {}
+                Change::Removed(instance) => {
+                    finished.remove(&instance.uid);
+                    signals.get(&instance.uid).into_iter().for_each(|signal| signal.tell(true, false));
+                }
+                Change::Listing => finished.clear(),
                 Change::Listed => watching(true),
                 Change::ListFailed(failure) => {
                     watching(false);
@@ -149,9 +161,9 @@ pub async fn run(cluster: Cluster, metrics: Metrics, settings: Settings, watchin
 }
 
 impl Signal {
-    fn tell(&self, deleted: bool) {
+    fn tell(&self, deleted: bool, is_held: bool) {
         self.deleted.set(deleted);
-        self.unread.set(true);
+        self.is_held.set(is_held);
         self.changed.notify_one();
     }
 }

@@ -113,12 +113,15 @@ impl<'a> Instance<'a> {
         self.edit(|metadata| json!({"finalizers": finalizers_without(metadata, &[INSTANTIATE_FINALIZER])})).await
     }
 
-    /// Notes, where a backup keeps it, that every object was created.
-    pub async fn mark_complete(&mut self) -> Result<(), Halt> {
+    /// Notes, where a backup keeps it, that every object was created. Each write costs the server the whole template, so
+    /// this one can take the finalizer off as well.
+    pub async fn mark_complete(&mut self, and_release: bool) -> Result<(), Halt> {
         if self.is_marked_complete() {
             return Ok(());
         }
-        self.edit(|_| json!({"annotations": {INSTANTIATED: "true"}})).await
+        let unwanted: &[&str] = if and_release { &[INSTANTIATE_FINALIZER] } else { &[] };
+        self.edit(|now| json!({"annotations": {INSTANTIATED: "true"}, "finalizers": finalizers_without(now, unwanted)}))
+            .await
     }
 
     pub async fn enter(&mut self, stage: Stage, message: &str) -> Result<(), Halt> {

@@ -37,7 +37,7 @@ pub async fn run(context: &Context, object: &Object, signal: &Signal) {
     let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
     loop {
         let turn = context.turns.acquire().await;
-        signal.unread.set(false);
+        signal.is_held.set(false);
         if turn.during(worker.attempt(object)).await {
             return;
         }
@@ -89,7 +89,7 @@ impl Worker<'_> {
             Stage::Pending | Stage::Creating => self.instantiate(instance).await?,
             Stage::Waiting => {}
         }
-        instance.mark_complete().await?;
+        instance.mark_complete(Instant::now() >= self.unsettled).await?;
         // Ready does not wait for an old create to expire. Only the cleanup has to.
         let released = self.release(instance).await;
         self.await_objects(instance).await?;

@@ -90,8 +90,12 @@ fn is_mirror(group: &str) -> bool {
     matches!(group, "project.openshift.io" | "authorization.openshift.io")
 }
 
+/// Records are evidence, which no label may delete, and a day of receipts would make every round slower.
 pub fn is_never_watched(id: &GroupKind) -> bool {
-    id.is("", "Event") || id.is("events.k8s.io", "Event") || is_mirror(&id.group)
+    id.is(super::names::GROUP, "Tether")
+        || id.is("", "Event")
+        || id.is("events.k8s.io", "Event")
+        || is_mirror(&id.group)
 }
 
 #[cfg(test)]
@@ -102,6 +106,7 @@ mod tests {
         let kinds = [
             ("v1", "Service", "services"),
             ("v1", "Event", "events"),
+            ("kube-tether.dev/v1alpha1", "Tether", "tethers"),
             ("project.openshift.io/v1", "Project", "projects"),
             ("serving.knative.dev/v1", "Service", "services"),
         ];
@@ -111,7 +116,7 @@ mod tests {
     }
 
     #[test]
-    fn events_and_mirrors_are_never_in_scope() {
+    fn events_records_and_mirrors_are_never_in_scope() {
         assert_eq!(scope(&[]), ["services", "services.serving.knative.dev"]);
     }
 

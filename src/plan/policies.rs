@@ -69,7 +69,7 @@ impl Policy {
         if let Some(Err(why)) = self.selector.as_ref().map(Selector::check) {
             return fault("InvalidSelector", format!("spec.owner.selector matches nothing: {why}"));
         }
-        if self.kind.is(names::GROUP, "Tether") || self.kind.is("", "Node") || is_never_watched(&self.kind) {
+        if self.kind.is("", "Node") || is_never_watched(&self.kind) {
             return fault("UnsupportedKind", format!("a {} cannot be an owner; choose another kind", self.kind));
         }
         let other = earlier.iter().find(|other| other.overlaps(self))?;
