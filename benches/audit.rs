@@ -57,7 +57,7 @@ fn main() -> ExitCode {
     // A label without a record makes the audit list everything a second time.
     for (cluster, orphans) in [("a clean cluster", 0), ("100 unknown owners", 100)] {
         w.create_all((0..orphans).map(|_| secret("default", "lost-*").labelled(OWNER, &unknown_uid())));
-        let [ours, theirs] = interleaved([&audit, &kubectl]);
+        let [ours, theirs] = interleaved(3, [&audit, &kubectl]);
         figures.note(&format!("seconds for the audit of 20,000 ConfigMaps of 2 kB, with {cluster}"), ours);
         figures.at_least("times as fast as kubectl", theirs / ours, 3.0);
     }

@@ -69,7 +69,7 @@ fn main() -> ExitCode {
         outcome(&platform, &purchase).is(410);
     };
     println!("{count} instances of {OBJECTS} objects, {AT_ONCE} at a time");
-    let [direct, brokered] = interleaved([&|| timed(count, directly), &|| timed(count, through_the_broker)]);
+    let [direct, brokered] = interleaved(3, [&|| timed(count, directly), &|| timed(count, through_the_broker)]);
 
     let places =
         [config_map(&home, ""), secret(&home, ""), template_instance(&home, ""), config_map("kube-tether", "")];

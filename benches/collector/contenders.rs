@@ -1,6 +1,8 @@
 //! The three ways to delete the same ConfigMaps. While one of them is timed, the other two do not run.
 
-use futures::{StreamExt, TryStreamExt};
+use std::collections::HashSet;
+
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
 
 use crate::common::seconds;
 use crate::support::*;
@@ -68,16 +70,38 @@ impl Arena {
         block_on(futures::stream::iter(objects).map(delete).buffer_unordered(32).try_collect::<()>()).unwrap();
     }
 
+    /// Has the API server collect its garbage. A cycle halves its speed for most of a second, so each timed run must begin
+    /// at the same point between two.
+    pub fn level(&self) {
+        assert!(self.w.request("GET", "/debug/pprof/heap?gc=1", Value::Null).is_ok());
+    }
+
     fn has_any(&self, like: &Value) -> bool {
         let path = format!("{}?limit=1", kube_tether::sandbox::collection_path(like));
         !self.w.request("GET", &path, Value::Null).body.items("/items").is_empty()
     }
 
-    /// The seconds from the first owner's delete until the last one is gone.
+    /// The seconds from the first owner's delete until the last one is gone. A watch tells: polling would take the
+    /// server's time from the collector.
     pub fn collect(&self, owners: &[Value]) -> f64 {
+        let path = kube_tether::sandbox::collection_path(&owners[0]);
+        let from = self.w.request("GET", &format!("{path}?limit=1"), Value::Null).body;
+        let from = from.text("/metadata/resourceVersion");
+        let watch = http::Request::get(format!("{path}?watch=true&timeoutSeconds=900&resourceVersion={from}"));
+        let mut events =
+            Box::pin(block_on(self.w.api.0.request_stream(watch.body(Vec::new()).unwrap())).unwrap().lines());
+        let mut left: HashSet<&str> = owners.iter().map(Json::uid).collect();
         let took = seconds(|| {
             self.delete_all(owners);
-            owners.iter().rev().for_each(|owner| until(|| !self.w.exists(owner)));
+            block_on(async {
+                while !left.is_empty() {
+                    let event: Value =
+                        serde_json::from_str(&events.next().await.expect("it never ended").unwrap()).unwrap();
+                    if event["type"] == "DELETED" {
+                        left.remove(event["object"].uid());
+                    }
+                }
+            });
         });
         assert_eq!(self.w.remaining(&owners[0]), 0);
         took
@@ -86,12 +110,15 @@ impl Arena {
     pub fn bare(&self, count: usize) -> f64 {
         let uid = unknown_uid();
         let objects = self.fill(count, |_, object| object.labelled(OWNER, &uid));
+        self.level();
         seconds(|| self.delete_all(&objects))
     }
 
     pub fn tether(&self, count: usize, flags: &str) -> f64 {
         let _collector = self.w.run(flags);
-        self.collect(&self.owners(1, count))
+        let owners = self.owners(1, count);
+        self.level();
+        self.collect(&owners)
     }
 
     /// Only the garbage collector of kube-controller-manager, as its own account.
@@ -124,6 +151,7 @@ impl Arena {
         let owner = self.w.create(secret(&self.namespaces[0], "owner-*"));
         let objects = self.fill(count, |_, object| object.controlled_by(&owner));
         self.wait_for_built_in();
+        self.level();
         seconds(|| {
             self.w.delete(&owner);
             until(|| {

@@ -12,6 +12,7 @@ mod common;
 mod contenders;
 mod footprint;
 mod neighbours;
+mod profile;
 mod speed;
 #[path = "../../tests/cluster/support/mod.rs"]
 mod support;
@@ -20,9 +21,10 @@ use common::Figures;
 
 type Part = fn(&mut Figures);
 
-const PARTS: [(&str, Part); 9] = [
+const PARTS: [(&str, Part); 10] = [
     ("first", speed::three_thousand),
     ("large", speed::ten_thousand),
+    ("profile", profile::cpu),
     ("shipped", speed::as_shipped),
     ("small", speed::small_owners),
     ("owners", speed::many_owners),

@@ -38,7 +38,7 @@ pub fn during_a_cleanup(figures: &mut Figures) {
         };
         figures.note(&format!("ms for a read, {server}, no cleanup"), latency(&neighbour, &read, |reads| reads < 200));
         for (pace, rate) in [("the shipped rate", ""), ("no rate limit", UNLIMITED)] {
-            let [with, without] = interleaved([&|| during(rate, true), &|| during(rate, false)]);
+            let [with, without] = interleaved(3, [&|| during(rate, true), &|| during(rate, false)]);
             figures.note(&format!("ms for a read, {server}, {pace}, with the FlowSchema"), with);
             figures.note(&format!("ms for a read, {server}, {pace}, without it"), without);
         }

@@ -11,7 +11,7 @@ const BURST: f64 = 25.0;
 
 pub fn three_thousand(figures: &mut Figures) {
     let arena = Arena::new(10);
-    let [bare, tether] = interleaved([&|| arena.bare(3000), &|| arena.tether(3000, UNLIMITED)]);
+    let [bare, tether] = interleaved(7, [&|| arena.bare(3000), &|| arena.tether(3000, UNLIMITED)]);
     figures.note("deletes a second, bare client, 3,000 ConfigMaps in 10 namespaces", 3000.0 / bare);
     figures.at_least("of the bare client's rate", bare / tether, 0.8);
 }
@@ -20,7 +20,7 @@ pub fn ten_thousand(figures: &mut Figures) {
     const COUNT: usize = 10_000;
     let arena = Arena::new(1);
     let unthrottled = || arena.built_in(COUNT, "--kube-api-qps=100000 --kube-api-burst=100000");
-    let rates = interleaved([&|| arena.bare(COUNT), &|| arena.tether(COUNT, UNLIMITED), &unthrottled])
+    let rates = interleaved(5, [&|| arena.bare(COUNT), &|| arena.tether(COUNT, UNLIMITED), &unthrottled])
         .map(|took| COUNT as f64 / took);
     let bars = [("bare client", rates[0]), ("kube-tether", rates[1]), ("built-in collector", rates[2])];
     bars.iter().for_each(|(who, rate)| figures.note(&format!("deletes a second, {who}"), *rate));
@@ -39,7 +39,7 @@ pub fn as_shipped(figures: &mut Figures) {
     const COUNT: usize = 2000;
     let arena = Arena::new(1);
     let rates =
-        interleaved([&|| arena.tether(COUNT, ""), &|| arena.built_in(COUNT, "")]).map(|took| COUNT as f64 / took);
+        interleaved(3, [&|| arena.tether(COUNT, ""), &|| arena.built_in(COUNT, "")]).map(|took| COUNT as f64 / took);
     let bars = [("kube-tether", rates[0]), ("built-in collector", rates[1])];
     bars.iter().for_each(|(who, rate)| figures.note(&format!("deletes a second, {who}"), *rate));
     figures.at_least("times the built-in collector", rates[0] / rates[1], 10.0);
