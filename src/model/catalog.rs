@@ -60,7 +60,12 @@ impl Exclusions {
         let wanted = |kind: &&Arc<Kind>| {
             kind.collectable && !is_never_watched(&kind.id) && !named.contains(kind) && !self.names(kind)
         };
-        catalog.kinds.iter().filter(wanted).cloned().collect()
+        let mut scope: Vec<Arc<Kind>> = catalog.kinds.iter().filter(wanted).cloned().collect();
+        // Endpoints inherit their Service's labels, and only that Service shows whether they must stay.
+        if !scope.iter().any(|kind| kind.id.is("", "Service")) {
+            scope.retain(|kind| !kind.id.is("", "Endpoints"));
+        }
+        scope
     }
 
     /// Whether a glob or a name with a group means `kind`. This needs no discovery, so it works while an API is down.
@@ -105,6 +110,7 @@ mod tests {
     fn scope(excluded: &[&str]) -> Vec<String> {
         let kinds = [
             ("v1", "Service", "services"),
+            ("v1", "Endpoints", "endpoints"),
             ("v1", "Event", "events"),
             ("kube-tether.dev/v1alpha1", "Tether", "tethers"),
             ("project.openshift.io/v1", "Project", "projects"),
@@ -117,13 +123,18 @@ mod tests {
 
     #[test]
     fn events_records_and_mirrors_are_never_in_scope() {
-        assert_eq!(scope(&[]), ["services", "services.serving.knative.dev"]);
+        assert_eq!(scope(&[]), ["services", "endpoints", "services.serving.knative.dev"]);
     }
 
     #[test]
     fn a_name_excludes_one_kind_and_a_glob_many() {
+        assert_eq!(scope(&["Endpoints"]), ["services", "services.serving.knative.dev"]);
+        assert_eq!(scope(&["Service.serving.knative.dev"]), ["services", "endpoints"]);
+        assert_eq!(scope(&["*.knative.dev"]), ["services", "endpoints"]);
+    }
+
+    #[test]
+    fn endpoints_are_excluded_with_services() {
         assert_eq!(scope(&["Service"]), ["services.serving.knative.dev"]);
-        assert_eq!(scope(&["Service.serving.knative.dev"]), ["services"]);
-        assert_eq!(scope(&["*.knative.dev"]), ["services"]);
     }
 }

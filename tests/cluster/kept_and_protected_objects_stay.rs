@@ -147,3 +147,16 @@ fn with_the_endpoints_of_a_kept_service_even_if_the_collector_dies_between_the_t
     w.assert_let_go([&kept, &stay]);
     w.assert_gone([&gone, &go]);
 }
+
+#[test]
+fn with_the_endpoints_of_a_service_whose_kind_is_excluded() {
+    let w = stage();
+    let _collector = w.run("--exclude-kind services");
+    let (owner, away) = (w.owner("default"), w.namespace());
+    let stay = [service(&away, "web"), object("v1", "Endpoints", &away, "web")].map(|object| w.give(&owner, object));
+    let goes = w.give(&owner, config_map(&away, "web"));
+    w.delete(&owner);
+    w.wait_gone(&owner);
+    w.assert_gone([&goes]);
+    w.assert_alive(&stay);
+}
