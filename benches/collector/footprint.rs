@@ -1,9 +1,9 @@
 //! Memory, CPU and writes, and how they and the time grow. Memory is the resident set from /proc.
 
-use crate::chart;
 use crate::common::{Figures, median};
 use crate::contenders::{Arena, UNLIMITED};
 use crate::support::*;
+use crate::{chart, profile};
 
 /// Two processes with the same work differ by this much. The unrelated objects are 40 MB.
 const SLACK_MIB: f64 = 2.0;
@@ -42,15 +42,19 @@ pub fn idle(figures: &mut Figures) {
 }
 
 pub fn many_dependents(figures: &mut Figures) {
-    let arena = Arena::new(10);
-    let [few, many] = [10_000, 100_000].map(|count| {
+    println!("    {}", profile::COLUMNS);
+    let collect = |count: usize| {
+        let arena = Arena::new(10);
         let collector = arena.w.run(UNLIMITED);
-        let owners = arena.owners(1, count);
-        let indexed = collector.usage().peak_rss_mib;
-        let (took, memory) = (arena.collect(&owners), collector.usage().peak_rss_mib);
-        println!("    {count} dependents: {indexed:.1} MiB to index, {took:.2} s and {memory:.1} MiB to collect");
+        let (owners, mut took) = (arena.owners(1, count), 0.0);
+        let cost = profile::cost(&arena, count, Some(&collector), || took = arena.collect(&owners));
+        let memory = collector.usage().peak_rss_mib;
+        println!("    {cost:>5.0?}  {count} dependents: {took:.2} s, {memory:.1} MiB");
         (took, memory)
-    });
+    };
+    // The short runs lie on both sides of the long one, because a shared machine's speed drifts.
+    let [first, second, many, third] = [10_000, 10_000, 100_000, 10_000].map(collect);
+    let few = (median(vec![first.0, second.0, third.0]), median(vec![first.1, second.1, third.1]));
     figures.at_most("MiB at the peak with 100,000 dependents", many.1, 100.0);
     figures.at_most("times the time for ten times the dependents", many.0 / few.0, 12.0);
     figures.at_most("times the memory for ten times the dependents", many.1 / few.1, 12.0);

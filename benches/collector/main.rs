@@ -2,7 +2,7 @@
 //!
 //!     cargo bench --bench collector [-- PART...]
 //!
-//! Each part starts a control plane of its own. The run fails if a target is missed.
+//! Each part starts control planes of its own. The run fails if a target is missed.
 
 #![allow(clippy::unwrap_used)]
 

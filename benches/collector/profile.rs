@@ -5,9 +5,11 @@ use crate::contenders::{Arena, UNLIMITED};
 use crate::support::*;
 
 const COUNT: usize = 5000;
+pub const COLUMNS: &str = "µs an object: API server, etcd, kube-tether, this client; elapsed";
 
-/// The microseconds of CPU for each object that the API server, etcd, `collector` and this process use during `work`.
-fn cost(arena: &Arena, collector: Option<&Process>, work: impl FnOnce()) -> [f64; 5] {
+/// The microseconds of CPU for each of `count` objects that the API server, etcd, `collector` and this process use during
+/// `work`, and those that pass.
+pub fn cost(arena: &Arena, count: usize, collector: Option<&Process>, work: impl FnOnce()) -> [f64; 5] {
     let server = |name| arena.w.sandbox.pid(name);
     let pids = [server("kube-apiserver"), server("etcd"), collector.map(Process::pid), Some(std::process::id())];
     let used = || pids.map(|pid| pid.map_or(Duration::ZERO, |pid| Usage::of(pid).cpu));
@@ -15,23 +17,24 @@ fn cost(arena: &Arena, collector: Option<&Process>, work: impl FnOnce()) -> [f64
     let (before, began) = (used(), Instant::now());
     work();
     let (after, took) = (used(), began.elapsed());
-    std::array::from_fn(|n| if n < 4 { after[n] - before[n] } else { took }.as_secs_f64() * 1e6 / COUNT as f64)
+    std::array::from_fn(|n| if n < 4 { after[n] - before[n] } else { took }.as_secs_f64() * 1e6 / count as f64)
 }
 
 pub fn cpu(_: &mut Figures) {
-    let arena = Arena::new(1);
-    let bare = |collector: Option<Process>| {
-        let uid = unknown_uid();
+    let bare = |is_watched: bool| {
+        let (arena, uid) = (Arena::new(1), unknown_uid());
+        let collector = is_watched.then(|| arena.w.run(UNLIMITED));
         let objects = arena.fill(COUNT, |_, object| object.labelled(OWNER, &uid));
-        cost(&arena, collector.as_ref(), || arena.delete_all(&objects))
+        cost(&arena, COUNT, collector.as_ref(), || arena.delete_all(&objects))
     };
     let tether = || {
+        let arena = Arena::new(1);
         let collector = arena.w.run(UNLIMITED);
         let owners = arena.owners(1, COUNT);
-        cost(&arena, Some(&collector), || _ = arena.collect(&owners))
+        cost(&arena, COUNT, Some(&collector), || _ = arena.collect(&owners))
     };
-    let runs: Vec<_> = (0..3).map(|_| [bare(None), bare(Some(arena.w.run(UNLIMITED))), tether()]).collect();
-    println!("    µs an object: API server, etcd, kube-tether, this client; elapsed");
+    let runs: Vec<_> = (0..3).map(|_| [bare(false), bare(true), tether()]).collect();
+    println!("    {COLUMNS}");
     for (n, who) in ["the bare client", "the same, while kube-tether only watches", "kube-tether"].iter().enumerate() {
         let medians: [f64; 5] = std::array::from_fn(|part| median(runs.iter().map(|run| run[n][part]).collect()));
         println!("    {medians:>5.0?}  {who}");

@@ -10,17 +10,17 @@ const RATE: f64 = 250.0;
 const BURST: f64 = 25.0;
 
 pub fn three_thousand(figures: &mut Figures) {
-    let arena = Arena::new(10);
-    let [bare, tether] = interleaved(7, [&|| arena.bare(3000), &|| arena.tether(3000, UNLIMITED)]);
+    let [bare, tether] = interleaved(7, [&|| Arena::new(10).bare(3000), &|| Arena::new(10).tether(3000, UNLIMITED)]);
     figures.note("deletes a second, bare client, 3,000 ConfigMaps in 10 namespaces", 3000.0 / bare);
     figures.at_least("of the bare client's rate", bare / tether, 0.8);
 }
 
 pub fn ten_thousand(figures: &mut Figures) {
     const COUNT: usize = 10_000;
-    let arena = Arena::new(1);
-    let unthrottled = || arena.built_in(COUNT, "--kube-api-qps=100000 --kube-api-burst=100000");
-    let rates = interleaved(5, [&|| arena.bare(COUNT), &|| arena.tether(COUNT, UNLIMITED), &unthrottled])
+    // A control plane slows down as its history grows, which would favour whoever runs first.
+    let arena = || Arena::new(1);
+    let unthrottled = || arena().built_in(COUNT, "--kube-api-qps=100000 --kube-api-burst=100000");
+    let rates = interleaved(7, [&|| arena().bare(COUNT), &|| arena().tether(COUNT, UNLIMITED), &unthrottled])
         .map(|took| COUNT as f64 / took);
     let bars = [("bare client", rates[0]), ("kube-tether", rates[1]), ("built-in collector", rates[2])];
     bars.iter().for_each(|(who, rate)| figures.note(&format!("deletes a second, {who}"), *rate));
@@ -28,6 +28,7 @@ pub fn ten_thousand(figures: &mut Figures) {
     figures.at_least("times the unthrottled built-in collector", rates[1] / rates[2], 1.2);
     chart::draw("unthrottled", "10,000 dependents, no rate limit: deletes a second", &bars);
 
+    let arena = arena();
     let (_collector, proxy) = arena.w.run_behind_proxy(UNLIMITED);
     let owners = arena.owners(1, COUNT);
     proxy.take_calls();
