@@ -21,7 +21,7 @@ pub fn pairs(bytes: &[u8]) -> Result<Vec<Pair>, Error> {
         if text.is_empty() || text.starts_with('#') || text.trim_end() == "---" {
             continue;
         }
-        let text = text.strip_prefix("export").filter(|rest| rest.starts_with([' ', '\t'])).unwrap_or(text);
+        let text = text.strip_prefix("export").filter(|rest| rest.starts_with(char::is_whitespace)).unwrap_or(text);
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || "_-.".contains(c));
         let Some((name, rest)) = text.split_once(['=', ':']).filter(|(name, _)| is_name(name.trim())) else {
             return Err(Error::syntax(line, "expected NAME=value; a value of several lines goes in quotes"));
@@ -40,7 +40,7 @@ pub fn pairs(bytes: &[u8]) -> Result<Vec<Pair>, Error> {
 
 /// A comment starts at a `#` after a space. One inside a word belongs to the value.
 fn unquoted(text: &str) -> &str {
-    let comment = text.match_indices('#').map(|(at, _)| at).find(|at| text[..*at].ends_with([' ', '\t']));
+    let comment = text.match_indices('#').map(|(at, _)| at).find(|at| text[..*at].ends_with(char::is_whitespace));
     text[..comment.unwrap_or(text.len())].trim()
 }
 
@@ -90,6 +90,7 @@ mod tests {
         for (text, value) in [
             ("# note\r\n\r\nA=x\r\n", "x"),
             ("export A = x y  # note", "x y"),
+            ("export\u{a0}A=x\u{a0}#\u{a0}note", "x"),
             ("A: c=d", "c=d"),
             ("A=http://h/p#part", "http://h/p#part"),
             ("A=", ""),
