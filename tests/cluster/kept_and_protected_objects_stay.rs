@@ -155,8 +155,7 @@ fn with_the_endpoints_of_a_service_whose_kind_is_excluded() {
     let (owner, away) = (w.owner("default"), w.namespace());
     let stay = [service(&away, "web"), object("v1", "Endpoints", &away, "web")].map(|object| w.give(&owner, object));
     let goes = w.give(&owner, config_map(&away, "web"));
-    w.delete(&owner);
-    w.wait_gone(&owner);
+    w.collect(&owner);
     w.assert_gone([&goes]);
     w.assert_alive(&stay);
 }
