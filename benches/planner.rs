@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use kube_tether::internals::{Feed, Index, Kind, Object, Plan, Policies, Protection};
+use kube_tether::internals::{Feed, Index, KEEP_MARKS, Kind, Object, Plan, Policies, Protection};
 
 const LABEL: &str = "kube-tether.dev/owner";
 const OWNER: &str = "5f0c1c9e-7c55-4a55-9d0e-3c1f3b7f2a10";
@@ -22,7 +22,7 @@ fn objects(count: usize) -> Vec<Object> {
         let mut object = Object::new(kinds[n % 3].clone(), "team", &format!("object-{n}"), &format!("{n:036}"));
         object.labels = [("app.kubernetes.io/name", "shop"), (LABEL, OWNER)].into_iter().collect();
         object.marks.stamp = Some(object.reference().into());
-        object.marks.keep = n.is_multiple_of(10).then_some("kube-tether.dev/keep");
+        object.marks.keep = KEEP_MARKS.first().filter(|_| n.is_multiple_of(10));
         object
     };
     (0..count).map(object).collect()

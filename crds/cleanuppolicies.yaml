@@ -46,6 +46,114 @@ spec:
           spec:
             description: Which objects are owners, and how their dependents are marked and collected.
             properties:
+              byName:
+                description: |-
+                  Further ways in which a dependent names its owner: by name, in labels or annotations. Nothing is written to such a
+                  dependent.
+                items:
+                  description: Where on a dependent its owner's name is written.
+                  properties:
+                    name:
+                      description: The label or the annotation that holds the owner's name.
+                      properties:
+                        annotation:
+                          description: The key of an annotation.
+                          nullable: true
+                          type: string
+                        label:
+                          description: The key of a label.
+                          nullable: true
+                          type: string
+                        value:
+                          description: The same for every dependent. Only for the namespace.
+                          nullable: true
+                          type: string
+                      type: object
+                    namespace:
+                      description: |-
+                        The label or the annotation that holds the owner's namespace, or that namespace as a value. Leave it out for a
+                        cluster-scoped owner.
+                      nullable: true
+                      properties:
+                        annotation:
+                          description: The key of an annotation.
+                          nullable: true
+                          type: string
+                        label:
+                          description: The key of a label.
+                          nullable: true
+                          type: string
+                        value:
+                          description: The same for every dependent. Only for the namespace.
+                          nullable: true
+                          type: string
+                      type: object
+                    selector:
+                      description: Only objects that match are dependents. It is required where no label is read.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: Requirements on the presence and the values of labels.
+                          items:
+                            properties:
+                              key:
+                                description: The label's key.
+                                type: string
+                              operator:
+                                description: In, NotIn, Exists or DoesNotExist.
+                                enum:
+                                - In
+                                - NotIn
+                                - Exists
+                                - DoesNotExist
+                                type: string
+                              values:
+                                description: At least one value for In and NotIn; none for Exists and DoesNotExist.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: Labels that must have exactly these values.
+                          type: object
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
+              delay:
+                description: |-
+                  How long after the owner's deletion the cleanup starts, such as 15m or 1h30m. The annotation
+                  kube-tether.dev/skip-delay: "true" on the owner skips the wait.
+                maxLength: 32
+                nullable: true
+                pattern: "^([0-9]{1,6}(s|m|h|d))+$"
+                type: string
+              kinds:
+                description: The kinds in which dependents can be. Only these are watched and listed for this policy. Without it, all are.
+                items:
+                  properties:
+                    group:
+                      default: ""
+                      description: The API group without a version. Empty for the core group.
+                      maxLength: 253
+                      pattern: "^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"
+                      type: string
+                    kind:
+                      description: The kind, such as ConfigMap.
+                      maxLength: 63
+                      minLength: 1
+                      type: string
+                  required:
+                  - kind
+                  type: object
+                type: array
               label:
                 default: kube-tether.dev/owner
                 description: The label whose value, on a dependent, is its owner's UID. Immutable.

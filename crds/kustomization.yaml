@@ -5,5 +5,6 @@ kind: Kustomization
 resources:
 - cleanuppolicies.yaml
 - tethers.yaml
+- safeguards.yaml
 - templates.yaml
 - templateinstances.yaml

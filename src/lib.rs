@@ -9,6 +9,7 @@
 //! ```
 
 mod api;
+mod audit;
 mod broker;
 mod cli;
 mod cluster;
@@ -33,6 +34,7 @@ mod template;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::index::{Feed, Index};
+    pub use crate::model::marks::KEEP_MARKS;
     pub use crate::model::{Kind, Object};
     pub use crate::plan::{Plan, Policies, Protection};
 }

@@ -2,8 +2,10 @@
 
 mod policy;
 mod record;
+mod safeguard;
 mod template;
 
 pub use policy::*;
 pub use record::*;
+pub use safeguard::*;
 pub use template::*;

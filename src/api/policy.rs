@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{GroupKind, Selector, names};
+use crate::model::{GroupKind, NameMapping, Selector, names};
 
 /// Which objects are owners, and how their dependents are marked and collected.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -39,6 +39,18 @@ pub struct CleanupPolicySpec {
         ])
     )]
     pub label: String,
+    /// Further ways in which a dependent names its owner: by name, in labels or annotations. Nothing is written to such a
+    /// dependent.
+    #[serde(default, rename = "byName", skip_serializing_if = "Vec::is_empty")]
+    pub by_name: Vec<NameMapping>,
+    /// The kinds in which dependents can be. Only these are watched and listed for this policy. Without it, all are.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<DependentKind>,
+    /// How long after the owner's deletion the cleanup starts, such as 15m or 1h30m. The annotation
+    /// kube-tether.dev/skip-delay: "true" on the owner skips the wait.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32), pattern(r"^([0-9]{1,6}(s|m|h|d))+$"))]
+    pub delay: Option<String>,
     /// Label: the label makes an object a dependent. Stamp: it also needs the annotation kube-tether.dev/stamp, set to
     /// its own Kind.group/namespace/name, which tells it from objects that a controller copied the label to.
     #[serde(default, rename = "match")]
@@ -63,6 +75,12 @@ pub struct CleanupPolicySpec {
 impl CleanupPolicy {
     pub fn ready_condition(&self) -> Option<&Condition> {
         self.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == "Ready")
+    }
+
+    /// Whether the admission rules are known to guard every way in which this generation of the policy marks a dependent.
+    /// Until they are, it deletes nothing.
+    pub fn is_guarded(&self) -> bool {
+        self.spec.by_name.is_empty()
     }
 
     pub fn is_ready(&self) -> bool {
@@ -91,6 +109,17 @@ pub struct OwnerKind {
     /// finalizer, and nothing is deleted. An empty selector matches nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct DependentKind {
+    /// The API group without a version. Empty for the core group.
+    #[serde(default)]
+    #[schemars(length(max = 253), pattern(r"^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$"))]
+    pub group: String,
+    /// The kind, such as ConfigMap.
+    #[schemars(length(min = 1, max = 63))]
+    pub kind: String,
 }
 
 impl OwnerKind {

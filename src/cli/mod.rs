@@ -3,6 +3,7 @@
 //! Exit codes: 0 success, 1 failure, 2 wrong usage, 130 interrupted. `audit --fail` adds 3 and 4.
 
 mod adopt;
+mod advice;
 mod audit;
 mod broker;
 mod completions;

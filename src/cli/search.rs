@@ -6,7 +6,8 @@ use anyhow::anyhow;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::tuning::{Grace, Scope};
-use crate::collect::{Audit, Collector, Inquiry, Reach};
+use crate::audit::Audit;
+use crate::collect::{Collector, Inquiry, Reach};
 use crate::model::check_label_key;
 
 #[derive(clap::Args)]

@@ -12,11 +12,12 @@ use super::terminal::{Consent, Page, say, warn};
 use super::tuning::{Pace, serving};
 use super::{Exit, Global};
 use crate::api::{Phase, SeenKind, TetherStatus};
+use crate::audit::Audit;
 use crate::cluster::record_kind;
-use crate::collect::{Audit, Case, Cleanup, Collector, End, Progress, Reach, Subject};
+use crate::collect::{Case, Cleanup, Collector, End, Progress, Reach, Subject};
 use crate::model::is_label_value;
 use crate::model::text::count;
-use crate::plan::{Lateness, Whereabouts};
+use crate::plan::{Lateness, OwnerStatus};
 
 const OWNERS_AT_ONCE: usize = 200;
 
@@ -138,12 +139,12 @@ impl Args {
                 audit.doubt.clone().filter(|_| !case.record.as_ref().is_some_and(|record| record.is_evidence()));
             let is_unknown = is_uuid(&case.rules.owner)
                 && case.evidence().is_none()
-                && matches!(case.owner, Whereabouts::Gone | Whereabouts::Unrecorded);
+                && matches!(case.owner, OwnerStatus::Gone | OwnerStatus::Unrecorded);
             let subject = match (&case.owner, doubt) {
-                (Whereabouts::Unreadable(why), _) if is_named => {
+                (OwnerStatus::Unreadable(why), _) if is_named => {
                     bail!("the owner {} may be alive, so nothing was deleted: {why}", name(&case))
                 }
-                (Whereabouts::Unrecorded, Some(doubt)) if is_named => {
+                (OwnerStatus::Unrecorded, Some(doubt)) if is_named => {
                     bail!(
                         "the owner {} may be alive, so nothing was deleted: {doubt}; pass --owner-kind to say where it would be",
                         name(&case)
@@ -180,7 +181,7 @@ impl Args {
 /// The owner of `case`, if its record proves it gone and no policy says only to report that.
 fn orphaned(collector: &Collector, case: &Case) -> Option<Subject> {
     let record =
-        case.evidence().filter(|record| record.status.phase != Phase::Released && case.owner == Whereabouts::Gone)?;
+        case.evidence().filter(|record| record.status.phase != Phase::Released && case.owner == OwnerStatus::Gone)?;
     (!collector.policies().only_reports(record)).then(|| Subject::Gone { record: record.clone(), policy: None })
 }
 

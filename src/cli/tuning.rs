@@ -54,6 +54,15 @@ impl Scope {
         }
     }
 
+    /// A collector for a command that only reads, and what it could not read of kube-tether's own kinds.
+    pub async fn reader(&self, global: &super::Global) -> anyhow::Result<(Collector, Vec<(String, String)>)> {
+        let collector = Collector::new(global.connect().await?, self.settings(Limits::DEFAULT)).await?;
+        let policies = collector.cluster.policies().await;
+        collector.policies.send_replace(Arc::new(Policies::new(policies.iter().flatten())));
+        let unread = policies.err().map(|failure| (crate::cluster::policy_kind().id.to_string(), failure.to_string()));
+        Ok((collector, unread.into_iter().collect()))
+    }
+
     /// A collector for one command, which knows the policies as they are now.
     pub async fn collector(&self, cluster: Cluster, limits: Limits) -> anyhow::Result<Collector> {
         let collector = Collector::new(cluster, self.settings(limits)).await?;

@@ -90,6 +90,8 @@ impl Cluster {
                     }
                     if seen.insert(kind.resource()) {
                         catalog.kinds.push(Arc::new(kind));
+                    } else if let Some(first) = catalog.kinds.iter_mut().rfind(|first| first.id == kind.id) {
+                        Arc::make_mut(first).other_versions.push(kind.version);
                     }
                 }
             }

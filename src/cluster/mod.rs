@@ -2,6 +2,7 @@
 
 mod call;
 mod changes;
+mod concurrency;
 mod config;
 mod credentials;
 mod discovery;
@@ -10,7 +11,6 @@ mod failure;
 mod instances;
 mod objects;
 mod records;
-mod slots;
 mod watch;
 mod wire;
 
@@ -20,6 +20,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub use call::Call;
+pub use concurrency::ConcurrencyLimit;
 pub use config::Connection;
 use credentials::Credentials;
 pub use failure::Failure;
@@ -29,7 +30,6 @@ use kube::client::Body;
 pub use objects::{Deletion, Precondition, Propagation};
 pub use records::{policy_kind, record_kind};
 use serde::de::DeserializeOwned;
-pub use slots::Slots;
 use tokio::time::Instant;
 pub use watch::{Backoff, Change};
 pub use wire::{AnyChange, Decode};
@@ -41,7 +41,7 @@ const MAX_THROTTLED_TRIES: u32 = 6;
 pub struct Cluster {
     credentials: Arc<Credentials>,
     /// Bounds the requests in flight, and with them the connections: kube speaks HTTP/1.1.
-    queue: Option<Arc<Slots>>,
+    queue: Option<Arc<ConcurrencyLimit>>,
     fence: Option<Arc<Fence>>,
     impersonation: Arc<[(HeaderName, HeaderValue)]>,
     waits_when_throttled: bool,
@@ -52,7 +52,7 @@ impl Cluster {
     pub async fn connect(connection: Connection) -> anyhow::Result<Self> {
         Ok(Self {
             credentials: Arc::new(Credentials::load(connection).await?),
-            queue: Some(Arc::new(Slots::new(32))),
+            queue: Some(Arc::new(ConcurrencyLimit::new(32))),
             fence: None,
             impersonation: Arc::new([]),
             waits_when_throttled: true,

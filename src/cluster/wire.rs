@@ -95,13 +95,14 @@ impl Decode for Object {
             namespace: metadata.namespace,
             name: metadata.name,
             generate_name: metadata.generate_name,
+            marks: Marks::read(&metadata.uid.0, &labels, |key| annotations.get(key).map(|value| &*value.0)),
+            annotations: annotations.iter().map(|(key, value)| (&key.0, &value.0)).collect(),
             uid: metadata.uid.0.into(),
             resource_version: metadata.resource_version,
             created: metadata.creation_timestamp.unwrap_or_default(),
             deleted: metadata.deletion_timestamp,
             finalizers: metadata.finalizers.unwrap_or_default(),
             owner_refs: metadata.owner_references.unwrap_or_default(),
-            marks: Marks::read(&labels, |key| annotations.get(key).map(|value| &*value.0)),
             labels,
         }))
     }

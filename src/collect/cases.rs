@@ -7,13 +7,13 @@ use super::{Collector, Depth};
 use crate::api::Record;
 use crate::cluster::Failure;
 use crate::model::{Kind, Object, names};
-use crate::plan::{Finding, Lateness, Plan, Role, Rules, Standings, Whereabouts, judge};
+use crate::plan::{Finding, Lateness, OwnerStatus, Plan, Role, Rules, Standings, judge};
 
 pub struct Case {
     pub rules: Rules,
     /// The record of the UID, whether or not it counts.
     pub record: Option<Record>,
-    pub owner: Whereabouts,
+    pub owner: OwnerStatus,
     pub plan: Plan,
 }
 
@@ -21,6 +21,16 @@ impl Case {
     /// The record, if it is evidence about this label.
     pub fn evidence(&self) -> Option<&Record> {
         self.record.as_ref().filter(|record| record.is_evidence() && record.status.label == self.rules.label)
+    }
+
+    /// The owner's kind, namespace and name, if they are known.
+    pub fn owner_name(&self) -> Option<&crate::api::OwnerName> {
+        self.record.as_ref().map(|record| &record.owner)
+    }
+
+    /// Empty for a name that no owner is known to have had.
+    pub fn owner_uid(&self) -> &str {
+        &self.rules.owner
     }
 
     pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {

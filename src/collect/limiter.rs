@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use governor::{DefaultDirectRateLimiter, Quota};
 use tokio::sync::Mutex;
 
-use crate::cluster::Slots;
+use crate::cluster::ConcurrencyLimit;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -20,7 +20,7 @@ impl Limits {
 
 pub struct Limiter {
     rate: Option<DefaultDirectRateLimiter>,
-    slots: Slots,
+    slots: ConcurrencyLimit,
     /// tokio's mutex is first come, first served.
     queue: Mutex<()>,
 }
@@ -35,7 +35,7 @@ impl Limiter {
         let quota = NonZeroU32::new(limits.rate).map(|rate| Quota::per_second(rate).allow_burst(burst));
         Self {
             rate: quota.map(DefaultDirectRateLimiter::direct),
-            slots: Slots::new(limits.concurrency),
+            slots: ConcurrencyLimit::new(limits.concurrency),
             queue: Mutex::new(()),
         }
     }

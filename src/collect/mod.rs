@@ -7,7 +7,6 @@
 //!           ends when a survey begun after the last delete finds no dependent
 //! ```
 
-mod audit;
 mod cases;
 mod cleanup;
 mod containers;
@@ -16,13 +15,14 @@ mod health;
 mod limiter;
 mod obstacle;
 mod owners;
+mod scan;
+mod search;
 mod survey;
 mod waiting;
 
 use std::convert::Infallible;
 use std::sync::Arc;
 
-pub use audit::{Audit, BadReference, Flaw, Inquiry, Reach, Stuck};
 pub use cases::Case;
 pub use cleanup::{Cleanup, End, HICCUP, Progress, Subject};
 pub use delete::OUTCOMES;
@@ -31,6 +31,8 @@ pub use limiter::Limits;
 pub use obstacle::{Obstacle, blockers};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
+pub use scan::Scan;
+pub use search::{Inquiry, Owners, Reach};
 pub use survey::Depth;
 use tokio::sync::watch;
 
@@ -101,6 +103,14 @@ impl Collector {
 
     pub fn policies(&self) -> Arc<Policies> {
         self.policies.borrow().clone()
+    }
+
+    pub fn protection(&self) -> Arc<Protection> {
+        self.settings.protection.clone()
+    }
+
+    pub fn exclusions(&self) -> Exclusions {
+        self.settings.exclusions.clone()
     }
 
     /// The kinds in which dependents are looked for.

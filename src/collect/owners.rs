@@ -7,27 +7,27 @@ use super::Collector;
 use crate::api::{Phase, Record};
 use crate::cluster::Failure;
 use crate::model::{GroupKind, Kind, Object, Uid};
-use crate::plan::{Ancestry, Link, Role, Rules, Standing, Standings, Whereabouts};
+use crate::plan::{Ancestry, Link, OwnerStatus, Role, Rules, Standing, Standings};
 
 impl Collector {
     /// What has become of the owner that `record` names.
-    pub async fn locate(&self, record: &Record) -> Whereabouts {
+    pub async fn locate(&self, record: &Record) -> OwnerStatus {
         let owner = &record.owner;
         let why = match self.catalog().get(&owner.id()) {
             Some(kind) => match self.cluster.get::<Object>(kind, &owner.namespace, &owner.name).await {
-                Ok(Some(now)) if now.uid == record.owner_uid => return Whereabouts::Alive(now.into()),
-                Ok(Some(now)) => return Whereabouts::Replaced(now.into()),
-                Ok(None) => return Whereabouts::Gone,
+                Ok(Some(now)) if now.uid == record.owner_uid => return OwnerStatus::Alive(now.into()),
+                Ok(Some(now)) => return OwnerStatus::Replaced(now.into()),
+                Ok(None) => return OwnerStatus::Gone,
                 Err(failure @ Failure::NotServed(_)) => failure.to_string(),
-                Err(failure) => return Whereabouts::Unreadable(failure.to_string()),
+                Err(failure) => return OwnerStatus::Unreadable(failure.to_string()),
             },
             None => format!("the kind {} is not served", owner.id()),
         };
         match &record.status.owner_crd {
             Some(crd) if self.cluster.get::<Object>(&Kind::crd().into(), "", crd).await == Ok(None) => {
-                Whereabouts::Gone
+                OwnerStatus::Gone
             }
-            _ => Whereabouts::Unreadable(why),
+            _ => OwnerStatus::Unreadable(why),
         }
     }
 
@@ -60,11 +60,11 @@ impl Collector {
         let live = Standing::Live(record.status.matching);
         let collected = record.is_evidence() && record.status.phase == Phase::Collected;
         Ok(match self.locate(&record).await {
-            Whereabouts::Unreadable(why) => return Err(Failure::Unavailable(why)),
+            OwnerStatus::Unreadable(why) => return Err(Failure::Unavailable(why)),
             _ if collected => Standing::Over,
-            Whereabouts::Alive(owner) => self.standing_of(&owner),
+            OwnerStatus::Alive(owner) => self.standing_of(&owner),
             // After a restore, the new owner has yet to adopt them.
-            Whereabouts::Replaced(_) => live,
+            OwnerStatus::Replaced(_) => live,
             _ if record.status.keep_dependents => live,
             _ => Standing::Over,
         })
@@ -118,7 +118,7 @@ impl Collector {
             },
             Link::Owner { uid, .. } => {
                 let Some(record) = self.cluster.record(uid).await? else { return Ok(None) };
-                return Ok(if let Whereabouts::Alive(owner) = self.locate(&record).await { Some(owner) } else { None });
+                return Ok(if let OwnerStatus::Alive(owner) = self.locate(&record).await { Some(owner) } else { None });
             }
         };
         Ok(self.cluster.get(&kind, &from.namespace, name).await?.map(Arc::new))

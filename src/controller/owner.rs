@@ -14,7 +14,7 @@ use crate::api::{Mode, OwnerName, Phase, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
 use crate::collect::{Obstacle, blockers};
 use crate::model::{Object, Uid, names};
-use crate::plan::{Policy, Whereabouts};
+use crate::plan::{OwnerStatus, Policy};
 
 /// How long other finalizers may keep a cleanup from starting before that is reported.
 const OTHER_FINALIZERS: Duration = Duration::from_secs(10);
@@ -47,9 +47,9 @@ impl Controller {
         };
         let Some(record) = record.filter(needs_a_look) else { return Ok(None) };
         match self.collector.locate(&record).await {
-            Whereabouts::Alive(owner) => self.look_after(owner, Some(record), bell).await,
-            Whereabouts::Unreadable(_) if record.status.phase.is_final() => Ok(None),
-            Whereabouts::Unreadable(why) => Err(Failure::Unavailable(why)),
+            OwnerStatus::Alive(owner) => self.look_after(owner, Some(record), bell).await,
+            OwnerStatus::Unreadable(_) if record.status.phase.is_final() => Ok(None),
+            OwnerStatus::Unreadable(why) => Err(Failure::Unavailable(why)),
             _ if self.orders.contains(uid) => self.collect_orphans(&record, bell).await,
             _ => self.note_disappearance(&record).await.map(|()| None),
         }

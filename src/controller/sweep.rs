@@ -14,7 +14,7 @@ use crate::api::{Held, Phase, Record, TetherStatus};
 use crate::cluster::Failure;
 use crate::collect::{Case, Progress};
 use crate::model::Uid;
-use crate::plan::{Finding, Orphans, Whereabouts, ration};
+use crate::plan::{Finding, Orphans, OwnerStatus, ration};
 
 /// How many records share one survey, when they are checked for being no longer needed.
 const CLEARED_AT_ONCE: usize = 1000;
@@ -86,10 +86,10 @@ impl Controller {
         let owner = match &record {
             // A kind that hangs must not cost the sweep a timeout for each of its owners.
             Some(record) => match self.owner_lists.get(&record.owner.id()).and_then(|list| list.clone().err()) {
-                Some(failure @ Failure::TimedOut(_)) => Whereabouts::Unreadable(failure.to_string()),
+                Some(failure @ Failure::TimedOut(_)) => OwnerStatus::Unreadable(failure.to_string()),
                 _ => self.collector.locate(record).await,
             },
-            None => Whereabouts::Unrecorded,
+            None => OwnerStatus::Unrecorded,
         };
         let (objects, mut cases) = (self.index.objects(uid), Vec::new());
         for (label, _) in self.collector.policies().labels() {
@@ -106,8 +106,8 @@ impl Controller {
         let status = &record.status;
         let count = case.plan.dependents().count();
         let is_gone = match case.owner {
-            Whereabouts::Gone => true,
-            Whereabouts::Replaced(_) => false,
+            OwnerStatus::Gone => true,
+            OwnerStatus::Replaced(_) => false,
             _ => return None,
         };
         let has_work = is_gone && (case.plan.has_work() || !status.phase.is_final());

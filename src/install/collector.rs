@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::parts::{account, controller, lease_rules, rule};
+use super::parts::{account, controller, grants, lease_rules, rule};
 use super::{Options, fairness};
 use crate::model::names::{APP, GROUP};
 
@@ -19,8 +19,11 @@ pub fn with_reach(options: &Options, mut rules: Vec<Value>) -> Vec<Value> {
         rule(GROUP, &["tethers/status", "cleanuppolicies/status"], &["update"]),
         rule("events.k8s.io", &["events"], &["create"]),
     ]);
+    // A role of its own, so that it is there also where someone has replaced the collector's role.
+    let safeguards = [rule(GROUP, &["safeguards"], &["get", "list", "watch", "create", "patch"])];
     [
         account(options, APP, &rules, &lease_rules(APP)),
+        grants(&options.namespace, "kube-tether-safeguards", APP, &safeguards, &[]),
         fairness::objects(options),
         controller(options, APP, "run").into(),
     ]

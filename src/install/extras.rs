@@ -57,7 +57,7 @@ pub fn uninstall_hook(options: &Options, narrow: bool) -> Vec<Value> {
     const NAME: &str = "kube-tether-uninstall";
     let verbs = ["get", "list", "patch"];
     let mut everywhere = if narrow { named_kinds(&verbs) } else { vec![rule("*", &["*"], &verbs)] };
-    everywhere.push(rule(GROUP, &["tethers/status"], &["update"]));
+    everywhere.extend([rule(GROUP, &["tethers/status"], &["update"]), rule(GROUP, &["safeguards"], &["list"])]);
     let mut pod = pod(options, NAME, &["uninstall", "--yes", "--namespace", &options.namespace]);
     pod["spec"]["restartPolicy"] = "Never".into();
     let job = json!({"spec": {"backoffLimit": 2, "template": pod}});

@@ -24,7 +24,7 @@ use serde_json::{Value, json};
 pub use broker::NAME as BROKER;
 pub use templates::NAME as TEMPLATES;
 
-use crate::api::{CleanupPolicy, Template, TemplateInstance, Tether};
+use crate::api::{CleanupPolicy, Safeguard, Template, TemplateInstance, Tether};
 use crate::manifest;
 use crate::model::{names, namespace_name};
 
@@ -45,7 +45,7 @@ impl Default for Options {
 }
 
 pub fn crds() -> Vec<Value> {
-    [CleanupPolicy::crd(), Tether::crd(), Template::crd(), TemplateInstance::crd()]
+    [CleanupPolicy::crd(), Tether::crd(), Safeguard::crd(), Template::crd(), TemplateInstance::crd()]
         .into_iter()
         .map(|crd| parts::branded(json!(crd)))
         .collect()

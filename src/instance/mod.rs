@@ -33,7 +33,7 @@ use prometheus_client::registry::Registry;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::Instant;
 
-use crate::cluster::{Change, Cluster, Failure, Slots, instance_kind};
+use crate::cluster::{Change, Cluster, ConcurrencyLimit, Failure, instance_kind};
 use crate::model::names::INSTANTIATE_FINALIZER;
 use crate::model::{Object, Uid};
 
@@ -67,7 +67,7 @@ struct Context {
     settings: Settings,
     /// Whoever worked before this process did has sent nothing since.
     started: Instant,
-    turns: Slots,
+    turns: ConcurrencyLimit,
 }
 
 /// What the watch tells a worker.
@@ -104,7 +104,7 @@ impl From<crate::template::Error> for Halt {
 
 /// Works until it is dropped. `watching` is told whether the instances can be listed.
 pub async fn run(cluster: Cluster, metrics: Metrics, settings: Settings, watching: impl Fn(bool)) -> Infallible {
-    let context = Context { cluster, metrics, settings, started: Instant::now(), turns: Slots::new(8) };
+    let context = Context { cluster, metrics, settings, started: Instant::now(), turns: ConcurrencyLimit::new(8) };
     let (kind, (sender, mut changes)) = (instance_kind(), mpsc::unbounded_channel());
     let mut watch = Box::pin(context.cluster.follow::<Object>(&kind, None, |change| _ = sender.send(change)));
     let mut signals: HashMap<Uid, Rc<Signal>> = HashMap::new();

@@ -49,6 +49,8 @@ pub enum Origin {
 pub struct Kind {
     pub id: GroupKind,
     pub version: String,
+    /// The further versions in which it is served.
+    pub other_versions: Vec<String>,
     pub plural: String,
     /// The singular and the short names.
     pub aliases: Vec<String>,
@@ -66,6 +68,7 @@ impl Kind {
             origin: if is_built_in(&id.group) { Origin::BuiltIn } else { Origin::Aggregated },
             id,
             version: api_version.rsplit('/').next().unwrap_or_default().to_owned(),
+            other_versions: Vec::new(),
             plural: plural.to_owned(),
             aliases: Vec::new(),
             namespaced,

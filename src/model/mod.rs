@@ -2,6 +2,8 @@
 
 mod catalog;
 mod kind;
+mod link;
+pub mod marks;
 pub mod names;
 mod object;
 mod selector;
@@ -9,5 +11,7 @@ pub mod text;
 
 pub use catalog::{Catalog, Exclusions, is_never_watched};
 pub use kind::{GroupKind, Kind, Origin};
-pub use object::{Labels, Marks, Object, OwnerRef, Uid, reference};
+pub use link::{NameMapping, OwnerKey, OwnerLink, Source, is_uid};
+pub use marks::Marks;
+pub use object::{Annotations, Labels, Object, OwnerRef, Uid, reference};
 pub use selector::{Selector, check_label_key, is_label_value, namespace_name};

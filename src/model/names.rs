@@ -14,6 +14,9 @@ pub const KEEP: &str = "kube-tether.dev/keep";
 pub const KEEP_DEPENDENTS: &str = "kube-tether.dev/keep-dependents";
 pub const DELETE_WAVE: &str = "kube-tether.dev/delete-wave";
 pub const DELETE_CONTENTS: &str = "kube-tether.dev/delete-contents";
+pub const SKIP_DELAY: &str = "kube-tether.dev/skip-delay";
+/// Holds the UID of a restored object that a person has adopted.
+pub const ADOPTED: &str = "kube-tether.dev/adopted";
 
 /// Holds a TemplateInstance until its last create is settled.
 pub const INSTANTIATE_FINALIZER: &str = "kube-tether.dev/instantiate";

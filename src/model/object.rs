@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::text::shell_word;
-use super::{GroupKind, Kind, names};
+use super::{GroupKind, Kind, Marks, names};
 
 pub type Uid = Arc<str>;
 
@@ -25,6 +25,7 @@ pub struct Object {
     pub finalizers: Box<[String]>,
     pub owner_refs: Box<[OwnerRef]>,
     pub labels: Labels,
+    pub annotations: Annotations,
     pub marks: Marks,
 }
 
@@ -62,6 +63,7 @@ impl Object {
             finalizers: Box::default(),
             owner_refs: Box::default(),
             labels: Labels::default(),
+            annotations: Annotations::default(),
             marks: Marks::default(),
         }
     }
@@ -159,34 +161,39 @@ impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Labels {
     }
 }
 
-/// What an object's annotations say to kube-tether.
+/// An object's short annotations in one allocation. Owners' names are read from these.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Marks {
-    pub stamp: Option<Box<str>>,
-    /// The key of the mark that keeps the object. The admission policies must read these marks the same way.
-    pub keep: Option<&'static str>,
-    pub wave: Option<i32>,
-    pub keep_dependents: bool,
-    pub delete_contents: bool,
+pub struct Annotations(Box<str>);
+
+impl Annotations {
+    /// No name is longer.
+    const LONGEST: usize = 1024;
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.split_terminator('\0').filter_map(|pair| pair.split_once('='))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.iter().find(|(k, _)| *k == key).map(|(_, value)| value)
+    }
+
+    /// Drops the others, before the object is stored for long.
+    pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        *self = self.iter().filter(|(key, _)| is_wanted(key)).collect();
+    }
 }
 
-impl Marks {
-    pub fn read<'a>(labels: &Labels, annotation: impl Fn(&str) -> Option<&'a str>) -> Self {
-        let says = |value: Option<&str>, word| value.is_some_and(|v| v.trim().eq_ignore_ascii_case(word));
-        let argo = |options: &str| options.contains("Delete=false") || options.contains("Prune=false");
-        let flux = [annotation(names::FLUX_PRUNE), labels.get(names::FLUX_PRUNE)];
-        let keeps = [
-            (names::KEEP, says(annotation(names::KEEP), "true")),
-            (names::HELM_POLICY, says(annotation(names::HELM_POLICY), "keep")),
-            (names::ARGO_OPTIONS, annotation(names::ARGO_OPTIONS).is_some_and(argo)),
-            (names::FLUX_PRUNE, flux.into_iter().any(|value| says(value, "disabled"))),
-        ];
-        Self {
-            stamp: annotation(names::STAMP).filter(|stamp| !stamp.is_empty()).map(Box::from),
-            keep: keeps.into_iter().find(|(_, set)| *set).map(|(key, _)| key),
-            wave: annotation(names::DELETE_WAVE).and_then(|wave| wave.trim().parse().ok()),
-            keep_dependents: says(annotation(names::KEEP_DEPENDENTS), "true"),
-            delete_contents: annotation(names::DELETE_CONTENTS) == Some("true"),
+impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Annotations {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        let mut packed = String::new();
+        for (key, value) in pairs {
+            let (key, value) = (key.as_ref(), value.as_ref());
+            // kubectl's copy of the object holds a Secret's data.
+            let is_short = value.len() <= Self::LONGEST && key != "kubectl.kubernetes.io/last-applied-configuration";
+            if is_short && !key.contains(['\0', '=']) && !value.contains('\0') {
+                packed.extend([key, "=", value, "\0"]);
+            }
         }
+        Self(packed.into())
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Labels;
 
 /// A label selector. It must hold at least one requirement, and all of them must match.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Selector {
     /// Labels that must have exactly these values.
@@ -19,7 +19,7 @@ pub struct Selector {
     pub match_expressions: Vec<Requirement>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Requirement {
     /// The label's key.
     pub key: String,
@@ -30,7 +30,7 @@ pub struct Requirement {
     pub values: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 pub enum Operator {
     In,
     NotIn,
@@ -86,6 +86,19 @@ impl Selector {
     /// Whether this selects everything that `other` does, because `other` has all of its requirements.
     pub fn includes(&self, other: &Self) -> bool {
         self.requirements().is_subset(&other.requirements())
+    }
+}
+
+/// The form that a list takes. Only a selector that passes [`Selector::check`] has one.
+impl std::fmt::Display for Selector {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let written = |Requirement { key, operator, values }| match operator {
+            Operator::In => format!("{key} in ({})", values.join(",")),
+            Operator::NotIn => format!("{key} notin ({})", values.join(",")),
+            Operator::Exists => key,
+            Operator::DoesNotExist => format!("!{key}"),
+        };
+        f.write_str(&self.requirements().into_iter().map(written).collect::<Vec<_>>().join(","))
     }
 }
 

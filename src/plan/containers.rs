@@ -10,7 +10,7 @@ impl Rules {
             return None;
         }
         // Controllers copy other tools' marks to their children, whose fate is their parent's.
-        let is_marked = content.marks.keep.filter(|mark| *mark == names::KEEP || content.controller().is_none());
+        let is_marked = content.marks.keep.filter(|mark| mark.key == names::KEEP || content.controller().is_none());
         let role = match self.role(content, standings) {
             Role::Unrelated | Role::Copy(_) => match is_marked {
                 Some(mark) => Role::Kept(format!("it is marked {mark}")),

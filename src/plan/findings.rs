@@ -21,7 +21,7 @@ pub enum Finding {
 
 /// What became of the object that a UID stands for.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Whereabouts {
+pub enum OwnerStatus {
     Alive(Arc<Object>),
     /// The server said so of this very name, or of the kind's CRD.
     Gone,
@@ -33,17 +33,17 @@ pub enum Whereabouts {
 }
 
 /// The finding for `object`, whose `role` was decided with the sweep's lateness. `record` is the one for its label.
-pub fn judge(object: &Object, role: &Role, record: Option<&Record>, owner: &Whereabouts) -> Option<Finding> {
+pub fn judge(object: &Object, role: &Role, record: Option<&Record>, owner: &OwnerStatus) -> Option<Finding> {
     let counts = record.is_some_and(|record| record.is_evidence() && record.status.phase != Phase::Released);
-    let is_gone = matches!(owner, Whereabouts::Gone | Whereabouts::Replaced(_));
+    let is_gone = matches!(owner, OwnerStatus::Gone | OwnerStatus::Replaced(_));
     match (role, owner) {
-        (Role::Unrelated, _) | (_, Whereabouts::Alive(_)) => None,
+        (Role::Unrelated, _) | (_, OwnerStatus::Alive(_)) => None,
         (Role::Copy(_), _) if object.controller().is_some() => None,
         (Role::Copy(_), _) if is_gone => Some(Finding::Copy),
-        (_, Whereabouts::Replaced(_)) => Some(Finding::Replaced),
+        (_, OwnerStatus::Replaced(_)) => Some(Finding::Replaced),
         (Role::Kept(_) | Role::Protected, _) => None,
         (Role::Late, _) => Some(Finding::Late),
-        (Role::Dependent, Whereabouts::Gone) if counts => Some(Finding::Orphaned),
+        (Role::Dependent, OwnerStatus::Gone) if counts => Some(Finding::Orphaned),
         _ => Some(Finding::Unknown),
     }
 }

@@ -27,7 +27,7 @@ pub fn kind(name: &str) -> Arc<Kind> {
 pub fn object(kind_name: &str, name: &str, labels: &[(&str, &str)], annotations: &[(&str, &str)]) -> Object {
     let kind = kind(kind_name);
     let labels = labels.iter().copied().collect();
-    let marks = Marks::read(&labels, |key| annotations.iter().find(|(k, _)| *k == key).map(|(_, value)| *value));
+    let marks = Marks::read("", &labels, |key| annotations.iter().find(|(k, _)| *k == key).map(|(_, value)| *value));
     let namespace = if kind.namespaced { "ns" } else { "" };
     Object { labels, marks, ..Object::new(kind, namespace, name, &format!("{kind_name}-{name}")) }
 }

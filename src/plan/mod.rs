@@ -27,7 +27,7 @@ use std::sync::Arc;
 
 pub use ancestry::{Ancestry, Link};
 pub use comebacks::Comebacks;
-pub use findings::{Finding, Whereabouts, judge};
+pub use findings::{Finding, OwnerStatus, judge};
 pub use policies::{Fault, Policies, Policy};
 pub use protection::Protection;
 pub use ration::{Orphans, ration};

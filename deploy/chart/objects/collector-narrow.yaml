@@ -199,6 +199,37 @@
   - kind: ServiceAccount
     name: kube-tether
     namespace: "{namespace}"
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRole
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-safeguards
+  rules:
+  - apiGroups:
+    - kube-tether.dev
+    resources:
+    - safeguards
+    verbs:
+    - get
+    - list
+    - watch
+    - create
+    - patch
+- apiVersion: rbac.authorization.k8s.io/v1
+  kind: ClusterRoleBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: kube-tether-safeguards
+  roleRef:
+    apiGroup: rbac.authorization.k8s.io
+    kind: ClusterRole
+    name: kube-tether-safeguards
+  subjects:
+  - kind: ServiceAccount
+    name: kube-tether
+    namespace: "{namespace}"
 - apiVersion: flowcontrol.apiserver.k8s.io/v1
   kind: PriorityLevelConfiguration
   metadata:

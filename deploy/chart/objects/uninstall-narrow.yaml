@@ -124,6 +124,12 @@
     - tethers/status
     verbs:
     - update
+  - apiGroups:
+    - kube-tether.dev
+    resources:
+    - safeguards
+    verbs:
+    - list
 - apiVersion: rbac.authorization.k8s.io/v1
   kind: ClusterRoleBinding
   metadata:

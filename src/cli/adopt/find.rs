@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::{Context, bail};
 
 use super::adoption::{Adoption, Source};
+use crate::audit::{Audit, BadReference, Flaw};
 use crate::cli::naming::{Name, Owner, Place};
-use crate::collect::{Audit, BadReference, Collector, Flaw};
+use crate::collect::Collector;
 use crate::model::{GroupKind, Object, Uid, is_label_value, names};
-use crate::plan::{Whereabouts, copy_reason};
+use crate::plan::{OwnerStatus, copy_reason};
 
 /// Adopting must never be a way to have something deleted on the spot.
 async fn new_owner(collector: &Collector, object: Arc<Object>) -> anyhow::Result<Owner> {
@@ -68,7 +69,7 @@ pub async fn replaced(
 ) -> Vec<Adoption> {
     let mut adoptions = Vec::new();
     for case in &audit.cases {
-        let Whereabouts::Replaced(owner) = &case.owner else { continue };
+        let OwnerStatus::Replaced(owner) = &case.owner else { continue };
         if only.is_none_or(|uid| *uid == *owner.uid) {
             let adoption = moved(
                 collector,

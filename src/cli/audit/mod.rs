@@ -4,14 +4,10 @@ mod formats;
 mod html;
 mod report;
 
-use std::sync::Arc;
-
 use super::search::Search;
 use super::terminal::{emit, warn};
 use super::{Exit, Global};
-use crate::cluster::policy_kind;
-use crate::collect::{Collector, Limits, Reach};
-use crate::plan::Policies;
+use crate::collect::Reach;
 use report::Report;
 
 #[derive(clap::Args)]
@@ -35,11 +31,9 @@ enum Format {
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let collector = Collector::new(global.connect().await?, args.search.scope.settings(Limits::DEFAULT)).await?;
-    let policies = collector.cluster.policies().await;
-    collector.policies.send_replace(Arc::new(Policies::new(policies.iter().flatten())));
+    let (collector, unread) = args.search.scope.reader(global).await?;
     let mut audit = args.search.run(&collector, Reach::Everything).await?;
-    audit.unreadable.extend(policies.err().map(|failure| (policy_kind().id.to_string(), failure.to_string())));
+    audit.unreadable.extend(unread);
     let report = Report::new(
         &audit,
         &collector.policies(),

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{Held, Phase, TetherStatus};
-use crate::collect::{Audit, BadReference, Case, Flaw, Stuck};
+use crate::audit::{Audit, BadReference, Flaw, Stuck};
+use crate::cli::advice::Advice;
 use crate::model::text::{count, shell_word};
 use crate::model::{GroupKind, Object, reference};
-use crate::plan::{Finding, Policies, Role, Whereabouts};
+use crate::plan::{Finding, Policies};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -66,14 +66,6 @@ pub struct Report<'a> {
     pub extent: String,
 }
 
-/// Writes the commands that mend. They aim at the cluster that was audited.
-struct Advice<'a> {
-    connection: &'a str,
-    search: &'a str,
-    doubt: Option<&'a str>,
-    policies: &'a Policies,
-}
-
 impl<'a> Report<'a> {
     /// With a `namespace`, only the findings in it and those about its owners.
     pub fn new(audit: &'a Audit, policies: &Policies, namespace: Option<&str>, connection: &str, search: &str) -> Self {
@@ -92,11 +84,11 @@ impl<'a> Report<'a> {
             add(Some((stuck.name.reference(), &stuck.name.namespace)), advice.stuck(stuck));
         }
         for case in &audit.cases {
-            let owner = case.record.as_ref().map(|record| (record.owner.reference(), &*record.owner.namespace));
+            let owner = case.owner_name().map(|name| (name.reference(), &*name.namespace));
             for (object, role, finding) in case.findings() {
                 add(
                     owner.clone(),
-                    Row::new(finding, object, &case.rules.owner, advice.case(case, object, role, finding)),
+                    Row::new(finding, object, case.owner_uid(), advice.case(case, object, role, finding)),
                 );
             }
         }
@@ -141,62 +133,6 @@ impl<'a> Report<'a> {
 }
 
 impl Advice<'_> {
-    fn tether(&self, command: &str) -> String {
-        format!("tether {command}{}{}", self.search, self.connection)
-    }
-
-    fn kubectl(&self, command: &str) -> String {
-        format!("kubectl {command}{}", self.connection)
-    }
-
-    fn case(&self, case: &Case, object: &Object, role: &Role, finding: Finding) -> (String, String) {
-        let (label, status) = (&case.rules.label, case.evidence().map(|record| &record.status));
-        let collect = self.tether(&format!("sweep --uid {}", shell_word(&case.rules.owner)));
-        match (finding, role) {
-            (Finding::Replaced, _) => (
-                "An object of the owner's name exists with another UID, as after a restore.".into(),
-                self.tether("adopt --replaced"),
-            ),
-            (_, Role::Copy(why)) => (
-                format!(
-                    "No live owner has its UID, but it only looks like a dependent ({why}), so no sweep deletes it."
-                ),
-                self.kubectl(&format!("label {} {label}-", object.arguments())),
-            ),
-            (Finding::Late, _) if object.is_restored() => {
-                ("Velero restored it, and its owner may be yet to come.".into(), collect)
-            }
-            (Finding::Late, _) => ("It was created more than the grace after its owner's end.".into(), collect),
-            (Finding::Orphaned, _) if case.evidence().is_some_and(|record| self.policies.only_reports(record)) => (
-                "Its owner is gone. The policy only reports, so it stays until a person names the owner.".into(),
-                collect,
-            ),
-            (Finding::Orphaned, _) => (orphaned(status.and_then(|status| status.held)).into(), self.tether("sweep")),
-            (_, Role::Undecided(why)) => (format!("It may have another owner: {why}."), self.tether("audit")),
-            _ => match (&case.owner, status, self.doubt) {
-                (Whereabouts::Unreadable(why), ..) => (
-                    format!("Its owner cannot be read, and may be alive: {why}"),
-                    format!("tether doctor{}", self.connection),
-                ),
-                (_, Some(TetherStatus { phase: Phase::Released, .. }), _) => {
-                    ("Its owner was released before it went, so nothing says that this should go.".into(), collect)
-                }
-                (.., Some(doubt)) => (
-                    format!(
-                        "No record that counts says whose UID is in {label}. The owner was not found, but {doubt}."
-                    ),
-                    format!("{collect} --owner-kind KIND"),
-                ),
-                _ => (
-                    format!(
-                        "No object has the UID in {label}, and no record that counts shows that it was an owner's."
-                    ),
-                    collect,
-                ),
-            },
-        }
-    }
-
     fn reference(&self, BadReference { object, flaw, .. }: &BadReference) -> (String, String) {
         let message = match flaw {
             Flaw::Crosses(_) if object.kind.namespaced => {
@@ -235,13 +171,5 @@ impl Advice<'_> {
             message: why.clone(),
             fix,
         }
-    }
-}
-
-fn orphaned(held: Option<Held>) -> &'static str {
-    match held {
-        Some(Held::SweepLimit) => "Its owner is gone. It was beyond --sweep-limit, so it waits for a person.",
-        Some(Held::MassDisappearance) => "Its owner is gone, as are most of the policy's, so it waits for a person.",
-        None => "Its owner's record shows that the owner existed, and it is gone.",
     }
 }

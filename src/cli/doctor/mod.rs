@@ -183,7 +183,7 @@ impl Doctor<'_> {
                 self.note(Verdict::Problem, "kinds", format!("{} cannot be listed: {failure}", kind.id));
             }
         }
-        for hidden in self.collector.settings.exclusions.hidden(&self.collector.catalog()) {
+        for hidden in self.collector.exclusions().hidden(&self.collector.catalog()) {
             let text = format!("{hidden} is registered but not served; check its APIService or its CRD, or exclude it");
             self.note(Verdict::Problem, "kinds", text);
         }

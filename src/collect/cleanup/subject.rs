@@ -10,7 +10,7 @@ use super::Cleanup;
 use crate::api::{Mode, OwnerName, Phase, Reason, Record};
 use crate::collect::Obstacle;
 use crate::model::Object;
-use crate::plan::{Policies, Policy, Rules, Whereabouts};
+use crate::plan::{OwnerStatus, Policies, Policy, Rules};
 
 /// How long a proof is good for.
 const PROOF: Duration = Duration::from_secs(2);
@@ -77,11 +77,11 @@ impl Cleanup<'_> {
                         && now.status.phase != Phase::Released
                         && now.status.keep_dependents == self.rules.keep_dependents
                 };
-                now.is_some_and(counts) && self.whereabouts(record).await? == Whereabouts::Gone
+                now.is_some_and(counts) && self.whereabouts(record).await? == OwnerStatus::Gone
             }
             Subject::Chosen { record: Some(record), by_name } => match self.whereabouts(record).await? {
-                Whereabouts::Replaced(_) => *by_name,
-                whereabouts => whereabouts == Whereabouts::Gone,
+                OwnerStatus::Replaced(_) => *by_name,
+                whereabouts => whereabouts == OwnerStatus::Gone,
             },
             Subject::Chosen { record: None, .. } => {
                 // A restore that is under way may have brought the record since.
@@ -92,9 +92,9 @@ impl Cleanup<'_> {
         Ok(holds)
     }
 
-    async fn whereabouts(&self, record: &Record) -> Result<Whereabouts, Obstacle> {
+    async fn whereabouts(&self, record: &Record) -> Result<OwnerStatus, Obstacle> {
         match self.collector.locate(record).await {
-            Whereabouts::Unreadable(why) => {
+            OwnerStatus::Unreadable(why) => {
                 let name = record.owner.reference();
                 let message =
                     format!("Cannot tell whether {name} exists, so nothing is deleted until it can be read: {why}");

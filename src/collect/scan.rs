@@ -16,7 +16,7 @@ use crate::model::{Kind, Object};
 const LISTS_AT_ONCE: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Scan {
+pub struct Scan {
     /// Those that were asked for.
     pub objects: Vec<Arc<Object>>,
     pub count: usize,
@@ -52,7 +52,7 @@ impl Scan {
 }
 
 impl Collector {
-    pub(super) async fn scan(
+    pub async fn scan(
         &self,
         kinds: &[Arc<Kind>],
         selectors: &[Option<&str>],

@@ -1,24 +1,16 @@
-//! A read-only look at the whole cluster: which labelled objects have lost their owner, which ownerReferences cannot
-//! work, and which owners are stuck. It needs `get` and `list`, and nothing installed.
-
-mod references;
-mod scan;
-mod stuck;
+//! Searches the cluster for the owners that objects name.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-pub use references::{BadReference, Flaw};
-use scan::Scan;
-pub use stuck::Stuck;
 
-use super::{Case, Collector};
+use super::{Case, Collector, Scan};
 use crate::api::Record;
 use crate::cluster::{Failure, record_kind};
-use crate::model::{GroupKind, Kind, Object, Uid, names};
-use crate::plan::Whereabouts;
+use crate::model::{GroupKind, Kind, Object, OwnerLink, Uid, names};
+use crate::plan::OwnerStatus;
 
 /// With more owners of one kind than this, one list of the kind is cheaper than a read of each.
 const READS_PER_KIND: usize = 20;
@@ -45,31 +37,20 @@ pub enum Reach {
     Everything,
 }
 
-pub struct Audit {
-    /// For each label and UID whose owner was not found alive.
+/// What has become of the owners that the objects of a scan name.
+pub struct Owners {
+    /// For each owner that was not found alive.
     pub cases: Vec<Case>,
-    /// The UIDs in labels whose owner is alive.
     pub alive: BTreeSet<Uid>,
-    pub bad_references: Vec<BadReference>,
-    pub stuck: Vec<Stuck>,
-    /// What could not be read, and why.
-    pub unreadable: BTreeMap<String, String>,
+    pub named: BTreeSet<Uid>,
+    pub records: HashMap<Uid, Record>,
     /// Why an owner without a record may exist although it was not found. `None` if complete lists lack all of them.
     pub doubt: Option<String>,
-    pub objects: usize,
-    pub kinds: usize,
 }
 
 impl Collector {
-    pub async fn audit(&self, inquiry: &Inquiry<'_>) -> Audit {
+    pub async fn find_cases(&self, scan: &mut Scan, inquiry: &Inquiry<'_>) -> Owners {
         let labels = self.labels_to_search(inquiry.labels);
-        let selectors: Vec<Option<&str>> = match inquiry.reach {
-            Reach::Everything => vec![None],
-            _ => labels.iter().map(|label| Some(label.as_str())).collect(),
-        };
-        let is_labelled = |object: &Object| labels.iter().any(|label| object.owner(label).is_some());
-        let matters = |object: &Object| is_labelled(object) || !object.owner_refs.is_empty() || object.is_terminating();
-        let mut scan = self.scan_scope(&selectors, &matters, inquiry.progress).await;
         // After the objects, so that the owner of each of them has had its chance of a record.
         let records = self.all_records().await.unwrap_or_else(|failure| {
             scan.unreadable.insert(record_kind().id.to_string(), failure.to_string());
@@ -89,7 +70,7 @@ impl Collector {
 
         // A cleanup finds other owners by their record or their policy, and these may have neither.
         let may_live =
-            |uid: &&Uid| owners.get(*uid).is_none_or(|owner| *owner == Whereabouts::Unrecorded && doubt.is_some());
+            |uid: &&Uid| owners.get(*uid).is_none_or(|owner| *owner == OwnerStatus::Unrecorded && doubt.is_some());
         for uid in uids.iter().filter(may_live).filter(|uid| !records.contains_key(*uid)) {
             self.presumed_live.insert(uid.clone());
         }
@@ -102,21 +83,11 @@ impl Collector {
             rules.add_labels(&labels);
             cases.push(Case { plan: self.plan(&rules, &objects).await, rules, record, owner });
         }
-        let (mut bad_references, mut stuck) = (Vec::new(), Vec::new());
-        if inquiry.reach == Reach::Everything {
-            bad_references = self.bad_references(&mut scan).await;
-            stuck = stuck::find(&scan.objects, &records, &uids, &self.policies(), &self.settings.protection);
-        }
-        Audit {
-            cases,
-            alive,
-            bad_references,
-            stuck,
-            doubt,
-            unreadable: scan.unreadable,
-            objects: scan.count,
-            kinds: self.scope().len(),
-        }
+        Owners { cases, alive, named: uids, records, doubt }
+    }
+
+    pub fn links_to_search(&self, given: &[String]) -> Vec<OwnerLink> {
+        self.labels_to_search(given).into_iter().map(OwnerLink::Uid).collect()
     }
 
     fn labels_to_search(&self, given: &[String]) -> BTreeSet<String> {
@@ -142,7 +113,7 @@ impl Collector {
         uids: Vec<Uid>,
         records: &HashMap<Uid, Record>,
         inquiry: &Inquiry<'_>,
-    ) -> (HashMap<Uid, Whereabouts>, Option<String>) {
+    ) -> (HashMap<Uid, OwnerStatus>, Option<String>) {
         // An owner may be newer than the first list of its kind, or than discovery, so only what begins now can show that
         // it is gone.
         let searches = inquiry.reach != Reach::Recorded
@@ -177,12 +148,12 @@ impl Collector {
 
         let locate = async |uid: Uid| match records.get(&uid) {
             Some(record) => (uid, self.locate(record).await),
-            None => (uid, Whereabouts::Unrecorded),
+            None => (uid, OwnerStatus::Unrecorded),
         };
         let still_missing = uids.into_iter().filter(|uid| second.namespace_of(uid).is_none());
         let mut owners: HashMap<_, _> =
             futures::stream::iter(still_missing).map(locate).buffer_unordered(READS_AT_ONCE).collect().await;
-        owners.retain(|_, owner| !matches!(owner, Whereabouts::Alive(_)));
+        owners.retain(|_, owner| !matches!(owner, OwnerStatus::Alive(_)));
         (owners, doubt)
     }
 
@@ -216,7 +187,7 @@ impl Collector {
         (labels.into_iter().map(|label| (label.clone(), carrying(&label))).collect(), scan.unreadable)
     }
 
-    async fn scan_scope(
+    pub async fn scan_scope(
         &self,
         selectors: &[Option<&str>],
         wanted: &dyn Fn(&Object) -> bool,

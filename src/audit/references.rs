@@ -6,8 +6,7 @@ use std::sync::Arc;
 use futures::StreamExt;
 
 use super::READS_AT_ONCE;
-use super::scan::Scan;
-use crate::collect::Collector;
+use crate::collect::{Collector, Scan};
 use crate::model::{GroupKind, Object, OwnerRef};
 
 pub struct BadReference {

@@ -9,11 +9,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// other owner.
 const LOAN: Duration = Duration::from_secs(1);
 
-pub struct Slots(Arc<Semaphore>);
+pub struct ConcurrencyLimit(Arc<Semaphore>);
 
 pub struct Slot(Option<OwnedSemaphorePermit>);
 
-impl Slots {
+impl ConcurrencyLimit {
     pub fn new(count: usize) -> Self {
         Self(Arc::new(Semaphore::new(count)))
     }

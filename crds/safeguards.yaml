@@ -1,0 +1,70 @@
+# Generated from src/install by: TETHER_REGENERATE=1 cargo test --lib generated
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: safeguards.kube-tether.dev
+spec:
+  group: kube-tether.dev
+  names:
+    categories:
+    - kube-tether
+    kind: Safeguard
+    plural: safeguards
+    singular: safeguard
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.paused"
+      name: Paused
+      type: boolean
+    - jsonPath: ".spec.protectNamespaces"
+      name: Protects
+      type: string
+    - jsonPath: ".spec.excludeKinds"
+      name: Excludes
+      type: string
+    - jsonPath: ".spec.reason"
+      name: Reason
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: "A Safeguard keeps kube-tether from deleting: anything at all, certain Namespaces, or certain kinds. The collector and every command obey all Safeguards."
+        properties:
+          spec:
+            description: What must not be deleted. All Safeguards count together.
+            properties:
+              by:
+                description: Who asked for it. It is shown too, and not checked.
+                maxLength: 300
+                type: string
+              excludeKinds:
+                description: Kinds that are left alone, as kubectl names them, or globs such as *.example.com.
+                items:
+                  type: string
+                type: array
+              paused:
+                description: Nothing is deleted while this is true. Owners keep their finalizer.
+                type: boolean
+              protectNamespaces:
+                description: Globs of Namespaces that are never deleted, such as prod-*.
+                items:
+                  type: string
+                type: array
+              reason:
+                description: Why. It is shown on the owners that wait.
+                maxLength: 300
+                type: string
+            type: object
+        required:
+        - spec
+        title: Safeguard
+        type: object
+    served: true
+    storage: true

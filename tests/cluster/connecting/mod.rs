@@ -1,0 +1,1 @@
+//! Reaching a cluster as kubectl does, and what a release consists of.

@@ -1,0 +1,1 @@
+//! The admission rules, the roles and the chart.

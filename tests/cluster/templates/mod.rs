@@ -1,0 +1,1 @@
+//! Templates, their instances and the broker.
