@@ -2,12 +2,14 @@
 //! reads back unchanged.
 
 mod encoding;
+mod json;
 mod pairs;
 mod read;
 mod scalar;
 mod write;
 
 pub use encoding::decode;
+pub use json::to_json;
 pub use pairs::pairs;
 pub use read::documents;
 pub use scalar::whole_number;

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::json::needs_escape;
 use super::scalar;
 
 /// One document, without a `---`, ending in a newline. Keys are sorted, as kubectl sorts them.
@@ -65,11 +66,6 @@ fn entry(out: &mut String, key: &str, value: &Value, indent: usize) {
 
 fn pad(out: &mut String, width: usize) {
     out.extend(std::iter::repeat_n(' ', width));
-}
-
-/// Whether a reader would drop `c`, refuse it, or take it for a line break.
-fn needs_escape(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
 }
 
 fn fits_block(text: &str) -> bool {
