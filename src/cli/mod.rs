@@ -22,6 +22,7 @@ mod release;
 mod run;
 mod search;
 mod sweep;
+mod switches;
 mod template_input;
 mod terminal;
 mod tree;
@@ -135,8 +136,14 @@ fn parser() -> clap::Command {
     Cli::command().bin_name(if plugin { "kubectl tether" } else { "tether" })
 }
 
+fn parse() -> Result<Cli, clap::Error> {
+    let parser = parser();
+    let words = switches::spell_out(&parser, std::env::args_os())?;
+    Cli::from_arg_matches(&parser.try_get_matches_from(words)?)
+}
+
 pub fn main() -> ExitCode {
-    let Cli { command, global } = Cli::from_arg_matches(&parser().get_matches()).unwrap_or_else(|error| error.exit());
+    let Cli { command, global } = parse().unwrap_or_else(|error| error.exit());
     global.start_logging(command.is_service());
     match execute(command, &global) {
         Ok(()) => ExitCode::SUCCESS,
