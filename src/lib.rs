@@ -28,6 +28,7 @@ mod plan;
 #[doc(hidden)]
 pub mod sandbox;
 mod template;
+mod tools;
 
 /// For `benches/` alone. Like `sandbox`, it is no interface, and changes without notice.
 #[cfg(feature = "sandbox")]

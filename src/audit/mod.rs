@@ -1,6 +1,7 @@
 //! A read-only look at the whole cluster: which labelled objects have lost their owner, which ownerReferences cannot
 //! work, and which owners are stuck. It needs `get` and `list`, and nothing installed.
 
+mod proofs;
 mod references;
 mod stuck;
 
