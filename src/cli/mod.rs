@@ -145,10 +145,18 @@ fn parse() -> Result<Cli, clap::Error> {
 pub fn main() -> ExitCode {
     let Cli { command, global } = parse().unwrap_or_else(|error| error.exit());
     global.start_logging(command.is_service());
+    allow_many_sockets();
     match execute(command, &global) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => ExitCode::from(report(&error)),
     }
+}
+
+/// Behind a gateway that speaks only HTTP/1.1 each watch is a socket, and the usual soft limit is 1,024.
+fn allow_many_sockets() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
 }
 
 /// One thread is enough for work that mostly waits for the API server, and it keeps the heap in one arena.

@@ -3,10 +3,16 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
-use kube::Config;
-use kube::config::{KubeConfigOptions, Kubeconfig};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use http::{HeaderName, HeaderValue, Uri};
+use kube::config::AuthProviderConfig;
 
-use crate::model::text::did_you_mean;
+use super::dial::{ClientCertificate, Route};
+use super::impersonation;
+use super::kubeconfig::{Chosen, Kubeconfig, Server, User, is_set, read_file};
+use super::plugin::Plugin;
+use super::proxy::Proxy;
+use crate::manifest;
 
 const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -21,41 +27,43 @@ pub struct Connection {
     pub acts_for_others: bool,
 }
 
-pub(super) struct Loaded {
-    pub config: Config,
+/// What the flags, the files and the environment say, with every file read.
+pub(super) struct Settings {
+    /// None in a Pod.
     pub context: Option<String>,
-    /// Every file that went into `config`.
+    pub namespace: String,
+    pub route: Route,
+    pub login: Login,
+    pub impersonation: Vec<(HeaderName, HeaderValue)>,
+    /// Every file that went into these.
     pub files: Vec<PathBuf>,
 }
 
+/// How a request says who makes it, beside the route's client certificate.
+pub(super) enum Login {
+    None,
+    /// The value of `Authorization`.
+    Header(HeaderValue),
+    Plugin(Box<Plugin>),
+    Provider(AuthProviderConfig),
+}
+
 impl Connection {
-    pub(super) async fn load(&self) -> anyhow::Result<Loaded> {
+    pub(super) fn load(&self) -> anyhow::Result<Settings> {
         let files = self.kubeconfigs();
-        let mut loaded = if files.is_empty() { self.of_pod()? } else { self.of_kubeconfigs(files).await? };
-        let Loaded { config, files, .. } = &mut loaded;
-        // kube would read these two again by itself, and take up a broken file.
-        files.extend(config.root_cert_file.take());
-        let user = &mut config.auth_info;
-        if let Some(path) = user.token_file.take().map(PathBuf::from) {
-            user.token = Some(read_token(&path)?.into());
-            files.push(path);
+        if files.is_empty() {
+            if self.context.is_some() || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
+                bail!(
+                    "no kubeconfig found: pass --kubeconfig FILE or set KUBECONFIG; `tether demo --keep` starts a cluster to try"
+                );
+            }
+            return self.of_pod().context("cannot use the Pod's service account; pass --kubeconfig FILE");
         }
-        files.extend([&user.client_certificate, &user.client_key].into_iter().flatten().map(PathBuf::from));
-        if self.as_user.is_some() {
-            user.impersonate = self.as_user.clone();
-            user.impersonate_groups = Some(self.as_groups.clone());
-        }
-        if self.acts_for_others
-            && (user.impersonate.is_some() || user.impersonate_groups.iter().flatten().next().is_some())
-        {
-            bail!(
-                "this command acts as its users, and so cannot itself impersonate; leave out --as, and `as` and `as-groups` in the kubeconfig"
-            );
-        }
-        config.default_retry = false;
-        config.read_timeout = None;
-        config.connect_timeout = Some(std::time::Duration::from_secs(10));
-        Ok(loaded)
+        let chosen = Kubeconfig::read(&files)?.choose(self.context.as_deref())?;
+        let name = chosen.name.clone();
+        let mut settings = self.settings(chosen).with_context(|| format!("the context {name:?} cannot be used"))?;
+        settings.files.extend(files);
+        Ok(settings)
     }
 
     fn kubeconfigs(&self) -> Vec<PathBuf> {
@@ -69,56 +77,167 @@ impl Connection {
         candidates.into_iter().filter(|path| path.exists()).collect()
     }
 
-    fn of_pod(&self) -> anyhow::Result<Loaded> {
-        if self.context.is_some() || std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
+    fn of_pod(&self) -> anyhow::Result<Settings> {
+        let (pod, account) = (kube::Config::incluster()?, Path::new(POD_ACCOUNT));
+        let server = pod.cluster_url.to_string();
+        let mut settings = self.settings(Chosen {
+            name: String::new(),
+            namespace: pod.default_namespace.trim().to_owned(),
+            server: Server { server, certificate_authority: account.join("ca.crt"), ..Server::default() },
+            user: User { token_file: account.join("token"), ..User::default() },
+        })?;
+        settings.context = None;
+        // A Pod's HTTPS_PROXY is its way out of the cluster.
+        settings.route.proxy = None;
+        Ok(settings)
+    }
+
+    fn settings(&self, Chosen { name, namespace, server, mut user }: Chosen) -> anyhow::Result<Settings> {
+        let impersonation = self.impersonation(&user)?;
+        if !server.server.contains("://") {
+            // That means plain HTTP, though its author may have meant TLS. So no credential is sent.
+            user = User::default();
+        }
+        let url = server_url(&server.server)?;
+        let certificate = client_certificate(&user)?;
+        let authority =
+            pem("certificate-authority", &server.certificate_authority_data, &server.certificate_authority)?;
+        let login = login(&user, certificate.is_some(), || Plugin::new(&user.exec, &server, &authority))?;
+        let proxy = match server.proxy_url.as_str() {
+            "" => Proxy::from_environment(&url, |name| std::env::var(name).ok())?,
+            given => Some(Proxy::parse(given).context("its proxy-url is wrong")?),
+        };
+        let route = Route {
+            url,
+            proxy,
+            server_name: server.tls_server_name,
+            authorities: super::dial::certificates(&authority).context("its certificate-authority is wrong")?,
+            trusts_anyone: server.insecure_skip_tls_verify,
+            certificate,
+        };
+        let files = [server.certificate_authority, user.token_file, user.client_certificate, user.client_key];
+        Ok(Settings {
+            context: Some(name),
+            namespace: if namespace.is_empty() { "default".to_owned() } else { namespace },
+            route,
+            login,
+            impersonation,
+            files: files.into_iter().filter(|path| is_set(path)).collect(),
+        })
+    }
+
+    fn impersonation(&self, user: &User) -> anyhow::Result<Vec<(HeaderName, HeaderValue)>> {
+        let (name, groups) = match &self.as_user {
+            Some(name) if !name.is_empty() => (name, &self.as_groups),
+            _ => (&user.r#as, &user.as_groups),
+        };
+        if name.is_empty() && groups.is_empty() && self.as_groups.is_empty() {
+            return Ok(Vec::new());
+        }
+        if self.acts_for_others {
             bail!(
-                "no kubeconfig found: pass --kubeconfig FILE or set KUBECONFIG; `tether demo --keep` starts a cluster to try"
+                "this command acts as its users, and so cannot itself impersonate; leave out --as, and `as` and `as-groups` in the kubeconfig"
             );
         }
-        let config = Config::incluster().context("cannot use the Pod's service account; pass --kubeconfig FILE")?;
-        Ok(Loaded { config, context: None, files: vec![Path::new(POD_ACCOUNT).join("ca.crt")] })
+        let extra = user.as_user_extra.iter().flat_map(|(key, values)| values.iter().map(|value| (&**key, &**value)));
+        Ok(impersonation::headers(name, Some(&user.as_uid), groups.iter().map(String::as_str), extra)?)
     }
+}
 
-    async fn of_kubeconfigs(&self, mut files: Vec<PathBuf>) -> anyhow::Result<Loaded> {
-        let mut merged = Kubeconfig::default();
-        for path in &files {
-            merged = merged.merge(read_kubeconfig(path)?)?;
+fn server_url(server: &str) -> anyhow::Result<Uri> {
+    let (scheme, rest) = server.trim().split_once("://").unwrap_or(("http", server.trim()));
+    let url = format!("{}://{rest}", scheme.to_lowercase()).parse::<Uri>().ok();
+    let rebuild = |url: Uri| {
+        // Without a user and a password, which would show in every message that names the server.
+        let address = url.authority()?.as_str().rsplit('@').next()?;
+        let scheme = url.scheme_str().filter(|scheme| ["http", "https"].contains(scheme))?;
+        let has_port = address.len() > url.host().filter(|host| !host.is_empty())?.len();
+        (has_port == url.port().is_some()).then(|| format!("{scheme}://{address}{}", url.path()).parse().ok())?
+    };
+    url.and_then(rebuild).context("its server is not a URL such as https://example.com:6443")
+}
+
+fn client_certificate(user: &User) -> anyhow::Result<Option<ClientCertificate>> {
+    let chain = pem("client-certificate", &user.client_certificate_data, &user.client_certificate)?;
+    if chain.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(ClientCertificate { chain, key: pem("client-key", &user.client_key_data, &user.client_key)? }))
+}
+
+/// The text that a pair of fields such as `client-key-data` and `client-key` gives, or none if neither is set.
+fn pem(field: &str, data: &str, file: &Path) -> anyhow::Result<String> {
+    if !data.is_empty() {
+        let bytes = BASE64_STANDARD.decode(data.split_ascii_whitespace().collect::<String>());
+        let bytes = bytes.map_err(|_| anyhow!("its {field}-data is not base64"))?;
+        return Ok(manifest::decode(&bytes).with_context(|| format!("its {field}-data is not PEM"))?.into_owned());
+    }
+    if !is_set(file) {
+        return Ok(String::new());
+    }
+    let text = read_text(file).with_context(|| format!("cannot read its {field} {}", file.display()))?;
+    anyhow::ensure!(!text.is_empty(), "its {field} {} is empty", file.display());
+    Ok(text)
+}
+
+fn read_text(path: &Path) -> anyhow::Result<String> {
+    Ok(manifest::decode(&read_file(path)?)?.into_owned())
+}
+
+fn login(user: &User, has_certificate: bool, plugin: impl FnOnce() -> Plugin) -> anyhow::Result<Login> {
+    if !user.auth_provider.name.is_empty() {
+        let (name, config) = (user.auth_provider.name.clone(), user.auth_provider.config.clone());
+        return Ok(Login::Provider(AuthProviderConfig { name, config, ..AuthProviderConfig::default() }));
+    }
+    if is_set(&user.token_file) {
+        let token = read_text(&user.token_file).and_then(|text| bearer(&text));
+        if token.is_ok() || user.token.is_empty() {
+            let path = user.token_file.display();
+            return token.map(Login::Header).with_context(|| format!("cannot read the token in {path}"));
         }
-        let names: Vec<&str> = merged.contexts.iter().map(|context| context.name.as_str()).collect();
-        let known = if names.is_empty() { "It has none.".to_owned() } else { format!("It has {}.", names.join(", ")) };
-        let Some(name) = self.context.clone().or_else(|| merged.current_context.clone()).filter(|n| !n.is_empty())
-        else {
-            bail!("the kubeconfig has no current context; pass --context NAME or another --kubeconfig. {known}");
-        };
-        let Some(context) = merged.contexts.iter().find(|context| context.name == name) else {
-            let near = did_you_mean(&name, names.iter().copied());
-            bail!("the kubeconfig has no context {name:?}. {}", if near.is_empty() { &known } else { near.trim() });
-        };
-        let cluster = merged.clusters.iter().find(|c| context.context.as_ref().is_some_and(|x| x.cluster == c.name));
-        files.extend(cluster.and_then(|c| c.cluster.as_ref()?.certificate_authority.as_ref()).map(PathBuf::from));
-        let options = KubeConfigOptions { context: Some(name.clone()), ..KubeConfigOptions::default() };
-        let config = Config::from_custom_kubeconfig(merged, &options)
-            .await
-            .map_err(|error| anyhow!("the context {name:?} of the kubeconfig cannot be used: {error}"))?;
-        Ok(Loaded { config, context: Some(name), files })
     }
+    if !user.token.is_empty() {
+        return bearer(&user.token).map(Login::Header).context("its token is wrong");
+    }
+    if !user.username.is_empty() {
+        return Ok(Login::Header(basic(&user.username, &user.password)?));
+    }
+    Ok(if is_set(&user.exec.command) && !has_certificate { Login::Plugin(plugin().into()) } else { Login::None })
 }
 
-fn read_kubeconfig(path: &Path) -> anyhow::Result<Kubeconfig> {
-    // kube resolves relative paths against the file's folder, which must therefore be known.
-    Kubeconfig::read_from(std::path::absolute(path)?).map_err(|error| {
-        // The lines after the first quote the file, and with it the credentials.
-        let cause = super::failure::cause(&error);
-        let cause = cause.lines().next().unwrap_or_default().trim_start_matches("error: ");
-        anyhow!("cannot read the kubeconfig {}: {cause}; mend it, or pass another --kubeconfig", path.display())
-    })
+pub(super) fn bearer(token: &str) -> anyhow::Result<HeaderValue> {
+    let token = token.trim();
+    if token.is_empty() || token.chars().any(char::is_control) {
+        bail!("a token is one line of text");
+    }
+    secret(format!("Bearer {token}"))
 }
 
-fn read_token(path: &Path) -> anyhow::Result<String> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read the token in {}", path.display()))?;
-    let token = text.trim_start_matches('\u{feff}').trim();
-    if token.is_empty() || !token.chars().all(|c| c.is_ascii_graphic()) {
-        bail!("{} does not hold a token", path.display());
+pub(super) fn basic(user: &str, password: &str) -> anyhow::Result<HeaderValue> {
+    secret(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
+}
+
+fn secret(text: String) -> anyhow::Result<HeaderValue> {
+    let mut value = HeaderValue::try_from(text)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_is_a_url_or_a_host_and_a_port() {
+        for (server, url) in [
+            ("localhost:8001", "http://localhost:8001/"),
+            ("HTTPS://[::1]:6443", "https://[::1]:6443/"),
+            ("https://me:hunter2@example.com/k8s/c-1?x=y", "https://example.com/k8s/c-1"),
+        ] {
+            assert_eq!(server_url(server).unwrap().to_string(), url);
+        }
+        for server in ["/api", "https://", "ftp://example.com", "https://example.com:port", "https://a b"] {
+            assert!(server_url(server).is_err(), "{server}");
+        }
     }
-    Ok(token.to_owned())
 }

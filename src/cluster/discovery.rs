@@ -5,19 +5,25 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
+use futures::future::try_join_all;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroup, APIResource, APIResourceList};
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Call, Cluster, Failure};
 use crate::model::{Catalog, GroupKind, Kind, Origin};
 
-const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
-const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
+const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
+const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1,application/json";
 
+/// The answer of `/api` or `/apis`. Some gateways serve only the older form, which names versions but no kinds.
 #[derive(Deserialize)]
-struct Groups {
-    items: Vec<Group>,
+struct Root {
+    items: Option<Vec<Group>>,
+    /// The older form of `/api`.
+    versions: Option<Vec<String>>,
+    /// The older form of `/apis`.
+    groups: Option<Vec<APIGroup>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -61,6 +67,13 @@ struct ResponseKind {
 #[derive(Deserialize)]
 struct Table {
     rows: Option<Vec<Row>>,
+    /// From a gateway that makes no tables.
+    items: Option<Vec<Item>>,
+}
+
+#[derive(Deserialize)]
+struct Item {
+    metadata: Named,
 }
 
 #[derive(Deserialize)]
@@ -70,13 +83,11 @@ struct Row {
 
 impl Cluster {
     pub async fn discover(&self) -> Result<Catalog, Failure> {
-        let (core, named) = (Call::path("/api").accept(AGGREGATED), Call::path("/apis").accept(AGGREGATED));
-        let (core, named, crds) =
-            futures::try_join!(self.json::<Groups>(&core), self.json::<Groups>(&named), self.crd_names())?;
+        let (core, named, crds) = futures::try_join!(self.groups("/api"), self.groups("/apis"), self.crd_names())?;
         let mut catalog = Catalog::default();
         let mut seen = HashSet::new();
         let mut missing = crds;
-        for group in core.items.into_iter().chain(named.items) {
+        for group in core.into_iter().chain(named) {
             // Versions come in order of preference, and a kind may be served only in a later one.
             for version in group.versions {
                 if version.freshness == "Stale" {
@@ -104,14 +115,38 @@ impl Cluster {
         Ok(catalog)
     }
 
+    async fn groups(&self, path: &str) -> Result<Vec<Group>, Failure> {
+        let listed: Vec<(String, Vec<String>)> = match self.json(&Call::path(path).accept(AGGREGATED)).await? {
+            Root { items: Some(groups), .. } => return Ok(groups),
+            Root { versions: Some(versions), .. } => vec![(String::new(), versions)],
+            Root { groups: Some(groups), .. } => groups.into_iter().map(versions_by_preference).collect(),
+            _ => return Err(Failure::Unavailable(format!("the answer to {path} is not a list of API groups"))),
+        };
+        let group = |(name, versions): (String, Vec<String>)| async move {
+            let versions = try_join_all(versions.into_iter().map(|version| self.version(&name, version))).await?;
+            Ok(Group { metadata: Named { name }, versions })
+        };
+        try_join_all(listed.into_iter().map(group)).await
+    }
+
+    /// What aggregated discovery would say of one version.
+    async fn version(&self, group: &str, version: String) -> Result<Version, Failure> {
+        match self.json::<APIResourceList>(&resources_call(group, &version)).await {
+            Ok(list) => {
+                let resources = list.resources.into_iter().filter(|resource| !resource.name.contains('/'));
+                Ok(Version { version, resources: resources.map(Resource::from).collect(), ..Version::default() })
+            }
+            Err(failure) if failure.is_general() => Err(failure),
+            Err(_) => Ok(Version { version, freshness: "Stale".to_owned(), ..Version::default() }),
+        }
+    }
+
     /// The kinds that are served in these `apiVersion`s.
     pub async fn kinds_in(&self, versions: BTreeSet<&str>) -> Result<Vec<Arc<Kind>>, Failure> {
         let mut kinds = Vec::new();
         for version in versions {
-            let call = match version.split_once('/') {
-                Some((group, version)) => Call::path("/apis").segment(group).segment(version),
-                None => Call::path("/api").segment(version),
-            };
+            let (group, name) = version.split_once('/').unwrap_or(("", version));
+            let call = resources_call(group, name);
             let resources = match self.json::<APIResourceList>(&call).await {
                 Err(Failure::NotServed(_) | Failure::NotFound { .. } | Failure::Denied(_)) => continue,
                 list => list?.resources,
@@ -129,11 +164,35 @@ impl Cluster {
     async fn crd_names(&self) -> Result<BTreeSet<String>, Failure> {
         let call = Call::collection(&Kind::crd(), "").query("includeObject", "None").accept(TABLE);
         match self.json::<Table>(&call).await {
-            Ok(table) => {
-                Ok(table.rows.iter().flatten().filter_map(|row| row.cells.first()?.as_str()).map(Into::into).collect())
+            Ok(Table { rows, items }) => {
+                let rows = rows.iter().flatten().filter_map(|row| row.cells.first()?.as_str()).map(Into::into);
+                Ok(rows.chain(items.into_iter().flatten().map(|item| item.metadata.name)).collect())
             }
             Err(Failure::Forbidden(_)) => Ok(BTreeSet::new()),
             Err(failure) => Err(failure),
+        }
+    }
+}
+
+fn resources_call(group: &str, version: &str) -> Call {
+    if group.is_empty() { Call::path("/api") } else { Call::path("/apis").segment(group) }.segment(version)
+}
+
+fn versions_by_preference(group: APIGroup) -> (String, Vec<String>) {
+    let mut versions = group.versions;
+    versions.sort_by_key(|version| Some(version) != group.preferred_version.as_ref());
+    (group.name, versions.into_iter().map(|version| version.version).collect())
+}
+
+impl From<APIResource> for Resource {
+    fn from(resource: APIResource) -> Self {
+        Self {
+            resource: resource.name,
+            response_kind: Some(ResponseKind { kind: resource.kind }),
+            scope: if resource.namespaced { "Namespaced" } else { "Cluster" }.to_owned(),
+            singular_resource: resource.singular_name,
+            short_names: resource.short_names.unwrap_or_default(),
+            verbs: Some(resource.verbs),
         }
     }
 }

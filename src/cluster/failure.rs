@@ -86,7 +86,12 @@ impl Failure {
 
     /// Whether what was refused is the right to act as another user, and not that user's request.
     pub fn is_of_impersonation(&self) -> bool {
-        matches!(self, Self::Forbidden(why) if why.contains("\" cannot impersonate resource "))
+        // From Kubernetes 1.36 the verb may also be `impersonate:MODE` or `impersonate-on:MODE:VERB`.
+        let verbs = ["impersonate resource ", "impersonate:", "impersonate-on:"];
+        let refused = |why: &str| {
+            why.split_once("\" cannot ").is_some_and(|(_, act)| verbs.iter().any(|verb| act.starts_with(verb)))
+        };
+        matches!(self, Self::Forbidden(why) if refused(why))
     }
 
     /// Whether the request may have taken effect although it failed. A webhook is called before anything is stored.
@@ -170,6 +175,18 @@ mod tests {
         for body in ["404 page not found", "", "{}", r#"{"reason":"NotFound","message":"m","details":{}}"#] {
             assert!(matches!(failure(404, body), Failure::NotServed(_)), "{body}");
         }
+    }
+
+    #[test]
+    fn a_refused_impersonation_is_told_from_the_users_own_refusal() {
+        let refusal = |verb: &str| {
+            let message = format!(r#"pods is forbidden: User "u" cannot {verb} resource "pods" in API group """#);
+            failure(403, &serde_json::json!({"message": message}).to_string())
+        };
+        for verb in ["impersonate", "impersonate:user-info", "impersonate-on:serviceaccount:create"] {
+            assert!(refusal(verb).is_of_impersonation(), "{verb}");
+        }
+        assert!(matches!(refusal("create"), Failure::Forbidden(_)) && !refusal("create").is_of_impersonation());
     }
 
     #[test]

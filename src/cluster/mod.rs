@@ -5,12 +5,19 @@ mod changes;
 mod concurrency;
 mod config;
 mod credentials;
+mod dial;
 mod discovery;
 mod events;
 mod failure;
+mod impersonation;
 mod instances;
+mod kubeconfig;
 mod objects;
+mod plugin;
+mod pool;
+mod proxy;
 mod records;
+mod session;
 mod watch;
 mod wire;
 
@@ -24,7 +31,7 @@ pub use concurrency::ConcurrencyLimit;
 pub use config::Connection;
 use credentials::Credentials;
 pub use failure::Failure;
-use http::{HeaderName, HeaderValue, Method, Request, Response};
+use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 pub use instances::{instance_kind, secret_kind, template_kind};
 use kube::client::Body;
 pub use objects::{Deletion, Precondition, Propagation};
@@ -40,7 +47,7 @@ const MAX_THROTTLED_TRIES: u32 = 6;
 #[derive(Clone)]
 pub struct Cluster {
     credentials: Arc<Credentials>,
-    /// Bounds the requests in flight, and with them the connections: kube speaks HTTP/1.1.
+    /// Bounds the requests in flight.
     queue: Option<Arc<ConcurrencyLimit>>,
     fence: Option<Arc<Fence>>,
     impersonation: Arc<[(HeaderName, HeaderValue)]>,
@@ -61,12 +68,12 @@ impl Cluster {
 
     /// The namespace of the kubeconfig's context, or of the Pod.
     pub fn default_namespace(&self) -> String {
-        self.credentials.client().default_namespace().to_owned()
+        self.credentials.session().settings.namespace.clone()
     }
 
     /// The API server's URL.
     pub fn server(&self) -> String {
-        self.credentials.server()
+        self.credentials.session().server()
     }
 
     /// A handle whose requests never wait behind others, for callers with a bound of their own.
@@ -92,20 +99,7 @@ impl Cluster {
         groups: impl IntoIterator<Item = &'a str>,
         extra: impl IntoIterator<Item = (&'a str, &'a str)>,
     ) -> Result<Self, Failure> {
-        let invalid = || Failure::Denied(format!("the identity {username:?} cannot be put in a request's headers"));
-        // The server trims header values, and takes an empty user for no impersonation at all.
-        if username.is_empty() || username.trim() != username {
-            return Err(invalid());
-        }
-        let mut headers = vec![("impersonate-user".to_owned(), username)];
-        headers.extend(uid.filter(|uid| !uid.is_empty()).map(|uid| ("impersonate-uid".to_owned(), uid)));
-        headers.extend(groups.into_iter().map(|group| ("impersonate-group".to_owned(), group)));
-        headers
-            .extend(extra.into_iter().map(|(key, value)| (format!("impersonate-extra-{}", call::escape(key)), value)));
-        let header = |(name, value): (String, &str)| {
-            Some((HeaderName::try_from(name).ok()?, HeaderValue::from_bytes(value.as_bytes()).ok()?))
-        };
-        let impersonation = headers.into_iter().map(header).collect::<Option<_>>().ok_or_else(invalid)?;
+        let impersonation = impersonation::headers(username, uid, groups, extra)?.into();
         Ok(Self { impersonation, ..self.clone() })
     }
 
@@ -144,9 +138,11 @@ impl Cluster {
 
     /// Makes a request and returns the body of a successful answer, unread.
     async fn open(&self, call: &Call) -> Result<Body, Failure> {
-        let generation = self.credentials.generation();
+        let session = self.credentials.fresh_session().await;
         let mut response = self.exchange(call.request()?).await?;
-        if response.status() == http::StatusCode::UNAUTHORIZED && self.credentials.generation() != generation {
+        if response.status() == StatusCode::UNAUTHORIZED
+            && !Arc::ptr_eq(&session, &self.credentials.fresh_session().await)
+        {
             response = self.exchange(call.request()?).await?;
         }
         let (head, body) = response.into_parts();
@@ -157,19 +153,21 @@ impl Cluster {
     }
 
     async fn exchange(&self, mut request: Request<Body>) -> Result<Response<Body>, Failure> {
+        let session = self.credentials.fresh_session().await;
         if request.method() != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
             return Err(Failure::Fenced);
         }
         for (name, value) in self.impersonation.iter() {
             request.headers_mut().append(name, value.clone());
         }
-        let response = self.credentials.client().send(request).await;
+        let response = session.client.send(request).await;
         // A rotated CA shows as a failed handshake, a rotated token or certificate as a 401.
-        if !response.as_ref().is_ok_and(|response| response.status() != http::StatusCode::UNAUTHORIZED) {
-            self.credentials.reload_after_refusal().await;
+        match response.as_ref().ok().map(Response::status) {
+            Some(StatusCode::UNAUTHORIZED) => self.credentials.reload_after_refusal(&session).await,
+            Some(_) => {}
+            None => self.credentials.reload_if_changed().await,
         }
-        response
-            .map_err(|error| Failure::Unreachable(format!("{}: {}", self.credentials.server(), failure::cause(&error))))
+        response.map_err(|error| Failure::Unreachable(format!("{}: {}", session.server(), failure::cause(&error))))
     }
 }
 

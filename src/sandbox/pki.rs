@@ -19,6 +19,10 @@ impl Authority {
         self.0.pem()
     }
 
+    pub fn key_pem(&self) -> String {
+        self.0.key().serialize_pem()
+    }
+
     /// A certificate and its key, good both for a client of this name and for a server on loopback.
     pub fn issue(&self, name: &str, group: Option<&str>) -> anyhow::Result<(String, String)> {
         let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;

@@ -98,6 +98,7 @@ impl Sandbox {
         let tokens = rcgen::KeyPair::generate()?;
         let files = [
             ("ca.crt", self.authority.pem()),
+            ("ca.key", self.authority.key_pem()),
             ("server.crt", server.0),
             ("server.key", server.1),
             ("front-ca.crt", front.pem()),

@@ -61,6 +61,8 @@ pub enum Fault {
     Pass,
     /// Passes it with this query instead.
     Query(String),
+    /// Passes it as a request for plain JSON, as a gateway does that knows no other form.
+    PlainJson,
     /// Answers with a Status of this code that names no object. A 429 has `Retry-After: 1`.
     Status(u16),
     /// Answers with this code and body.
@@ -236,6 +238,7 @@ async fn handle(state: Arc<State>, request: Request<Incoming>) -> anyhow::Result
     };
     match &fault {
         Fault::Query(query) => head.uri = format!("{}?{query}", head.uri.path()).parse()?,
+        Fault::PlainJson => drop(head.headers.insert(header::ACCEPT, "application/json".parse()?)),
         Fault::Status(code) => return answer(*code, &status(*code)),
         Fault::Answer(code, body) => return answer(*code, body),
         Fault::Expired => return answer(200, &json!({"type": "ERROR", "object": status(410)})),
