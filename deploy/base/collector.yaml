@@ -116,6 +116,7 @@ rules:
   - list
   - watch
   - create
+  - update
   - patch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -128,6 +129,63 @@ roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
   name: kube-tether-safeguards
+subjects:
+- kind: ServiceAccount
+  name: kube-tether
+  namespace: kube-tether
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: kube-tether-admission
+rules:
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - validatingadmissionpolicies
+  - validatingadmissionpolicybindings
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - compiled-marks.kube-tether.dev
+  - compiled-orphan.kube-tether.dev
+  resources:
+  - validatingadmissionpolicies
+  verbs:
+  - patch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resourceNames:
+  - compiled-marks.kube-tether.dev
+  - compiled-orphan.kube-tether.dev
+  - orphan.kube-tether.dev
+  resources:
+  - validatingadmissionpolicybindings
+  verbs:
+  - patch
+- apiGroups:
+  - kube-tether.dev
+  resources:
+  - cleanuppolicies
+  verbs:
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: kube-tether-admission
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: kube-tether-admission
 subjects:
 - kind: ServiceAccount
   name: kube-tether

@@ -17,7 +17,7 @@ use crate::model::{GroupKind, NameMapping, Selector, names};
     category = "kube-tether",
     status = "CleanupPolicyStatus",
     doc = "A CleanupPolicy makes the objects of one kind owners. When an owner is deleted, a finalizer holds it until \
-           every object that is labelled with its UID is gone, in every namespace and at cluster scope.",
+           every object that names it, by UID or by name, is gone, in every namespace and at cluster scope.",
     printcolumn = r#"{"name":"Group","type":"string","jsonPath":".spec.owner.group"}"#,
     printcolumn = r#"{"name":"Kind","type":"string","jsonPath":".spec.owner.kind"}"#,
     printcolumn = r#"{"name":"Label","type":"string","jsonPath":".spec.label"}"#,
@@ -26,6 +26,13 @@ use crate::model::{GroupKind, NameMapping, Selector, names};
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
+#[schemars(extend("x-kubernetes-validations" = [
+    {"rule": "!has(self.byName) || self.byName.all(m, !has(m.name.label) || m.name.label != self.label)",
+     "message": "byName cannot read a name from spec.label, which holds a UID; use another key"},
+    {"rule": "!has(self.byName) || self.owner.group != '' || self.owner.kind != 'Namespace' \
+              || self.byName.all(m, !has(m.__namespace__))",
+     "message": "a Namespace is cluster-scoped, so leave namespace out of byName and read the Namespace's name with name"}
+]))]
 pub struct CleanupPolicySpec {
     /// The objects that are owners. The group and the kind are immutable.
     pub owner: OwnerKind,
@@ -42,6 +49,7 @@ pub struct CleanupPolicySpec {
     /// Further ways in which a dependent names its owner: by name, in labels or annotations. Nothing is written to such a
     /// dependent.
     #[serde(default, rename = "byName", skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64))]
     pub by_name: Vec<NameMapping>,
     /// The kinds in which dependents can be. Only these are watched and listed for this policy. Without it, all are.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -72,19 +80,55 @@ pub struct CleanupPolicySpec {
     pub mode: Mode,
 }
 
+/// The type of the condition that says whether the admission rules guard a policy's own label and its mappings.
+pub(crate) const GUARDED: &str = "Guarded";
+/// The reason of a policy that lacks nothing but its guard.
+pub(crate) const UNGUARDED: &str = "Unguarded";
+pub(crate) const DELAY_WARNING: &str = "spec.delay cannot save what is inside a Namespace that is the owner: Kubernetes \
+    deletes that at once, and only dependents elsewhere wait";
+
 impl CleanupPolicy {
+    pub(crate) fn condition(&self, name: &str) -> Option<&Condition> {
+        self.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == name)
+    }
+
     pub fn ready_condition(&self) -> Option<&Condition> {
-        self.status.as_ref()?.conditions.iter().find(|condition| condition.type_ == "Ready")
+        self.condition("Ready")
+    }
+
+    /// Whether it marks dependents in a way that the rule for the default label does not cover.
+    pub(crate) fn needs_a_guard(&self) -> bool {
+        self.spec.label != names::OWNER_LABEL || !self.spec.by_name.is_empty()
     }
 
     /// Whether the admission rules are known to guard every way in which this generation of the policy marks a dependent.
     /// Until they are, it deletes nothing.
     pub fn is_guarded(&self) -> bool {
-        self.spec.by_name.is_empty()
+        // The label is immutable, so only mappings can outdate the condition.
+        let has_only_a_label = self.spec.by_name.is_empty();
+        match self.condition(GUARDED) {
+            _ if !self.needs_a_guard() => true,
+            Some(guarded) => {
+                guarded.status == "True"
+                    && (has_only_a_label || guarded.observed_generation == self.metadata.generation)
+            }
+            // An earlier release writes no such condition, and ships a rule for every policy's label.
+            None => has_only_a_label && self.is_ready(),
+        }
     }
 
     pub fn is_ready(&self) -> bool {
         self.ready_condition().is_some_and(|condition| condition.status == "True")
+    }
+
+    /// Whether it is not ready for another reason than that it waits for its guard.
+    pub(crate) fn is_faulty(&self) -> bool {
+        self.ready_condition().is_some_and(|ready| ready.status == "False" && ready.reason != UNGUARDED)
+    }
+
+    /// Whether it governs its owners. One that waits for its guard does, and must not lose them to another meanwhile.
+    pub(crate) fn is_at_work(&self) -> bool {
+        self.ready_condition().is_some() && !self.is_faulty()
     }
 }
 
@@ -152,7 +196,45 @@ pub enum Mode {
 /// Whether the policy is at work.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CleanupPolicyStatus {
-    /// Ready is True while the owners are watched. When it is False, the message gives the cause and the way out.
+    /// Ready is True while the owners are watched and the policy is guarded. When it is False, the message gives the
+    /// cause and the way out. A policy with a label of its own or with byName also has Guarded, which is True once the
+    /// admission rules check who marks a dependent in those ways. Until then it deletes nothing.
     #[serde(default)]
     pub conditions: Vec<Condition>,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    /// A policy in its second generation, with conditions as type, status and observed generation.
+    fn is_guarded(mut spec: Value, conditions: &[(&str, &str, i64)]) -> bool {
+        spec["owner"] = json!({"kind": "Secret"});
+        let condition = |(name, status, generation): &(&str, &str, i64)| {
+            json!({"type": name, "status": status, "observedGeneration": generation, "reason": "R", "message": "",
+                   "lastTransitionTime": "2026-01-01T00:00:00Z"})
+        };
+        let status = json!({"conditions": conditions.iter().map(condition).collect::<Vec<_>>()});
+        let policy = json!({"metadata": {"generation": 2}, "spec": spec, "status": status});
+        serde_json::from_value::<CleanupPolicy>(policy).unwrap().is_guarded()
+    }
+
+    #[test]
+    fn a_label_is_guarded_once_and_a_mapping_for_each_generation() {
+        assert!(is_guarded(json!({}), &[]));
+        // Whether a label of its own is guarded, and whether a mapping is.
+        let cases: [(&[_], _); 5] = [
+            (&[], [false, false]),
+            (&[("Ready", "True", 2)], [true, false]),
+            (&[("Ready", "True", 2), (GUARDED, "False", 2)], [false, false]),
+            (&[(GUARDED, "True", 1)], [true, false]),
+            (&[(GUARDED, "True", 2)], [true, true]),
+        ];
+        for (conditions, expected) in cases {
+            let specs = [json!({"label": "a"}), json!({"byName": [{"name": {"label": "a"}}]})];
+            assert_eq!(specs.map(|spec| is_guarded(spec, conditions)), expected, "{conditions:?}");
+        }
+    }
 }

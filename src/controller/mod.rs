@@ -7,6 +7,8 @@
 //! ```
 
 mod collection;
+mod guard;
+mod guard_coverage;
 mod metrics;
 mod owner;
 mod policy_status;

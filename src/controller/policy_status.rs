@@ -1,30 +1,46 @@
-//! Keeps each policy's `Ready` condition.
+//! Keeps each policy's conditions, and the admission rules that they report on.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use tokio::sync::watch;
 use tracing::{debug, warn};
 
-use super::Controller;
-use crate::api::{CleanupPolicy, CleanupPolicyStatus, Mode};
+use super::guard_coverage::{Coverage, warnings};
+use super::{Controller, guard};
+use crate::api::{CleanupPolicy, CleanupPolicyStatus, GUARDED, Mode, UNGUARDED};
 use crate::cluster::Failure;
 use crate::collect::Obstacle;
 use crate::plan::Fault;
 
 impl Controller {
     pub(super) async fn keep_policy_status(self: Arc<Self>) -> Infallible {
-        loop {
-            self.policy_status.notified().await;
-            let policies: Vec<CleanupPolicy> = self.policies.iter().map(|policy| policy.clone()).collect();
-            for policy in policies {
-                if let Err(failure) = self.write_readiness(&policy).await {
-                    debug!(policy = policy.metadata.name, "cannot write the status: {failure}");
-                    tokio::time::sleep(Duration::from_millis(if failure.is_transient() { 250 } else { 5000 })).await;
-                    self.policy_status.notify_one();
+        let ((for_the_guard, seen_by_the_guard), coverage) = (watch::channel(Vec::new()), watch::Sender::default());
+        let write = async {
+            let mut covered = coverage.subscribe();
+            loop {
+                let policies: Vec<CleanupPolicy> = self.policies.iter().map(|policy| policy.clone()).collect();
+                for_the_guard.send_replace(policies.clone());
+                for policy in policies {
+                    let coverage: Coverage = Coverage::clone(&covered.borrow());
+                    if let Err(failure) = self.write_conditions(&policy, &coverage).await {
+                        debug!(policy = policy.metadata.name, "cannot write the status: {failure}");
+                        let pause = if failure.is_transient() { 250 } else { 5000 };
+                        tokio::time::sleep(Duration::from_millis(pause)).await;
+                        self.policy_status.notify_one();
+                    }
+                }
+                tokio::select! {
+                    () = self.policy_status.notified() => {}
+                    _ = covered.changed() => {}
                 }
             }
+        };
+        tokio::select! {
+            never = guard::keep(&self.collector.cluster, seen_by_the_guard, &coverage) => never,
+            never = write => never,
         }
     }
 
@@ -48,35 +64,57 @@ impl Controller {
         }
     }
 
-    async fn write_readiness(&self, policy: &CleanupPolicy) -> Result<(), Failure> {
-        let Some(readiness) = self.readiness(policy) else { return Ok(()) };
+    async fn write_conditions(&self, policy: &CleanupPolicy, coverage: &Coverage) -> Result<(), Failure> {
+        let catalog = self.collector.catalog();
+        let unguarded = coverage.fault(policy, &catalog);
+        // A guard that has gone is reported even while nothing else is known.
+        let Some(readiness) =
+            self.readiness(policy).or(unguarded.as_ref().filter(|_| policy.is_guarded()).map(|_| Ok(())))
+        else {
+            return Ok(());
+        };
+        let (fault, warnings) = (readiness.err().or(unguarded.clone()), warnings(policy, &catalog));
         let kind = policy.spec.owner.id();
-        let (status, reason, message) = match (&readiness, policy.spec.mode) {
-            (Ok(()), Mode::Enforce) => {
-                ("True", "Enforcing", format!("Owners of kind {kind} are held until their dependents are gone"))
-            }
-            (Ok(()), Mode::Report) => {
-                ("True", "Reporting", format!("Owners of kind {kind} get records, and nothing is deleted"))
-            }
-            (Err(fault), _) => ("False", fault.reason, fault.message.clone()),
+        let (reason, mut message) = match policy.spec.mode {
+            Mode::Enforce => ("Enforcing", format!("Owners of kind {kind} are held until their dependents are gone")),
+            Mode::Report => ("Reporting", format!("Owners of kind {kind} get records, and nothing is deleted")),
         };
-        let before = policy.ready_condition();
-        let since = before.filter(|before| before.status == status).map(|before| before.last_transition_time.clone());
-        let condition = Condition {
-            type_: "Ready".into(),
-            status: status.into(),
-            reason: reason.into(),
-            message,
-            observed_generation: policy.metadata.generation,
-            last_transition_time: since.unwrap_or_else(|| Time(jiff::Timestamp::now())),
-        };
-        if before == Some(&condition) {
+        for warning in &warnings {
+            message = format!("{}. Warning: {warning}", message.trim_end_matches('.'));
+        }
+        let mut conditions = vec![condition(policy, "Ready", fault.as_ref(), (reason, message))];
+        if policy.needs_a_guard() {
+            let in_force = ("InForce", "Marking a dependent needs permission to delete it".to_owned());
+            conditions.push(condition(policy, GUARDED, unguarded.as_ref(), in_force));
+        }
+        let is_news = policy.ready_condition().is_none_or(|before| before.message != conditions[0].message);
+        let status = CleanupPolicyStatus { conditions };
+        if policy.status.as_ref() == Some(&status) {
             return Ok(());
         }
-        self.collector.cluster.write_policy_status(policy, CleanupPolicyStatus { conditions: vec![condition] }).await?;
-        if let Err(fault) = readiness {
-            warn!(policy = policy.metadata.name, reason = fault.reason, "the policy is not ready: {}", fault.message);
+        self.collector.cluster.write_policy_status(policy, status).await?;
+        let name = &policy.metadata.name;
+        match fault {
+            // Every new label and mapping waits for a moment.
+            Some(fault) if fault.reason == UNGUARDED && coverage.trouble.is_none() => {}
+            Some(fault) => warn!(policy = name, reason = fault.reason, "the policy is not ready: {}", fault.message),
+            None => warnings.iter().filter(|_| is_news).for_each(|warning| warn!(policy = name, "{warning}")),
         }
         Ok(())
+    }
+}
+
+/// The condition `name`, which is true with this reason and message unless there is a `fault`.
+fn condition(policy: &CleanupPolicy, name: &str, fault: Option<&Fault>, otherwise: (&str, String)) -> Condition {
+    let (status, (reason, message)) =
+        fault.map_or(("True", otherwise), |fault| ("False", (fault.reason, fault.message.clone())));
+    let since = policy.condition(name).filter(|before| before.status == status);
+    Condition {
+        type_: name.into(),
+        status: status.into(),
+        reason: reason.into(),
+        message,
+        observed_generation: policy.metadata.generation,
+        last_transition_time: since.map_or_else(|| Time(jiff::Timestamp::now()), |c| c.last_transition_time.clone()),
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::parts::{account, controller, grants, lease_rules, rule};
-use super::{Options, fairness};
+use super::{Options, compiled, fairness};
 use crate::model::names::{APP, GROUP};
 
 pub const COLLECT: &[&str] = &["get", "list", "watch", "patch", "delete"];
@@ -19,13 +19,31 @@ pub fn with_reach(options: &Options, mut rules: Vec<Value>) -> Vec<Value> {
         rule(GROUP, &["tethers/status", "cleanuppolicies/status"], &["update"]),
         rule("events.k8s.io", &["events"], &["create"]),
     ]);
-    // A role of its own, so that it is there also where someone has replaced the collector's role.
-    let safeguards = [rule(GROUP, &["safeguards"], &["get", "list", "watch", "create", "patch"])];
+    // Roles of their own, so that they are there also where someone has replaced the collector's role.
+    let safeguards = [rule(GROUP, &["safeguards"], &["get", "list", "watch", "create", "update", "patch"])];
     [
         account(options, APP, &rules, &lease_rules(APP)),
         grants(&options.namespace, "kube-tether-safeguards", APP, &safeguards, &[]),
+        grants(&options.namespace, "kube-tether-admission", APP, &admission_rules(), &[]),
         fairness::objects(options),
         controller(options, APP, "run").into(),
     ]
     .concat()
+}
+
+/// What the collector needs to keep the compiled admission rules.
+pub fn admission_rules() -> Vec<Value> {
+    const ADMISSION: &str = "admissionregistration.k8s.io";
+    let [policies, bindings] = ["validatingadmissionpolicies", "validatingadmissionpolicybindings"];
+    let patch = |resource, names: &[&str]| {
+        let mut patch = rule(ADMISSION, &[resource], &["patch"]);
+        patch["resourceNames"] = names.into();
+        patch
+    };
+    vec![
+        rule(ADMISSION, &[policies, bindings], &["get", "list", "watch"]),
+        patch(policies, &[compiled::MARKS, compiled::ORPHANS]),
+        patch(bindings, &[compiled::MARKS, compiled::ORPHANS, compiled::HELD]),
+        rule(GROUP, &["cleanuppolicies"], &["patch"]),
+    ]
 }

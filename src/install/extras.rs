@@ -19,8 +19,15 @@ fn named_kinds(verbs: &[&str]) -> Vec<Value> {
         "serviceaccounts",
         "services",
     ];
-    let own =
-        ["cleanuppolicies", "cleanuppolicies/status", "templateinstances", "templates", "tethers", "tethers/status"];
+    let own = [
+        "cleanuppolicies",
+        "cleanuppolicies/status",
+        "safeguards",
+        "templateinstances",
+        "templates",
+        "tethers",
+        "tethers/status",
+    ];
     vec![
         rule("", &core, verbs),
         rule("apps", &["daemonsets", "deployments", "statefulsets"], verbs),

@@ -69,7 +69,7 @@ fn files() -> Files {
     let options = Options { namespace: "{namespace}".into(), ..options };
     let chart = [
         ("kept", [crds(), templates::admission().into()].concat()),
-        ("admission", [marking::admission(), orphaning::admission()].concat()),
+        ("admission", collector_admission()),
         ("collector", collector::objects(&options)),
         ("collector-narrow", extras::narrow(&options)),
         ("templates", templates::objects(&options)),

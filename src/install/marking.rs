@@ -1,117 +1,296 @@
 //! The admission policies by which only someone who may delete an object can hand its deletion to an owner.
 //!
-//! Their CEL restates [`Marks::read`](crate::model::Marks::read), [`stamp_is_own`](crate::model::Object::stamp_is_own)
-//! and the planner's rule for copies. The policy for other labels than the default one passes a request when it fails,
-//! so no expression may fail on any object, or cost more than the server allows however large the object is.
+//! Their CEL restates what exempts an object in the planner, from the same tables of marks. Where it cannot know what the
+//! planner would find, such as whether a parent stays, it asks for the permission. `policy-label` passes a request when
+//! it fails, so no expression may fail on any object, or cost more than the server allows however large the object is.
+
+use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::cel::{RESOURCE, annotation, label, says, variables};
+use super::cel::{RESOURCE, all, annotation, any, applies, carries, has_key, label, selects, text, texts, variables};
 use super::parts::{admission_policy, for_each_cleanup_policy, requests};
-use crate::model::names::{ARGO_OPTIONS, DELETE_CONTENTS, FLUX_PRUNE, HELM_POLICY, KEEP, OWNER_LABEL, STAMP};
+use crate::model::marks::{COPY_MARKS, KEEP_MARKS};
+use crate::model::names::{ADOPTED, DELETE_CONTENTS, OWNER_LABEL, STAMP, VELERO_RESTORE};
+use crate::model::{GroupKind, NameMapping, OwnerLink, Source};
+use crate::tools;
 
-/// An object with more ownerReferences is not searched for its controller, and gets the stricter answer.
-const REFERENCES: usize = 1000;
+/// An object with more ownerReferences is not searched, and gets the stricter answer.
+const REFERENCES: usize = 100;
 
 /// A Binding is created, but writes its labels and annotations onto an existing Pod.
 const IS_BINDING: &str = "(request.kind.group == '' && request.kind.kind == 'Binding')";
+const IS_VOLUME: &str = "(request.kind.group == '' && request.kind.kind == 'PersistentVolume')";
+
+/// The name by which variables know each state of the object, and the name by which CEL does.
+const SIDES: [(&str, &str); 2] = [("new", "object"), ("old", "oldObject")];
+
+/// One way in which an object names its owner.
+enum Link<'a> {
+    /// In the label whose key this expression gives.
+    Uid(String),
+    Name(&'a GroupKind, &'a NameMapping),
+}
 
 pub fn admission() -> Vec<Value> {
-    let mut default = labelling(&format!("'{OWNER_LABEL}'"));
-    default["failurePolicy"] = "Fail".into();
+    let mut default = matching(marking(&[Link::default_label()]), &marking_requests());
+    default["matchConditions"] = applies(&changes_marks());
     default["matchConstraints"]["objectSelector"] =
         json!({"matchExpressions": [{"key": OWNER_LABEL, "operator": "Exists"}]});
 
     let key = "params.spec.label";
-    let applies = format!("{key} != '{OWNER_LABEL}' && {} != ''", label("object", key));
-    let others = for_each_cleanup_policy(labelling(key), &applies);
+    let is_labelled =
+        format!("{} != '' || (oldObject != null && {} != '')", label("object", key), label("oldObject", key));
+    let others = for_each_cleanup_policy(
+        matching(marking(&[Link::Uid(key.into()), Link::default_label()]), &marking_requests()),
+        &format!("{key} != '{OWNER_LABEL}' && ({is_labelled}) && {}", changes_marks()),
+    );
 
     let policies = [("label", default), ("policy-label", others), ("contents", contents()), ("binding", binding())];
     policies.into_iter().flat_map(|(name, spec)| admission_policy(name, spec)).collect()
 }
 
-/// The rule for the label that the expression `key` gives.
-fn labelling(key: &str) -> Value {
+/// The requests that can make an object a dependent.
+pub fn marking_requests() -> Vec<Value> {
+    [vec![requests("UPDATE", "*", &["*/*"]), bindings()], containers("CREATE", "").into()].concat()
+}
+
+/// One rule for all of `links`, and the condition under which a request needs it.
+pub fn compile(links: &BTreeSet<OwnerLink>) -> (Value, String) {
+    let mut all_links: Vec<Link> = links.iter().map(Link::from).collect();
+    // It has a rule of its own, which does not know that another owner can hold the same object.
+    all_links.push(Link::default_label());
+    let mut rule = marking(&all_links);
+
+    let (mut labels, mut annotations, mut partial) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    for link in links {
+        match link {
+            OwnerLink::Uid(key) => labels.extend([key.as_str()]),
+            OwnerLink::Name(_, mapping) => {
+                labels.extend(mapping.name.label.as_deref());
+                annotations.extend(mapping.name.annotation.as_deref());
+                partial.extend(mapping.keys().chain(tools::keys().map(|key| -> &str { key })));
+            }
+        }
+    }
+    let mut named = Vec::new();
+    for (section, keys) in [("labels", &labels), ("annotations", &annotations)] {
+        if !keys.is_empty() {
+            named.push(has_key("object", section, keys));
+            named.push(format!("(oldObject != null && {})", has_key("oldObject", section, keys)));
+        }
+    }
+    if let Some(validations) = rule["validations"].as_array_mut().filter(|_| !partial.is_empty()) {
+        // The Pod may have the other half of a name, or the rest of what a selector asks for.
+        named.push(IS_BINDING.into());
+        let harmless = format!("!{IS_BINDING} || !{}", writes_any_of(partial));
+        validations.push(needs_delete(&harmless, "'this Binding could make the Pod a dependent by name'"));
+    }
+    (rule, format!("{} && {}", changes_marks(), any(named)))
+}
+
+/// Whether the request changes anything that these rules read. Most updates do not.
+fn changes_marks() -> String {
+    let changed = |field| format!("object.metadata.?{field} != oldObject.metadata.?{field}");
+    let fields = ["labels", "annotations", "ownerReferences"].map(changed);
+    any(["oldObject == null".to_owned()].into_iter().chain(fields).chain([IS_VOLUME.to_owned()]))
+}
+
+impl<'a> From<&'a OwnerLink> for Link<'a> {
+    fn from(link: &'a OwnerLink) -> Self {
+        match link {
+            OwnerLink::Uid(key) => Self::Uid(text(key)),
+            OwnerLink::Name(kind, mapping) => Self::Name(kind, mapping),
+        }
+    }
+}
+
+impl Link<'_> {
+    fn default_label() -> Self {
+        Self::Uid(text(OWNER_LABEL))
+    }
+
+    /// The owner that `object` names, or the empty string.
+    fn owner(&self, object: &str) -> String {
+        match self {
+            Self::Uid(key) => label(object, key),
+            Self::Name(_, mapping) => {
+                let parts: Vec<String> = mapping.sources().map(|source| read(source, object)).collect();
+                let selected = mapping.selector.iter().map(|selector| selects(selector, object));
+                let is_whole = all(parts.iter().map(|part| format!("{part} != ''")).chain(selected));
+                format!("{is_whole} ? {} : ''", parts.join(" + '/' + "))
+            }
+        }
+    }
+
+    /// Whether something other than the owner controls the object.
+    fn is_controlled(&self, (side, object): (&str, &str), n: usize) -> String {
+        let is_another = match self {
+            Self::Uid(_) => format!("r.uid != variables.{side}Owner{n}"),
+            Self::Name(kind, mapping) => {
+                format!("r.kind != {} || r.name != {}", text(&kind.kind), read(&mapping.name, object))
+            }
+        };
+        format!("variables.{side}Controllers.exists(r, {is_another})")
+    }
+
+    /// The validation for the link that has the place `n`.
+    fn validation(&self, n: usize) -> Value {
+        let [is_controlled, was_controlled] = SIDES.map(|side| self.is_controlled(side, n));
+        let (lost, what) = match self {
+            Self::Uid(key) => ("variables.lostExemption", format!("'the label ' + {key}")),
+            Self::Name(_, mapping) => {
+                let section = if mapping.name.label.is_some() { "label" } else { "annotation" };
+                let what = format!("'the {section} ' + {}", text(mapping.name.key().unwrap_or_default()));
+                ("(variables.lostExemption || variables.lostExemptionByName)", what)
+            }
+        };
+        let harmless = format!(
+            "variables.newOwner{n} == '' || (request.operation == 'UPDATE' && (variables.newIsCopy || {is_controlled} || (
+             variables.newOwner{n} == variables.oldOwner{n}
+             && !variables.oldIsCopy && !{was_controlled}
+             && (variables.newStamp == '' || variables.newStamp == variables.oldStamp)
+             && (variables.newIsKept || !{lost}))))"
+        );
+        needs_delete(&harmless, &format!("'this would let the owner that ' + {what} + ' names delete the object'"))
+    }
+}
+
+fn read(source: &Source, object: &str) -> String {
+    match (&source.label, &source.annotation) {
+        (Some(key), _) => label(object, &text(key)),
+        (None, Some(key)) => annotation(object, key),
+        (None, None) => text(source.value.as_deref().unwrap_or_default()),
+    }
+}
+
+/// The variables and the validations that guard `links`.
+fn marking(links: &[Link]) -> Value {
     let mut known = vec![
+        may_delete(),
         ("group".to_owned(), "request.kind.group == '' ? '' : '.' + request.kind.group".to_owned()),
         (
             "prefix".to_owned(),
             "request.kind.kind + variables.group + '/' + object.metadata.?namespace.orValue('') + '/'".to_owned(),
         ),
     ];
-    known.extend(reading("new", "object", key, false));
-    known.extend(reading("old", "oldObject", key, true));
-    let harmless = "variables.newOwner == '' || (request.operation == 'UPDATE' && (variables.newIsCopy || (
-        variables.newOwner == variables.oldOwner
-        && !variables.oldIsCopy
-        && (variables.newStamp == '' || variables.newStamp == variables.oldStamp)
-        && (variables.newIsKept || !variables.oldIsKept))))";
-    let mut rules = vec![requests("UPDATE", "*", &["*/*"]), bindings()];
-    rules.extend(containers("CREATE", ""));
-    let consequence = format!("'this would let the owner that the label ' + {key} + ' names delete the object'");
-    needs_delete(&rules, &known, harmless, &consequence)
+    for (side, object) in SIDES {
+        known.extend(reading(side, object));
+        known.extend(links.iter().enumerate().map(|(n, link)| (format!("{side}Owner{n}"), link.owner(object))));
+    }
+    known.push(("lostExemption".into(), lost_exemption(links.len())));
+    if links.iter().any(|link| matches!(link, Link::Name(..))) {
+        known.push(("lostExemptionByName".into(), lost_exemption_by_name()));
+    }
+    let validations: Vec<Value> = links.iter().enumerate().map(|(n, link)| link.validation(n)).collect();
+    json!({"variables": variables(&known), "validations": validations})
 }
 
 /// What `object` says of itself, as variables whose names begin with `side`.
-fn reading(side: &str, object: &str, key: &str, copy_in_doubt: bool) -> [(String, String); 6] {
-    let (owner, stamp, stem) =
-        (format!("variables.{side}Owner"), format!("variables.{side}Stamp"), format!("variables.{side}Stem"));
+fn reading(side: &str, object: &str) -> [(String, String); 7] {
+    let [stamp, stem, cut, references] =
+        ["Stamp", "Stem", "Cut", "References"].map(|name| format!("variables.{side}{name}"));
     // What stands between the namespace and the * in the stamp of a generated name.
     let generate_name = format!(
         "{stamp}.startsWith(variables.prefix) && {stamp}.endsWith('*')
          ? {stamp}.substring(size(variables.prefix), size({stamp}) - 1) : ''"
     );
-    // The collector compares 58 bytes, and CEL counts characters, of which 14 always fit.
-    let compared = format!("size(bytes({stem})) == size({stem}) ? 58 : 14");
-    let references = format!("{object}.metadata.?ownerReferences.orValue([])");
+    let copied = any(COPY_MARKS.iter().map(|copy| {
+        let unless = copy.unless.iter().map(|mark| format!("!{}", carries(object, mark)));
+        all([any(copy.any_of.iter().map(|mark| carries(object, mark)))].into_iter().chain(unless))
+    }));
     let is_copy = format!(
-        "(size({references}) > {REFERENCES} ? {copy_in_doubt}
-          : {references}.exists(r, r.?controller.orValue(false) && r.uid != {owner}))
-         || ({stamp} == ''
-          ? request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim'
-            && object.metadata.name.matches('-[0-9]+$')
-          : {stamp} != variables.prefix + object.metadata.name && ({stem} == ''
-            || !object.metadata.name.startsWith(size({stem}) > variables.{side}Cut ? {stem}.substring(0, variables.{side}Cut) : {stem})))"
+        "{stamp} == ''
+         ? {copied} || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim'
+           && object.metadata.name.matches('-[0-9]+$'))
+         : {stamp} != variables.prefix + object.metadata.name && ({stem} == ''
+           || !object.metadata.name.startsWith(size({stem}) > {cut} ? {stem}.substring(0, {cut}) : {stem}))"
     );
     [
-        ("Owner", label(object, key)),
         ("Stamp", annotation(object, STAMP)),
         ("Stem", generate_name),
-        ("Cut", compared),
+        // The collector compares 58 bytes, and CEL counts characters, of which 14 always fit.
+        ("Cut", format!("size(bytes({stem})) == size({stem}) ? 58 : 14")),
+        ("References", format!("{object}.metadata.?ownerReferences.orValue([])")),
+        (
+            "Controllers",
+            format!("size({references}) > {REFERENCES} ? [] : {references}.filter(r, r.?controller.orValue(false))"),
+        ),
         ("IsCopy", is_copy),
-        ("IsKept", is_kept(object)),
+        ("IsKept", any(KEEP_MARKS.iter().map(|mark| carries(object, mark)))),
     ]
     .map(|(name, expression)| (format!("{side}{name}"), expression))
 }
 
-fn is_kept(object: &str) -> String {
-    let argo = annotation(object, ARGO_OPTIONS);
-    let marks = [
-        says(&annotation(object, KEEP), "true"),
-        says(&annotation(object, HELM_POLICY), "keep"),
-        format!("{argo}.contains('Delete=false')"),
-        format!("{argo}.contains('Prune=false')"),
-        says(&annotation(object, FLUX_PRUNE), "disabled"),
-        says(&label(object, &format!("'{FLUX_PRUNE}'")), "disabled"),
+/// Whether an update takes away something for which an owner may have spared the object.
+fn lost_exemption(links: usize) -> String {
+    let [restore, old_restore] = SIDES.map(|(_, object)| format!("{object}.metadata.?labels[?'{VELERO_RESTORE}']"));
+    let [adopted, old_adopted] = SIDES.map(|(_, object)| annotation(object, ADOPTED));
+    let [claim, old_claim] = SIDES.map(|(_, object)| format!("dyn({object}).?spec.?claimRef"));
+    let mut losses = vec![
+        "variables.oldIsKept".to_owned(),
+        format!("({old_restore}.hasValue() && {restore} != {old_restore})"),
+        format!("({adopted} != '' && {adopted} != {old_adopted})"),
+        format!("({IS_VOLUME} && {old_claim}.hasValue() && {claim} != {old_claim})"),
+        format!(
+            "(variables.newReferences != variables.oldReferences
+             && (size(variables.oldReferences) > {REFERENCES} || size(variables.newReferences) > {REFERENCES}
+             || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences)))))"
+        ),
     ];
-    marks.join(" || ")
+    if links > 1 {
+        // Another owner loses its hold when its mark changes, and when the object becomes a copy in its eyes alone.
+        let owners: Vec<String> = (0..links).map(|n| format!("variables.oldOwner{n}")).collect();
+        let moved =
+            any(owners.iter().enumerate().map(|(n, old)| format!("({old} != '' && variables.newOwner{n} != {old})")));
+        losses.push(format!(
+            "(size([{}].filter(owner, owner != '')) > 1 && ({moved} || variables.newStamp != variables.oldStamp
+             || variables.newControllers != variables.oldControllers))",
+            owners.join(", ")
+        ));
+    }
+    any(losses)
+}
+
+/// The same, for what spares only a dependent by name: another tool's mark, and a controller that has the owner's name.
+fn lost_exemption_by_name() -> String {
+    let keys = texts(tools::keys());
+    let differs = |section| format!("object.metadata.?{section}[?key] != oldObject.metadata.?{section}[?key]");
+    format!(
+        "variables.oldControllers.exists(r, !(r in variables.newControllers))
+         || ({keys}.exists(key, {} || {}) && {})",
+        differs("labels"),
+        differs("annotations"),
+        has_any_of("oldObject", &keys)
+    )
+}
+
+fn has_any_of(object: &str, keys: &str) -> String {
+    format!(
+        "{keys}.exists(key, {object}.metadata.?labels[?key].hasValue() || {object}.metadata.?annotations[?key].hasValue())"
+    )
+}
+
+fn writes_any_of<'a>(keys: impl IntoIterator<Item = &'a str>) -> String {
+    has_any_of("object", &texts(keys))
 }
 
 /// `delete-contents` counts whether or not the container has an owner yet.
 fn contents() -> Value {
     let (new, old) = (annotation("object", DELETE_CONTENTS), annotation("oldObject", DELETE_CONTENTS));
     let harmless = format!("{new} != 'true' || (oldObject != null && {old} == 'true')");
+    let rule = needs_delete(&harmless, &format!("'{DELETE_CONTENTS} would let an owner delete all that it holds'"));
     let rules = [containers("CREATE", ""), containers("UPDATE", "/*")].concat();
-    needs_delete(&rules, &[], &harmless, &format!("'{DELETE_CONTENTS} would let an owner delete all that it holds'"))
+    matching(json!({"variables": variables(&[may_delete()]), "validations": [rule]}), &rules)
 }
 
 /// A policy cannot see the Pod behind a Binding, so any mark that could be overwritten there counts.
 fn binding() -> Value {
-    let marks = format!("['{STAMP}', '{KEEP}', '{HELM_POLICY}', '{ARGO_OPTIONS}', '{FLUX_PRUNE}']");
-    let harmless = format!(
-        "!{marks}.exists(mark, object.metadata.?annotations[?mark].hasValue() || object.metadata.?labels[?mark].hasValue())"
-    );
-    needs_delete(&[bindings()], &[], &harmless, "'this Binding would change the stamp or a keep mark of the Pod'")
+    let of_copies = COPY_MARKS.iter().flat_map(|copy| &copy.unless);
+    let keys = KEEP_MARKS.iter().chain(of_copies).map(|mark| mark.key).chain([STAMP, ADOPTED, VELERO_RESTORE]);
+    let harmless = format!("!{}", writes_any_of(keys));
+    let rule = needs_delete(&harmless, "'this Binding would change the stamp or a keep mark of the Pod'");
+    matching(json!({"variables": variables(&[may_delete()]), "validations": [rule]}), &[bindings()])
 }
 
 fn bindings() -> Value {
@@ -124,26 +303,30 @@ fn containers(operation: &str, suffix: &str) -> [Value; 2] {
     kinds.map(|(group, resource)| requests(operation, group, &[&format!("{resource}{suffix}")]))
 }
 
-/// A policy under which a request is `harmless`, or its sender may delete the object.
-fn needs_delete(rules: &[Value], known: &[(String, String)], harmless: &str, consequence: &str) -> Value {
-    let mut known = known.to_vec();
-    known.extend(
-        [("harmless", harmless.to_owned()), ("resource", format!("{IS_BINDING} ? 'pods' : request.resource.resource"))]
-            .map(|(name, expression)| (name.to_owned(), expression)),
+/// Makes `spec` look at these requests, and refuse those that it cannot judge.
+pub fn matching(mut spec: Value, rules: &[Value]) -> Value {
+    spec["failurePolicy"] = "Fail".into();
+    spec["matchConstraints"] = json!({"resourceRules": rules});
+    spec
+}
+
+/// The variable that [`needs_delete`] reads.
+fn may_delete() -> (String, String) {
+    let check = format!(
+        "authorizer.group(request.resource.group).resource({IS_BINDING} ? 'pods' : request.resource.resource)\
+         .namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()"
     );
-    let may_delete = "authorizer.group(request.resource.group).resource(variables.resource)\
-        .namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()";
+    ("mayDelete".into(), check)
+}
+
+/// A validation under which a request is `harmless`, or its sender may delete the object.
+fn needs_delete(harmless: &str, consequence: &str) -> Value {
     json!({
-        "failurePolicy": "Fail",
-        "matchConstraints": {"resourceRules": rules},
-        "variables": variables(&known),
-        "validations": [{
-            "expression": format!("variables.harmless || {may_delete}"),
-            "reason": "Forbidden",
-            "messageExpression": format!(
-                "{consequence} + ', so it needs permission to delete ' + ({IS_BINDING} ? 'pods' : {RESOURCE}) \
-                 + '; ask someone who has that'"
-            ),
-        }],
+        "expression": super::cel::one_line(&format!("{harmless} || variables.mayDelete")),
+        "reason": "Forbidden",
+        "messageExpression": format!(
+            "{consequence} + ', so it needs permission to delete ' + ({IS_BINDING} ? 'pods' : {RESOURCE}) \
+             + '; ask someone who has that'"
+        ),
     })
 }

@@ -5,6 +5,8 @@
 mod broker;
 mod cel;
 mod collector;
+pub mod compiled;
+pub mod drift;
 #[cfg(test)]
 mod extras;
 mod fairness;
@@ -14,6 +16,7 @@ mod marking;
 mod orphaning;
 mod parts;
 mod templates;
+mod warnings;
 
 pub use collector::COLLECT;
 use kube::CustomResourceExt;
@@ -29,6 +32,9 @@ use crate::manifest;
 use crate::model::{names, namespace_name};
 
 pub const IMAGE: &str = concat!("ghcr.io/kube-tether/kube-tether:", env!("CARGO_PKG_VERSION"));
+
+/// The way out when a shipped object is missing or changed.
+pub const REINSTALL: &str = "run `tether manifests | kubectl apply -f -`, or `helm upgrade`";
 
 #[derive(Clone)]
 pub struct Options {
@@ -53,7 +59,11 @@ pub fn crds() -> Vec<Value> {
 
 /// The admission policies. They are the same in every installation.
 pub fn admission() -> Vec<Value> {
-    [templates::admission().into(), marking::admission(), orphaning::admission()].concat()
+    [templates::admission().into(), collector_admission()].concat()
+}
+
+fn collector_admission() -> Vec<Value> {
+    [warnings::admission(), compiled::admission(), marking::admission(), orphaning::admission()].concat()
 }
 
 /// The whole installation, in an order in which it can be created.

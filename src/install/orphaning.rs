@@ -3,10 +3,14 @@
 //! The built-in collector takes the `orphan` finalizer off within milliseconds. A controller that missed it would delete
 //! the very dependents that the person asked to keep.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use serde_json::{Value, json};
 
-use super::cel::{RESOURCE, annotation, one_line, says};
+use super::cel::{RESOURCE, all, annotation, any, applies, one_line, says, selects, text};
 use super::parts::{admission_policy, for_each_cleanup_policy, requests};
+use crate::api::{CleanupPolicy, Mode, UNGUARDED};
+use crate::model::GroupKind;
 use crate::model::names::{FINALIZER, GROUP, KEEP_DEPENDENTS};
 
 const ORPHANS: &str = "oldObject != null && (
@@ -14,11 +18,11 @@ const ORPHANS: &str = "oldObject != null && (
     : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan'
     : 'orphan' in oldObject.metadata.?finalizers.orValue([]))";
 
-/// Whether the CleanupPolicy makes the object an owner, which it is even before the finalizer is on.
-const SELECTS: &str = "params.spec.mode == 'Enforce'
-    && params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind
-    && !params.?status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'False')
-    && (!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s,
+const IS_OF_THE_KIND: &str =
+    "params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind";
+
+/// Whether the CleanupPolicy's selector matches, which an empty or malformed one does not.
+const SELECTS: &str = "(!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s,
         size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) > 0
         && s.?matchLabels.orValue({}).all(k, oldObject.metadata.?labels[?k] == optional.of(s.matchLabels[k]))
         && s.?matchExpressions.orValue([]).all(e, e.operator in ['In', 'NotIn']
@@ -28,18 +32,85 @@ const SELECTS: &str = "params.spec.mode == 'Enforce'
               && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue())))";
 
 pub fn admission() -> Vec<Value> {
-    let is_owner = format!(
-        "'{FINALIZER}' in oldObject.metadata.?finalizers.orValue([])
-         || (request.kind.group == '{GROUP}' && request.kind.kind == 'TemplateInstance')"
+    let is_instance = format!("request.kind.group == '{GROUP}' && request.kind.kind == 'TemplateInstance'");
+    let refusing = || {
+        let mut spec = matching(json!({}), &[deletes()]);
+        spec["validations"] = json!([refusal(&keeps_dependents())]);
+        spec
+    };
+    let mut held = refusing();
+    held["matchConditions"] = applies(&format!("{ORPHANS} && ({} || ({is_instance}))", is_held()));
+    // A policy makes an object an owner even before the finalizer is on.
+    let enforces = format!(
+        "params.spec.mode == 'Enforce' && !params.?status.?conditions.orValue([])
+         .exists(c, c.type == 'Ready' && c.status == 'False' && c.reason != '{UNGUARDED}')"
     );
-    let mut held = refusal();
-    held["matchConditions"] =
-        json!([{"name": "applies", "expression": one_line(&format!("{ORPHANS} && ({is_owner})"))}]);
-    let selected = for_each_cleanup_policy(refusal(), &format!("{ORPHANS} && {SELECTS}"));
+    let is_owner = format!("{IS_OF_THE_KIND} && ({} || ({enforces} && {SELECTS}))", is_held());
+    let selected = for_each_cleanup_policy(refusing(), &format!("{ORPHANS} && {is_owner}"));
     [admission_policy("orphan", held), admission_policy("policy-orphan", selected)].concat()
 }
 
-fn refusal() -> Value {
+/// What `policy-orphan` says for each of `policies` as one rule, and the condition under which a request needs it.
+pub fn compile(policies: &[CleanupPolicy]) -> (Value, String) {
+    let mut kinds: BTreeMap<GroupKind, BTreeSet<String>> = BTreeMap::new();
+    for policy in policies {
+        let selectors = kinds.entry(policy.spec.owner.id()).or_default();
+        if policy.spec.mode == Mode::Enforce && !policy.is_faulty() {
+            selectors.insert(all(policy.spec.owner.selector.iter().map(|selector| selects(selector, "oldObject"))));
+        }
+    }
+    let owners = kinds.into_iter().map(|(kind, selectors)| {
+        let is_of_the_kind =
+            format!("request.kind.group == {} && request.kind.kind == {}", text(&kind.group), text(&kind.kind));
+        format!("({is_of_the_kind} && {})", any(["variables.isHeld".to_owned()].into_iter().chain(selectors)))
+    });
+    let harmless = format!("request.operation != 'DELETE' || {} || !{}", keeps_dependents(), any(owners));
+    let rule = json!({"variables": [{"name": "isHeld", "expression": is_held()}], "validations": [refusal(&harmless)]});
+    (rule, format!("request.operation == 'DELETE' && {ORPHANS}"))
+}
+
+pub fn deletes() -> Value {
+    requests("DELETE", "*", &["*"])
+}
+
+/// Deletes that take in those of every owner of `policies`. Only the core group's resources are known without discovery.
+pub fn deletes_of_owners(policies: &[CleanupPolicy]) -> Vec<Value> {
+    let resource =
+        |policy: &CleanupPolicy| match (policy.spec.owner.group.clone(), policy.spec.owner.kind.to_lowercase()) {
+            (group, _) if !group.is_empty() => Some((group, "*".to_owned())),
+            (_, kind) if !kind.bytes().all(|byte| byte.is_ascii_lowercase()) => None,
+            (group, kind) => Some((group, format!("{}s", kind.trim_end_matches('s')))),
+        };
+    let resources: BTreeSet<(String, String)> = policies.iter().filter_map(resource).collect();
+    resources.iter().map(|(group, resource)| requests("DELETE", group, &[resource])).collect()
+}
+
+/// Deletes in the groups where most of a cluster's happen. Once the policies are compiled, `orphan` leaves them out.
+pub fn frequent_deletes() -> Vec<Value> {
+    let groups = ["", "apps", "batch", "coordination.k8s.io", "discovery.k8s.io", "events.k8s.io"];
+    groups.map(|group| requests("DELETE", group, &["*"])).into()
+}
+
+/// Makes `spec` look at these requests. It may see every delete in the cluster, and none of them may depend on it.
+pub fn matching(mut spec: Value, rules: &[Value]) -> Value {
+    // This matches every Namespace. Without a selector the server refuses outright to delete what is left in a Namespace
+    // that was removed by force; with one, that is a failure of the policy, which passes.
+    let any =
+        json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [""]}]});
+    spec["failurePolicy"] = "Ignore".into();
+    spec["matchConstraints"] = json!({"resourceRules": rules, "namespaceSelector": any});
+    spec
+}
+
+fn is_held() -> String {
+    format!("'{FINALIZER}' in oldObject.metadata.?finalizers.orValue([])")
+}
+
+fn keeps_dependents() -> String {
+    says(&annotation("oldObject", KEEP_DEPENDENTS), "true")
+}
+
+fn refusal(unless: &str) -> Value {
     // A name that a shell would interpret stays out of a command that people paste.
     let message = format!(
         "'kube-tether would still delete the dependents after an orphaning delete; to keep them, first run: \
@@ -48,18 +119,5 @@ fn refusal() -> Value {
          + (has(oldObject.metadata.namespace) ? ' -n ' + oldObject.metadata.namespace : '')
          + ' {KEEP_DEPENDENTS}=true'"
     );
-    // This matches every Namespace. Without a selector the server refuses outright to delete what is left in a Namespace
-    // that was removed by force; with one, that is a failure of the policy, which passes.
-    let any =
-        json!({"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [""]}]});
-    json!({
-        // It sees every delete in the cluster, and none of them may depend on it.
-        "failurePolicy": "Ignore",
-        "matchConstraints": {"resourceRules": [requests("DELETE", "*", &["*"])], "namespaceSelector": any},
-        "validations": [{
-            "expression": says(&annotation("oldObject", KEEP_DEPENDENTS), "true"),
-            "reason": "Forbidden",
-            "messageExpression": one_line(&message),
-        }],
-    })
+    json!({"expression": unless, "reason": "Forbidden", "messageExpression": one_line(&message)})
 }

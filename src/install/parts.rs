@@ -64,26 +64,32 @@ pub fn grants(home: &str, name: &str, account: &str, everywhere: &[Value], at_ho
     objects
 }
 
-/// A ValidatingAdmissionPolicy and the binding that enforces it. One with a `paramKind` runs once for each object of
-/// that kind.
+/// A ValidatingAdmissionPolicy and the binding that enforces it. One with a `paramKind` runs once for each
+/// CleanupPolicy that is not compiled.
 pub fn admission_policy(name: &str, mut spec: Value) -> [Value; 2] {
     let name = format!("{name}.{}", names::GROUP);
-    // The server treats the constraints as one value, so defaults that are left out show as drift at every apply.
-    for (field, default) in
-        [("matchPolicy", json!("Equivalent")), ("namespaceSelector", json!({})), ("objectSelector", json!({}))]
-    {
-        if spec["matchConstraints"][field].is_null() {
-            spec["matchConstraints"][field] = default;
-        }
-    }
+    spec["matchConstraints"] = with_defaults(spec["matchConstraints"].take());
     let mut binding = json!({"policyName": name, "validationActions": ["Deny"]});
     if spec.get("paramKind").is_some() {
-        binding["paramRef"] = json!({"selector": {}, "parameterNotFoundAction": "Allow"});
+        let not_compiled = json!({"matchExpressions": [{"key": names::COMPILED, "operator": "DoesNotExist"}]});
+        binding["paramRef"] = json!({"selector": not_compiled, "parameterNotFoundAction": "Allow"});
     }
     [
         object(ADMISSION, "ValidatingAdmissionPolicy", "", &name, json!({"spec": spec})),
         object(ADMISSION, "ValidatingAdmissionPolicyBinding", "", &name, json!({"spec": binding})),
     ]
+}
+
+/// The server treats what a policy or a binding matches as one value, so defaults that are left out show as drift.
+pub fn with_defaults(mut matched: Value) -> Value {
+    for (field, default) in
+        [("matchPolicy", json!("Equivalent")), ("namespaceSelector", json!({})), ("objectSelector", json!({}))]
+    {
+        if matched[field].is_null() {
+            matched[field] = default;
+        }
+    }
+    matched
 }
 
 /// The requests that an admission policy looks at.
@@ -97,7 +103,7 @@ pub fn requests(operation: &str, group: &str, resources: &[&str]) -> Value {
 pub fn for_each_cleanup_policy(mut spec: Value, applies: &str) -> Value {
     spec["paramKind"] = json!({"apiVersion": names::API_VERSION, "kind": "CleanupPolicy"});
     spec["failurePolicy"] = "Ignore".into();
-    spec["matchConditions"] = json!([{"name": "applies", "expression": super::cel::one_line(applies)}]);
+    spec["matchConditions"] = super::cel::applies(applies);
     spec
 }
 

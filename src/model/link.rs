@@ -21,6 +21,7 @@ pub enum OwnerLink {
 
 /// Where on a dependent its owner's name is written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = super::link_schema::mapping)]
 pub struct NameMapping {
     /// The label or the annotation that holds the owner's name.
     pub name: Source,
@@ -35,6 +36,7 @@ pub struct NameMapping {
 
 /// Exactly one of label, annotation and value.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = super::link_schema::source)]
 pub struct Source {
     /// The key of a label.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -66,6 +68,14 @@ impl Source {
 impl NameMapping {
     pub fn sources(&self) -> impl Iterator<Item = &Source> {
         std::iter::once(&self.name).chain(&self.namespace)
+    }
+
+    /// The keys of all labels and annotations that decide whom an object names in this way.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let selected = self.selector.iter().flat_map(|selector| {
+            selector.match_labels.keys().chain(selector.match_expressions.iter().map(|required| &required.key))
+        });
+        self.sources().filter_map(Source::key).chain(selected.map(String::as_str))
     }
 }
 

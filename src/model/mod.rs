@@ -3,6 +3,7 @@
 mod catalog;
 mod kind;
 mod link;
+mod link_schema;
 pub mod marks;
 pub mod names;
 mod object;
@@ -14,4 +15,4 @@ pub use kind::{GroupKind, Kind, Origin};
 pub use link::{NameMapping, OwnerKey, OwnerLink, Source, is_uid};
 pub use marks::Marks;
 pub use object::{Annotations, Labels, Object, OwnerRef, Uid, reference};
-pub use selector::{Selector, check_label_key, is_label_value, namespace_name};
+pub use selector::{Operator, Selector, check_label_key, is_label_value, namespace_name};

@@ -27,14 +27,10 @@ pub const WAIT_FOR_READY: &str = "template.alpha.openshift.io/wait-for-ready";
 pub const REQUESTER_RULE: &str = "requester.kube-tether.dev";
 /// The requester that this rule refuses whoever asks, which is how it is proven to be in force.
 pub const PROBE_USER: &str = "kube-tether.dev:probe";
+/// The label on a CleanupPolicy that the compiled admission rules cover.
+pub const COMPILED: &str = "kube-tether.dev/compiled";
 /// The Secret with the key of the broker's digests.
 pub const BROKER_KEY: &str = "kube-tether-broker-key";
 
-/// Keeps an object when the annotation is `keep`.
-pub const HELM_POLICY: &str = "helm.sh/resource-policy";
-/// Keeps an object when the annotation contains `Delete=false` or `Prune=false`.
-pub const ARGO_OPTIONS: &str = "argocd.argoproj.io/sync-options";
-/// Keeps an object when the label or the annotation is `disabled`.
-pub const FLUX_PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 /// The label that Velero puts on what it restores.
 pub const VELERO_RESTORE: &str = "velero.io/restore-name";

@@ -109,7 +109,7 @@ impl Policies {
     pub fn new<'a>(resources: impl IntoIterator<Item = &'a CleanupPolicy>) -> Self {
         let mut resources: Vec<&CleanupPolicy> = resources.into_iter().collect();
         // Creation times have whole seconds, and a policy that is at work must not lose to a newcomer.
-        resources.sort_by_key(|p| (!p.is_ready(), p.metadata.creation_timestamp.clone(), p.metadata.name.clone()));
+        resources.sort_by_key(|p| (!p.is_at_work(), p.metadata.creation_timestamp.clone(), p.metadata.name.clone()));
         let mut policies = Self { sound: vec![Arc::new(Policy::built_in())], faults: BTreeMap::new() };
         for CleanupPolicy { metadata, spec, .. } in resources {
             let policy = Policy {

@@ -36,13 +36,13 @@ const IDENTITIES: [Choice<(&str, &str)>; 13] = [
 const MARKS: [Choice<(&str, &str)>; 9] = [
     (("note", "keep"), false),
     ((names::KEEP, "false"), false),
-    ((names::ARGO_OPTIONS, "Validate=false"), false),
+    (("argocd.argoproj.io/sync-options", "Validate=false"), false),
     ((names::DELETE_WAVE, "-3"), false),
     ((names::KEEP, "true"), true),
-    ((names::HELM_POLICY, "keep"), true),
-    ((names::ARGO_OPTIONS, "Validate=false,Delete=false"), true),
-    ((names::ARGO_OPTIONS, "Prune=false"), true),
-    ((names::FLUX_PRUNE, "disabled"), true),
+    (("helm.sh/resource-policy", "keep"), true),
+    (("argocd.argoproj.io/sync-options", "Validate=false,Delete=false"), true),
+    (("argocd.argoproj.io/sync-options", "Prune=false"), true),
+    (("kustomize.toolkit.fluxcd.io/prune", "disabled"), true),
 ];
 
 fn controlled_by(uid: &str) -> Box<[OwnerRef]> {

@@ -27,11 +27,13 @@ fn reach(client: &Client, verb: &str, namespace: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_collector_creates_only_records_events_and_its_lease() {
+fn the_collector_creates_only_records_safeguards_events_and_its_lease() {
     let collector = WORLD.account(COLLECTOR);
-    assert_eq!(reach(&collector, "create", "default"), ["events.events.k8s.io", "tethers.kube-tether.dev"]);
-    let at_home = reach(&collector, "create", "kube-tether");
-    assert_eq!(at_home, ["events.events.k8s.io", "leases.coordination.k8s.io", "tethers.kube-tether.dev"]);
+    let everywhere = ["events.events.k8s.io", "safeguards.kube-tether.dev", "tethers.kube-tether.dev"];
+    assert_eq!(reach(&collector, "create", "default"), everywhere);
+    let mut at_home = reach(&collector, "create", "kube-tether");
+    at_home.retain(|resource| !everywhere.contains(&resource.as_str()));
+    assert_eq!(at_home, ["leases.coordination.k8s.io"]);
     for verb in ["impersonate", "escalate", "bind", "deletecollection", "assign"] {
         assert_eq!(reach(&collector, verb, "kube-tether"), [""; 0], "{verb}");
     }

@@ -28,10 +28,10 @@ fn one_guarded_delete_for_each_dependent_and_no_read() {
         assert_eq!((&*first.method, &first.body["preconditions"]), ("DELETE", &preconditions));
         assert_eq!(first.body["propagationPolicy"], propagation);
     }
-    assert!(calls.iter().all(|call| call.method != "PATCH" || call.path == owner.path()));
+    assert!(calls.iter().all(|call| call.method != "PATCH" || call.path == owner.path() || call.keeps_a_guard()));
 
     let last_delete = calls.iter().rposition(|call| call.method == "DELETE").unwrap();
-    let release = calls.iter().rposition(|call| call.method == "PATCH").unwrap();
+    let release = calls.iter().rposition(|call| call.is("PATCH", &owner.path())).unwrap();
     for kind in ["/configmaps", "/clusterroles", "/jobs", "/leases", "/tenants"] {
         let verifies = |call: &Call| call.is("GET", kind) && call.query.contains(owner.uid());
         let list = calls[last_delete..release].iter().find(|call| verifies(call)).expect(kind);

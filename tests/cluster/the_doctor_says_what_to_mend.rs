@@ -13,7 +13,8 @@ fn until_the_installation_is_sound() {
 
     let wrong = w.create(policy(&crd("Absent", true)));
     let bindings = object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "", "");
-    let bindings = w.list(&bindings, "app.kubernetes.io/name=kube-tether");
+    let mut bindings = w.list(&bindings, "app.kubernetes.io/name=kube-tether");
+    bindings.retain(|binding| !binding.name().starts_with("compiled-"));
     w.patch(&bindings[0], json!({"spec": {"validationActions": ["Warn"]}}));
     w.delete(&bindings[1]);
     let not_as_shipped = format!("{} is not as this version ships it", bindings[0].name());

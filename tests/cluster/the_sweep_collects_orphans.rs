@@ -133,7 +133,7 @@ fn and_costs_nothing_when_there_are_none() {
     collector.wait_sweep();
     collector.kill();
     let is_discovery = |call: &Call| ["/api", "/apis"].contains(&&*call.path) || call.path.ends_with("definitions");
-    assert!(proxy.take_calls().iter().all(|call| call.method == "GET" && is_discovery(call)));
+    assert!(proxy.take_calls().iter().all(|call| call.keeps_a_guard() || call.method == "GET" && is_discovery(call)));
 
     assert_eq!(w.account(COLLECTOR).through(&proxy).tether("sweep --yes").ok(), "No orphans to collect.\n");
     assert!(proxy.calls().iter().all(|call| call.method == "GET"));

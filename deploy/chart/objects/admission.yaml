@@ -5,9 +5,168 @@
   metadata:
     labels:
       app.kubernetes.io/name: kube-tether
+    name: delay.kube-tether.dev
+  spec:
+    failurePolicy: Ignore
+    matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
+      resourceRules:
+      - apiGroups:
+        - kube-tether.dev
+        apiVersions:
+        - "*"
+        operations:
+        - CREATE
+        resources:
+        - cleanuppolicies
+        scope: "*"
+      - apiGroups:
+        - kube-tether.dev
+        apiVersions:
+        - "*"
+        operations:
+        - UPDATE
+        resources:
+        - cleanuppolicies
+        scope: "*"
+    validations:
+    - expression: "!has(object.spec.delay) || object.spec.owner.group != '' || object.spec.owner.kind != 'Namespace'"
+      message: "spec.delay cannot save what is inside a Namespace that is the owner: Kubernetes deletes that at once, and only dependents elsewhere wait"
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: delay.kube-tether.dev
+  spec:
+    policyName: delay.kube-tether.dev
+    validationActions:
+    - Warn
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: compiled-marks.kube-tether.dev
+  spec:
+    auditAnnotations:
+    - key: none
+      valueExpression: "null"
+    failurePolicy: Fail
+    matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
+      resourceRules:
+      - apiGroups:
+        - "*"
+        apiVersions:
+        - "*"
+        operations:
+        - UPDATE
+        resources:
+        - "*/*"
+        scope: "*"
+      - apiGroups:
+        - ""
+        apiVersions:
+        - "*"
+        operations:
+        - CREATE
+        resources:
+        - bindings
+        - pods/binding
+        scope: "*"
+      - apiGroups:
+        - ""
+        apiVersions:
+        - "*"
+        operations:
+        - CREATE
+        resources:
+        - namespaces
+        scope: "*"
+      - apiGroups:
+        - apiextensions.k8s.io
+        apiVersions:
+        - "*"
+        operations:
+        - CREATE
+        resources:
+        - customresourcedefinitions
+        scope: "*"
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: compiled-marks.kube-tether.dev
+  spec:
+    policyName: compiled-marks.kube-tether.dev
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: compiled-orphan.kube-tether.dev
+  spec:
+    auditAnnotations:
+    - key: none
+      valueExpression: "null"
+    failurePolicy: Ignore
+    matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector:
+        matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values:
+          - ""
+      objectSelector: {}
+      resourceRules:
+      - apiGroups:
+        - "*"
+        apiVersions:
+        - "*"
+        operations:
+        - DELETE
+        resources:
+        - "*"
+        scope: "*"
+      - apiGroups:
+        - kube-tether.dev
+        apiVersions:
+        - "*"
+        operations:
+        - UPDATE
+        resources:
+        - cleanuppolicies
+        scope: "*"
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: compiled-orphan.kube-tether.dev
+  spec:
+    policyName: compiled-orphan.kube-tether.dev
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
     name: label.kube-tether.dev
   spec:
     failurePolicy: Fail
+    matchConditions:
+    - expression: "(oldObject == null || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || (request.kind.group == '' && request.kind.kind == 'PersistentVolume'))"
+      name: applies
     matchConstraints:
       matchPolicy: Equivalent
       namespaceSelector: {}
@@ -54,42 +213,50 @@
         - customresourcedefinitions
         scope: "*"
     validations:
-    - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
-      messageExpression: "'this would let the owner that the label ' + 'kube-tether.dev/owner' + ' names delete the object' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
+    - expression: variables.newOwner0 == '' || (request.operation == 'UPDATE' && (variables.newIsCopy || variables.newControllers.exists(r, r.uid != variables.newOwner0) || ( variables.newOwner0 == variables.oldOwner0 && !variables.oldIsCopy && !variables.oldControllers.exists(r, r.uid != variables.oldOwner0) && (variables.newStamp == '' || variables.newStamp == variables.oldStamp) && (variables.newIsKept || !variables.lostExemption)))) || variables.mayDelete
+      messageExpression: "'this would let the owner that ' + 'the label ' + 'kube-tether.dev/owner' + ' names delete the object' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
       reason: Forbidden
     variables:
+    - expression: "authorizer.group(request.resource.group).resource((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()"
+      name: mayDelete
     - expression: "request.kind.group == '' ? '' : '.' + request.kind.group"
       name: group
     - expression: request.kind.kind + variables.group + '/' + object.metadata.?namespace.orValue('') + '/'
       name: prefix
-    - expression: object.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
-      name: newOwner
     - expression: object.metadata.?annotations[?'kube-tether.dev/stamp'].orValue('')
       name: newStamp
     - expression: "variables.newStamp.startsWith(variables.prefix) && variables.newStamp.endsWith('*') ? variables.newStamp.substring(size(variables.prefix), size(variables.newStamp) - 1) : ''"
       name: newStem
     - expression: "size(bytes(variables.newStem)) == size(variables.newStem) ? 58 : 14"
       name: newCut
-    - expression: "(size(object.metadata.?ownerReferences.orValue([])) > 1000 ? false : object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.uid != variables.newOwner)) || (variables.newStamp == '' ? request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem)))"
+    - expression: object.metadata.?ownerReferences.orValue([])
+      name: newReferences
+    - expression: "size(variables.newReferences) > 100 ? [] : variables.newReferences.filter(r, r.?controller.orValue(false))"
+      name: newControllers
+    - expression: "variables.newStamp == '' ? ((((object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(object.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((object.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (object.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((object.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (object.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem))"
       name: newIsCopy
-    - expression: object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true' || object.metadata.?annotations[?'helm.sh/resource-policy'].orValue('').trim().lowerAscii() == 'keep' || object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Delete=false') || object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Prune=false') || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled'
+    - expression: "((object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (object.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (object.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
       name: newIsKept
-    - expression: oldObject.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
-      name: oldOwner
+    - expression: object.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
+      name: newOwner0
     - expression: oldObject.metadata.?annotations[?'kube-tether.dev/stamp'].orValue('')
       name: oldStamp
     - expression: "variables.oldStamp.startsWith(variables.prefix) && variables.oldStamp.endsWith('*') ? variables.oldStamp.substring(size(variables.prefix), size(variables.oldStamp) - 1) : ''"
       name: oldStem
     - expression: "size(bytes(variables.oldStem)) == size(variables.oldStem) ? 58 : 14"
       name: oldCut
-    - expression: "(size(oldObject.metadata.?ownerReferences.orValue([])) > 1000 ? true : oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.uid != variables.oldOwner)) || (variables.oldStamp == '' ? request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem)))"
+    - expression: oldObject.metadata.?ownerReferences.orValue([])
+      name: oldReferences
+    - expression: "size(variables.oldReferences) > 100 ? [] : variables.oldReferences.filter(r, r.?controller.orValue(false))"
+      name: oldControllers
+    - expression: "variables.oldStamp == '' ? ((((oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((oldObject.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (oldObject.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((oldObject.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (oldObject.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem))"
       name: oldIsCopy
-    - expression: oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true' || oldObject.metadata.?annotations[?'helm.sh/resource-policy'].orValue('').trim().lowerAscii() == 'keep' || oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Delete=false') || oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Prune=false') || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled'
+    - expression: "((oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (oldObject.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (oldObject.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
       name: oldIsKept
-    - expression: variables.newOwner == '' || (request.operation == 'UPDATE' && (variables.newIsCopy || ( variables.newOwner == variables.oldOwner && !variables.oldIsCopy && (variables.newStamp == '' || variables.newStamp == variables.oldStamp) && (variables.newIsKept || !variables.oldIsKept))))
-      name: harmless
-    - expression: "(request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource"
-      name: resource
+    - expression: oldObject.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
+      name: oldOwner0
+    - expression: "(variables.oldIsKept || (oldObject.metadata.?labels[?'velero.io/restore-name'].hasValue() && object.metadata.?labels[?'velero.io/restore-name'] != oldObject.metadata.?labels[?'velero.io/restore-name']) || (object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != '' && object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != oldObject.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('')) || ((request.kind.group == '' && request.kind.kind == 'PersistentVolume') && dyn(oldObject).?spec.?claimRef.hasValue() && dyn(object).?spec.?claimRef != dyn(oldObject).?spec.?claimRef) || (variables.newReferences != variables.oldReferences && (size(variables.oldReferences) > 100 || size(variables.newReferences) > 100 || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences))))))"
+      name: lostExemption
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:
@@ -109,7 +276,7 @@
   spec:
     failurePolicy: Ignore
     matchConditions:
-    - expression: params.spec.label != 'kube-tether.dev/owner' && object.metadata.?labels[?params.spec.label].orValue('') != ''
+    - expression: params.spec.label != 'kube-tether.dev/owner' && (object.metadata.?labels[?params.spec.label].orValue('') != '' || (oldObject != null && oldObject.metadata.?labels[?params.spec.label].orValue('') != '')) && (oldObject == null || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || (request.kind.group == '' && request.kind.kind == 'PersistentVolume'))
       name: applies
     matchConstraints:
       matchPolicy: Equivalent
@@ -157,42 +324,57 @@
       apiVersion: kube-tether.dev/v1alpha1
       kind: CleanupPolicy
     validations:
-    - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
-      messageExpression: "'this would let the owner that the label ' + params.spec.label + ' names delete the object' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
+    - expression: variables.newOwner0 == '' || (request.operation == 'UPDATE' && (variables.newIsCopy || variables.newControllers.exists(r, r.uid != variables.newOwner0) || ( variables.newOwner0 == variables.oldOwner0 && !variables.oldIsCopy && !variables.oldControllers.exists(r, r.uid != variables.oldOwner0) && (variables.newStamp == '' || variables.newStamp == variables.oldStamp) && (variables.newIsKept || !variables.lostExemption)))) || variables.mayDelete
+      messageExpression: "'this would let the owner that ' + 'the label ' + params.spec.label + ' names delete the object' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
+      reason: Forbidden
+    - expression: variables.newOwner1 == '' || (request.operation == 'UPDATE' && (variables.newIsCopy || variables.newControllers.exists(r, r.uid != variables.newOwner1) || ( variables.newOwner1 == variables.oldOwner1 && !variables.oldIsCopy && !variables.oldControllers.exists(r, r.uid != variables.oldOwner1) && (variables.newStamp == '' || variables.newStamp == variables.oldStamp) && (variables.newIsKept || !variables.lostExemption)))) || variables.mayDelete
+      messageExpression: "'this would let the owner that ' + 'the label ' + 'kube-tether.dev/owner' + ' names delete the object' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
       reason: Forbidden
     variables:
+    - expression: "authorizer.group(request.resource.group).resource((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()"
+      name: mayDelete
     - expression: "request.kind.group == '' ? '' : '.' + request.kind.group"
       name: group
     - expression: request.kind.kind + variables.group + '/' + object.metadata.?namespace.orValue('') + '/'
       name: prefix
-    - expression: object.metadata.?labels[?params.spec.label].orValue('')
-      name: newOwner
     - expression: object.metadata.?annotations[?'kube-tether.dev/stamp'].orValue('')
       name: newStamp
     - expression: "variables.newStamp.startsWith(variables.prefix) && variables.newStamp.endsWith('*') ? variables.newStamp.substring(size(variables.prefix), size(variables.newStamp) - 1) : ''"
       name: newStem
     - expression: "size(bytes(variables.newStem)) == size(variables.newStem) ? 58 : 14"
       name: newCut
-    - expression: "(size(object.metadata.?ownerReferences.orValue([])) > 1000 ? false : object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.uid != variables.newOwner)) || (variables.newStamp == '' ? request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem)))"
+    - expression: object.metadata.?ownerReferences.orValue([])
+      name: newReferences
+    - expression: "size(variables.newReferences) > 100 ? [] : variables.newReferences.filter(r, r.?controller.orValue(false))"
+      name: newControllers
+    - expression: "variables.newStamp == '' ? ((((object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(object.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((object.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (object.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((object.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (object.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem))"
       name: newIsCopy
-    - expression: object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true' || object.metadata.?annotations[?'helm.sh/resource-policy'].orValue('').trim().lowerAscii() == 'keep' || object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Delete=false') || object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Prune=false') || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled'
+    - expression: "((object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (object.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (object.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
       name: newIsKept
-    - expression: oldObject.metadata.?labels[?params.spec.label].orValue('')
-      name: oldOwner
+    - expression: object.metadata.?labels[?params.spec.label].orValue('')
+      name: newOwner0
+    - expression: object.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
+      name: newOwner1
     - expression: oldObject.metadata.?annotations[?'kube-tether.dev/stamp'].orValue('')
       name: oldStamp
     - expression: "variables.oldStamp.startsWith(variables.prefix) && variables.oldStamp.endsWith('*') ? variables.oldStamp.substring(size(variables.prefix), size(variables.oldStamp) - 1) : ''"
       name: oldStem
     - expression: "size(bytes(variables.oldStem)) == size(variables.oldStem) ? 58 : 14"
       name: oldCut
-    - expression: "(size(oldObject.metadata.?ownerReferences.orValue([])) > 1000 ? true : oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false) && r.uid != variables.oldOwner)) || (variables.oldStamp == '' ? request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem)))"
+    - expression: oldObject.metadata.?ownerReferences.orValue([])
+      name: oldReferences
+    - expression: "size(variables.oldReferences) > 100 ? [] : variables.oldReferences.filter(r, r.?controller.orValue(false))"
+      name: oldControllers
+    - expression: "variables.oldStamp == '' ? ((((oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((oldObject.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (oldObject.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((oldObject.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (oldObject.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem))"
       name: oldIsCopy
-    - expression: oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true' || oldObject.metadata.?annotations[?'helm.sh/resource-policy'].orValue('').trim().lowerAscii() == 'keep' || oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Delete=false') || oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains('Prune=false') || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled'
+    - expression: "((oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (oldObject.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (oldObject.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
       name: oldIsKept
-    - expression: variables.newOwner == '' || (request.operation == 'UPDATE' && (variables.newIsCopy || ( variables.newOwner == variables.oldOwner && !variables.oldIsCopy && (variables.newStamp == '' || variables.newStamp == variables.oldStamp) && (variables.newIsKept || !variables.oldIsKept))))
-      name: harmless
-    - expression: "(request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource"
-      name: resource
+    - expression: oldObject.metadata.?labels[?params.spec.label].orValue('')
+      name: oldOwner0
+    - expression: oldObject.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
+      name: oldOwner1
+    - expression: "(variables.oldIsKept || (oldObject.metadata.?labels[?'velero.io/restore-name'].hasValue() && object.metadata.?labels[?'velero.io/restore-name'] != oldObject.metadata.?labels[?'velero.io/restore-name']) || (object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != '' && object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != oldObject.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('')) || ((request.kind.group == '' && request.kind.kind == 'PersistentVolume') && dyn(oldObject).?spec.?claimRef.hasValue() && dyn(object).?spec.?claimRef != dyn(oldObject).?spec.?claimRef) || (variables.newReferences != variables.oldReferences && (size(variables.oldReferences) > 100 || size(variables.newReferences) > 100 || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences))))) || (size([variables.oldOwner0, variables.oldOwner1].filter(owner, owner != '')) > 1 && (((variables.oldOwner0 != '' && variables.newOwner0 != variables.oldOwner0) || (variables.oldOwner1 != '' && variables.newOwner1 != variables.oldOwner1)) || variables.newStamp != variables.oldStamp || variables.newControllers != variables.oldControllers)))"
+      name: lostExemption
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:
@@ -202,7 +384,10 @@
   spec:
     paramRef:
       parameterNotFoundAction: Allow
-      selector: {}
+      selector:
+        matchExpressions:
+        - key: kube-tether.dev/compiled
+          operator: DoesNotExist
     policyName: policy-label.kube-tether.dev
     validationActions:
     - Deny
@@ -256,14 +441,12 @@
         - customresourcedefinitions/*
         scope: "*"
     validations:
-    - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
+    - expression: object.metadata.?annotations[?'kube-tether.dev/delete-contents'].orValue('') != 'true' || (oldObject != null && oldObject.metadata.?annotations[?'kube-tether.dev/delete-contents'].orValue('') == 'true') || variables.mayDelete
       messageExpression: "'kube-tether.dev/delete-contents would let an owner delete all that it holds' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
       reason: Forbidden
     variables:
-    - expression: object.metadata.?annotations[?'kube-tether.dev/delete-contents'].orValue('') != 'true' || (oldObject != null && oldObject.metadata.?annotations[?'kube-tether.dev/delete-contents'].orValue('') == 'true')
-      name: harmless
-    - expression: "(request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource"
-      name: resource
+    - expression: "authorizer.group(request.resource.group).resource((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()"
+      name: mayDelete
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:
@@ -298,14 +481,12 @@
         - pods/binding
         scope: "*"
     validations:
-    - expression: variables.harmless || authorizer.group(request.resource.group).resource(variables.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()
+    - expression: "!['kube-tether.dev/keep', 'helm.sh/resource-policy', 'argocd.argoproj.io/sync-options', 'kustomize.toolkit.fluxcd.io/prune', 'kustomize.toolkit.fluxcd.io/reconcile', 'kustomize.toolkit.fluxcd.io/ssa', 'kapp.k14s.io/delete-strategy', 'objectset.rio.cattle.io/prune', 'replicator.v1.mittwald.de/replicate-from', 'kube-tether.dev/stamp', 'kube-tether.dev/adopted', 'velero.io/restore-name'].exists(key, object.metadata.?labels[?key].hasValue() || object.metadata.?annotations[?key].hasValue()) || variables.mayDelete"
       messageExpression: "'this Binding would change the stamp or a keep mark of the Pod' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
       reason: Forbidden
     variables:
-    - expression: "!['kube-tether.dev/stamp', 'kube-tether.dev/keep', 'helm.sh/resource-policy', 'argocd.argoproj.io/sync-options', 'kustomize.toolkit.fluxcd.io/prune'].exists(mark, object.metadata.?annotations[?mark].hasValue() || object.metadata.?labels[?mark].hasValue())"
-      name: harmless
-    - expression: "(request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource"
-      name: resource
+    - expression: "authorizer.group(request.resource.group).resource((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()"
+      name: mayDelete
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
   metadata:
@@ -369,7 +550,7 @@
   spec:
     failurePolicy: Ignore
     matchConditions:
-    - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && params.spec.mode == 'Enforce' && params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind && !params.?status.?conditions.orValue([]).exists(c, c.type == 'Ready' && c.status == 'False') && (!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s, size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) > 0 && s.?matchLabels.orValue({}).all(k, oldObject.metadata.?labels[?k] == optional.of(s.matchLabels[k])) && s.?matchExpressions.orValue([]).all(e, e.operator in ['In', 'NotIn'] ? size(e.?values.orValue([])) > 0 && (e.operator == 'In') == e.values.exists(v, oldObject.metadata.?labels[?e.key] == optional.of(v)) : size(e.?values.orValue([])) == 0 && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue())))"
+    - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind && ('kube-tether.dev/cleanup' in oldObject.metadata.?finalizers.orValue([]) || (params.spec.mode == 'Enforce' && !params.?status.?conditions.orValue([]) .exists(c, c.type == 'Ready' && c.status == 'False' && c.reason != 'Unguarded') && (!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s, size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) > 0 && s.?matchLabels.orValue({}).all(k, oldObject.metadata.?labels[?k] == optional.of(s.matchLabels[k])) && s.?matchExpressions.orValue([]).all(e, e.operator in ['In', 'NotIn'] ? size(e.?values.orValue([])) > 0 && (e.operator == 'In') == e.values.exists(v, oldObject.metadata.?labels[?e.key] == optional.of(v)) : size(e.?values.orValue([])) == 0 && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue())))))"
       name: applies
     matchConstraints:
       matchPolicy: Equivalent
@@ -406,7 +587,10 @@
   spec:
     paramRef:
       parameterNotFoundAction: Allow
-      selector: {}
+      selector:
+        matchExpressions:
+        - key: kube-tether.dev/compiled
+          operator: DoesNotExist
     policyName: policy-orphan.kube-tether.dev
     validationActions:
     - Deny

@@ -41,7 +41,7 @@
       name: v1alpha1
       schema:
         openAPIV3Schema:
-          description: A CleanupPolicy makes the objects of one kind owners. When an owner is deleted, a finalizer holds it until every object that is labelled with its UID is gone, in every namespace and at cluster scope.
+          description: A CleanupPolicy makes the objects of one kind owners. When an owner is deleted, a finalizer holds it until every object that names it, by UID or by name, is gone, in every namespace and at cluster scope.
           properties:
             spec:
               description: Which objects are owners, and how their dependents are marked and collected.
@@ -58,17 +58,32 @@
                         properties:
                           annotation:
                             description: The key of an annotation.
+                            maxLength: 317
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not a valid key; write one like example.com/tenant
+                              rule: self.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                           label:
                             description: The key of a label.
+                            maxLength: 317
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not a valid key; write one like example.com/tenant
+                              rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                           value:
                             description: The same for every dependent. Only for the namespace.
+                            maxLength: 317
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not the name of a namespace
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
                         type: object
+                        x-kubernetes-validations:
+                        - message: give exactly one of label, annotation and value
+                          rule: "(has(self.label) ? 1 : 0) + (has(self.annotation) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1"
                       namespace:
                         description: |-
                           The label or the annotation that holds the owner's namespace, or that namespace as a value. Leave it out for a
@@ -77,17 +92,32 @@
                         properties:
                           annotation:
                             description: The key of an annotation.
+                            maxLength: 317
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not a valid key; write one like example.com/tenant
+                              rule: self.lowerAscii().matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                           label:
                             description: The key of a label.
+                            maxLength: 317
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not a valid key; write one like example.com/tenant
+                              rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                           value:
                             description: The same for every dependent. Only for the namespace.
+                            maxLength: 317
                             nullable: true
                             type: string
+                            x-kubernetes-validations:
+                            - message: is not the name of a namespace
+                              rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
                         type: object
+                        x-kubernetes-validations:
+                        - message: give exactly one of label, annotation and value
+                          rule: "(has(self.label) ? 1 : 0) + (has(self.annotation) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1"
                       selector:
                         description: Only objects that match are dependents. It is required where no label is read.
                         nullable: true
@@ -98,6 +128,8 @@
                               properties:
                                 key:
                                   description: The label's key.
+                                  maxLength: 317
+                                  pattern: "^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$"
                                   type: string
                                 operator:
                                   description: In, NotIn, Exists or DoesNotExist.
@@ -110,22 +142,46 @@
                                 values:
                                   description: At least one value for In and NotIn; none for Exists and DoesNotExist.
                                   items:
+                                    maxLength: 63
+                                    pattern: "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$"
                                     type: string
+                                  maxItems: 64
                                   type: array
                               required:
                               - key
                               - operator
                               type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need at least one value, and Exists and DoesNotExist take none
+                                rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
+                            maxItems: 16
                             type: array
                           matchLabels:
                             additionalProperties:
+                              maxLength: 63
+                              pattern: "^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$"
                               type: string
                             description: Labels that must have exactly these values.
+                            maxProperties: 16
                             type: object
+                            x-kubernetes-validations:
+                            - message: has a key that is not valid; write one like example.com/tier
+                              rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                         type: object
+                        x-kubernetes-validations:
+                        - message: an empty selector matches nothing; leave it out, or give it a requirement
+                          rule: "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)"
                     required:
                     - name
                     type: object
+                    x-kubernetes-validations:
+                    - message: the name must be read from a label or an annotation; only namespace takes a value
+                      rule: "!has(self.name.value)"
+                    - message: a mapping that reads no label needs a selector that requires one, or every object in the cluster would be watched
+                      rule: has(self.name.label) || (has(self.__namespace__) && has(self.__namespace__.label)) || (has(self.selector) && ((has(self.selector.matchLabels) && size(self.selector.matchLabels) > 0) || (has(self.selector.matchExpressions) && self.selector.matchExpressions.exists(e, e.operator in ['In', 'Exists']))))
+                    - message: the selector excludes the label that holds the name, so nothing would match
+                      rule: "!has(self.name.label) || !has(self.selector) || !has(self.selector.matchExpressions) || !self.selector.matchExpressions.exists(e, e.operator == 'DoesNotExist' && e.key == self.name.label)"
+                  maxItems: 64
                   type: array
                 delay:
                   description: |-
@@ -262,13 +318,21 @@
               required:
               - owner
               type: object
+              x-kubernetes-validations:
+              - message: byName cannot read a name from spec.label, which holds a UID; use another key
+                rule: "!has(self.byName) || self.byName.all(m, !has(m.name.label) || m.name.label != self.label)"
+              - message: a Namespace is cluster-scoped, so leave namespace out of byName and read the Namespace's name with name
+                rule: "!has(self.byName) || self.owner.group != '' || self.owner.kind != 'Namespace' || self.byName.all(m, !has(m.__namespace__))"
             status:
               description: Whether the policy is at work.
               nullable: true
               properties:
                 conditions:
                   default: []
-                  description: Ready is True while the owners are watched. When it is False, the message gives the cause and the way out.
+                  description: |-
+                    Ready is True while the owners are watched and the policy is guarded. When it is False, the message gives the
+                    cause and the way out. A policy with a label of its own or with byName also has Guarded, which is True once the
+                    admission rules check who marks a dependent in those ways. Until then it deletes nothing.
                   items:
                     description: Condition contains details for one aspect of the current state of this API Resource.
                     properties:

@@ -96,6 +96,7 @@
     resources:
     - cleanuppolicies
     - cleanuppolicies/status
+    - safeguards
     - templateinstances
     - templates
     - tethers

@@ -8,7 +8,7 @@ Takes: root (the chart's context), file, values (the section for the service, if
   {{- with $.annotations }}
     {{- $_ := merge $object.metadata (dict "annotations" .) }}
   {{- end }}
-  {{- if eq $object.kind "ClusterRole" }}
+  {{- if and (eq $object.kind "ClusterRole") (has $object.metadata.name (list "kube-tether" "kube-tether-uninstall")) }}
     {{- $_ := set $object "rules" (concat $object.rules ($.values.extraRules | default list)) }}
   {{- end }}
   {{- if eq $object.kind "Deployment" }}

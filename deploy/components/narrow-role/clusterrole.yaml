@@ -95,6 +95,7 @@ rules:
   resources:
   - cleanuppolicies
   - cleanuppolicies/status
+  - safeguards
   - templateinstances
   - templates
   - tethers

@@ -1,11 +1,9 @@
 //! `tether doctor`
 
-mod drift;
 mod permissions;
 
 use std::sync::Arc;
 
-use drift::{added_to, has_all_of};
 use futures::StreamExt;
 use serde_json::Value;
 
@@ -16,12 +14,13 @@ use crate::api::{CleanupPolicy, Phase};
 use crate::cluster::Failure;
 use crate::collect::{Collector, Limits};
 use crate::install;
+use crate::install::drift::{added_to, has_all_of, shipped_part};
 use crate::model::text::count;
 use crate::model::{Exclusions, Kind, names};
 use crate::operator::Lease;
 use crate::plan::Policies;
 
-const REINSTALL: &str = "run `tether manifests | kubectl apply -f -`, or `helm upgrade`";
+use crate::install::REINSTALL;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -115,7 +114,8 @@ impl Doctor<'_> {
                 }
                 Ok(Some(found)) if has_all_of(&found["spec"], &wanted["spec"]) => {
                     // An addition, such as a selector, can turn a rule off, and applying the manifests does not remove it.
-                    let Some(field) = added_to(&found["spec"], &wanted["spec"]).filter(|_| !served.is_crd()) else {
+                    let Some(field) = added_to(&shipped_part(&found), &wanted["spec"]).filter(|_| !served.is_crd())
+                    else {
                         continue;
                     };
                     (

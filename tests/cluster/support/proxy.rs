@@ -40,6 +40,11 @@ impl Call {
         method == if self.is_watch() { "WATCH" } else { &self.method } && self.path.contains(part)
     }
 
+    /// Whether it is among those with which a collector compiles the admission rules, soon after a policy has changed.
+    pub fn keeps_a_guard(&self) -> bool {
+        self.path.contains("/validatingadmissionpolic") || self.is("PATCH", "/cleanuppolicies/")
+    }
+
     pub fn is_watch(&self) -> bool {
         self.parameter("watch").is_some_and(|value| value == "true" || value == "1")
     }

@@ -5,6 +5,27 @@ use serde_json::Value;
 /// What the server fills in for an admission policy or its binding.
 const DEFAULTS: [(&str, &str); 3] = [("matchPolicy", "Equivalent"), ("scope", "*"), ("failurePolicy", "Fail")];
 
+/// Whether `found` is `wanted`, but for what the server does.
+pub fn is_same(found: &Value, wanted: &Value) -> bool {
+    has_all_of(found, wanted) && added_to(found, wanted).is_none()
+}
+
+/// The `spec` of an installed object, without the fields that the collector writes.
+pub fn shipped_part(found: &Value) -> Value {
+    let [kind, name] = [&found["kind"], &found["metadata"]["name"]].map(|text| text.as_str().unwrap_or_default());
+    let mut spec = found["spec"].as_object().cloned().unwrap_or_default();
+    spec.retain(|field, _| !super::compiled::written_fields(kind, name).contains(&field.as_str()));
+    spec.into()
+}
+
+/// Whether a binding refuses every request that its policy objects to.
+pub fn denies_everywhere(binding: &Value) -> bool {
+    let spec = &binding["spec"];
+    spec["validationActions"].as_array().is_some_and(|actions| actions.contains(&"Deny".into()))
+        && spec["policyName"] == binding["metadata"]["name"]
+        && added_to(&spec["matchResources"], &Value::Null).is_none()
+}
+
 /// Whether `found` has all that `wanted` has.
 pub fn has_all_of(found: &Value, wanted: &Value) -> bool {
     match wanted {
