@@ -36,8 +36,20 @@ fn requests_of_a_sweep(w: &World) -> Vec<Call> {
     proxy.calls()
 }
 
-fn main() -> ExitCode {
-    let (w, mut figures) = (World::bare(), Figures::default());
+/// The median seconds of the audit and of kubectl. `memory` is raised to the audit's peak.
+fn race(w: &World, memory: &Cell<f64>) -> [f64; 2] {
+    let kinds = w.kubectl("api-resources --verbs=list -o name").ok().split_whitespace().collect::<Vec<_>>().join(",");
+    let audit = || {
+        let (took, peak) = measure(w.command(TETHER, "audit -o json"));
+        memory.set(memory.get().max(peak));
+        took
+    };
+    let kubectl = || measure(w.command(program("kubectl"), format!("get {kinds} -A -o json"))).0;
+    interleaved(3, [&audit, &kubectl])
+}
+
+fn beside_unmarked_objects(figures: &mut Figures) {
+    let w = World::bare();
     let empty = requests_of_a_sweep(&w);
     let namespaces: Vec<String> = (0..10).map(|_| w.namespace()).collect();
     let data = json!({"data": {"filler": "x".repeat(2000)}});
@@ -46,21 +58,57 @@ fn main() -> ExitCode {
     figures.at_most("requests of a sweep beside 20,000 objects", full.len() as f64, empty.len() as f64);
     figures.at_most("writes among them", full.iter().filter(|call| call.method != "GET").count() as f64, 0.0);
 
-    let kinds = w.kubectl("api-resources --verbs=list -o name").ok().split_whitespace().collect::<Vec<_>>().join(",");
     let memory = Cell::new(0.0_f64);
-    let audit = || {
-        let (took, peak) = measure(w.command(TETHER, "audit -o json"));
-        memory.set(memory.get().max(peak));
-        took
-    };
-    let kubectl = || measure(w.command(program("kubectl"), format!("get {kinds} -A -o json"))).0;
     // A label without a record makes the audit list everything a second time.
     for (cluster, orphans) in [("a clean cluster", 0), ("100 unknown owners", 100)] {
         w.create_all((0..orphans).map(|_| secret("default", "lost-*").labelled(OWNER, &unknown_uid())));
-        let [ours, theirs] = interleaved(3, [&audit, &kubectl]);
+        let [ours, theirs] = race(&w, &memory);
         figures.note(&format!("seconds for the audit of 20,000 ConfigMaps of 2 kB, with {cluster}"), ours);
         figures.at_least("times as fast as kubectl", theirs / ours, 3.0);
     }
     figures.at_most("MiB at the audit's peak", memory.get(), 60.0);
+}
+
+/// Every object is a release's, which is the most that the audit has to remember.
+fn among_releases(figures: &mut Figures) {
+    const RELEASES: usize = 500;
+    let objects = std::env::var("TETHER_BENCH_OBJECTS").map_or(100_000, |objects| objects.parse().unwrap());
+    let w = World::empty(Options::default());
+    let auditor = w.robot(&[rule("get list", "*", "*")]);
+    let namespaces: Vec<String> = (0..50).map(|_| w.namespace()).collect();
+    let release = |n: usize| (namespaces[n % namespaces.len()].as_str(), format!("app-{}", n % RELEASES));
+    let records = w.create_all((0..RELEASES).map(release).map(|(home, name)| helm_record(home, &name, 1, "deployed")));
+    let data = json!({"data": {"filler": "x".repeat(2000)}});
+    w.create_all((0..objects).map(|n| {
+        let (home, name) = release(n);
+        let object = match n / RELEASES % 4 {
+            0 => object("v1", "ServiceAccount", home, &format!("part-{n}")),
+            1 => secret(home, &format!("part-{n}")).with(json!({"stringData": data["data"]})),
+            _ => config_map(home, &format!("part-{n}")).with(data.clone()),
+        };
+        of_release(object, home, &name).labelled("app.kubernetes.io/instance", &name)
+    }));
+
+    let (memory, proxy) = (Cell::new(0.0_f64), Proxy::start(&w));
+    for lost in [0, 50] {
+        records[..lost].iter().for_each(|record| w.delete(record));
+        let [ours, theirs] = race(&w, &memory);
+        figures
+            .note(&format!("seconds among {objects} objects of {RELEASES} releases, of which {lost} are gone"), ours);
+        figures.at_least("times as fast as kubectl", theirs / ours, 8.0);
+        let found = auditor.through(&proxy).findings("").len();
+        assert_eq!(found, (0..objects).filter(|n| n % RELEASES < lost).count());
+        let calls = proxy.take_calls();
+        let first_pages = calls.iter().filter(|call| call.parameter("continue").is_none()).count();
+        figures.note("requests for further pages", (calls.len() - first_pages) as f64);
+        figures.at_most("other requests", first_pages as f64, 100.0);
+    }
+    figures.at_most("MiB at the audit's peak", memory.get(), 100.0);
+}
+
+fn main() -> ExitCode {
+    let mut figures = Figures::default();
+    among_releases(&mut figures);
+    beside_unmarked_objects(&mut figures);
     figures.exit_code()
 }

@@ -4,11 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::body::Body;
 use crate::cluster::{Call, Decode, Failure};
-use crate::collect::Collector;
+use crate::collect::{Collector, Scan};
 use crate::model::{Kind, Object};
 use crate::tools::{self, Facts, Filter, Found, Gap, List, Proof, ToolMark};
 
@@ -16,11 +18,12 @@ impl Collector {
     /// What has become of the owner in each of the other tools' marks on `marked`.
     pub async fn prove(&self, marked: &[Arc<Object>]) -> HashMap<ToolMark, Proof> {
         let marks: HashSet<ToolMark> = marked.iter().flat_map(|object| tools::marks(object)).collect();
-        Prover::new(self, None).prove(&marks).await
+        let prove = |facts: &mut Facts| marks.iter().map(|mark| (mark.clone(), mark.prove(facts))).collect();
+        Prover::new(self, None).settle(prove).await
     }
 }
 
-pub struct Prover<'a> {
+pub(super) struct Prover<'a> {
     collector: &'a Collector,
     /// Where a kind is listed that may not be listed everywhere.
     namespace: Option<&'a str>,
@@ -31,10 +34,6 @@ pub struct Prover<'a> {
 impl<'a> Prover<'a> {
     pub fn new(collector: &'a Collector, namespace: Option<&'a str>) -> Self {
         Self { collector, namespace, unreadable: BTreeMap::new() }
-    }
-
-    pub async fn prove(&mut self, marks: &HashSet<ToolMark>) -> HashMap<ToolMark, Proof> {
-        self.settle(|facts| marks.iter().map(|mark| (mark.clone(), mark.prove(facts))).collect()).await
     }
 
     /// What `ask` returns once all of its questions are answered, by reads that begin now.
@@ -68,8 +67,7 @@ impl<'a> Prover<'a> {
         };
         let Err(failure) = self.list(&kind, "", list, &mut keep).await else { return (all, None) };
         let mut gap = Gap { why: failure.to_string(), except_in: None };
-        if let Some(namespace) = self.namespace.filter(|_| kind.namespaced && matches!(failure, Failure::Forbidden(_)))
-        {
+        if let Some(namespace) = Scan::fallback(self.namespace, &kind, &failure) {
             gap.except_in = self.list(&kind, namespace, list, &mut keep).await.ok().map(|()| namespace.to_owned());
         }
         (all, Some(gap))
@@ -82,35 +80,73 @@ impl<'a> Prover<'a> {
         list: &List,
         each: &mut (impl FnMut(Found) + Send),
     ) -> Result<(), Failure> {
-        let cluster = &self.collector.cluster;
-        let selector = match list.filter {
-            Filter::All => None,
-            Filter::Selector(selector) => Some(selector),
+        let (selector, call) = match list.filter {
+            Filter::All => (None, Call::collection(kind, namespace)),
+            Filter::Selector(selector) => {
+                (Some(selector), Call::collection(kind, namespace).query("labelSelector", selector))
+            }
             Filter::Name(name) => {
-                let call = Call::collection(kind, namespace).query("fieldSelector", &format!("metadata.name={name}"));
-                for item in cluster.json::<Namesakes>(&call).await?.items {
-                    Found::decode(kind, item.get())?.into_iter().for_each(&mut *each);
-                }
-                return Ok(());
+                (None, Call::collection(kind, namespace).query("fieldSelector", &format!("metadata.name={name}")))
             }
         };
         if list.with_body {
-            return cluster.list(kind, namespace, selector, each).await.map(drop);
+            return self.list_whole(kind, call, |object, body| each(Found { object, body })).await;
         }
-        cluster.list(kind, namespace, selector, |object| each(Found { object, body: Value::Null })).await.map(drop)
+        let each = |object| each(Found { object, body: Value::Null });
+        self.collector.cluster.list(kind, namespace, selector, each).await.map(drop)
+    }
+
+    /// The objects of `kind` that can be read, each with its body.
+    pub async fn bodies(&mut self, kind: &Arc<Kind>) -> Vec<(Arc<Object>, Body)> {
+        let mut all = Vec::new();
+        let mut keep = |object, body| all.push((Arc::new(object), body));
+        if let Err(failure) = self.list_whole(kind, Call::collection(kind, ""), &mut keep).await {
+            self.unreadable.insert(kind.id.to_string(), failure.to_string());
+            if let Some(namespace) = Scan::fallback(self.namespace, kind, &failure) {
+                drop(self.list_whole(kind, Call::collection(kind, namespace), keep).await);
+            }
+        }
+        all
+    }
+
+    /// Unlike a list of metadata, this takes any query, and small pages of CRDs, which can have a megabyte each.
+    async fn list_whole<T: DeserializeOwned>(
+        &self,
+        kind: &Arc<Kind>,
+        call: Call,
+        mut each: impl FnMut(Object, T) + Send,
+    ) -> Result<(), Failure> {
+        let first = call.query("limit", if kind.is_crd() { "50" } else { "500" });
+        let mut next = Some(first.clone());
+        while let Some(call) = next {
+            let Page { metadata, items } = self.collector.cluster.json(&call).await?;
+            for item in items.iter().flatten() {
+                let unexpected = |_| Failure::Unavailable(format!("the server's {} cannot be understood", kind.id));
+                let body = serde_json::from_str(item.get()).map_err(unexpected)?;
+                if let Some(object) = Object::decode(kind, item.get())? {
+                    each(object, body);
+                }
+            }
+            next = metadata
+                .r#continue
+                .filter(|token| !token.is_empty())
+                .map(|token| first.clone().query("continue", &token));
+        }
+        Ok(())
     }
 }
 
 #[derive(Deserialize)]
-struct Namesakes {
-    items: Vec<Box<RawValue>>,
+struct Page {
+    metadata: Continuation,
+    // An answer without this field must not pass for an empty list.
+    #[serde(deserialize_with = "Option::deserialize")]
+    items: Option<Vec<Box<RawValue>>>,
 }
 
-impl Decode for Found {
-    fn decode(kind: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure> {
-        let body = serde_json::from_str(json).map_err(|_| Failure::Unavailable(format!("a {} is no JSON", kind.id)))?;
-        Ok(Object::decode(kind, json)?.map(|object| Self { object, body }))
-    }
+#[derive(Deserialize)]
+struct Continuation {
+    r#continue: Option<String>,
 }
 
 #[cfg(test)]

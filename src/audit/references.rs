@@ -1,11 +1,8 @@
 //! Finds the ownerReferences that Kubernetes cannot honour.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use futures::StreamExt;
-
-use super::READS_AT_ONCE;
 use crate::collect::{Collector, Scan};
 use crate::model::{GroupKind, Object, OwnerRef};
 
@@ -29,10 +26,13 @@ pub enum Flaw {
 }
 
 impl Collector {
-    pub(super) async fn bad_references(&self, scan: &mut Scan) -> Vec<BadReference> {
+    pub(super) async fn bad_references(&self, scan: &mut Scan, namespace: Option<&str>) -> Vec<BadReference> {
         let catalog = self.catalog();
         let scope = self.scope().into_iter().map(|kind| kind.id.clone());
         let read: BTreeSet<GroupKind> = scope.filter(|id| !scan.unreadable.contains_key(&id.to_string())).collect();
+        let is_read_beside = |object: &Object, id: &GroupKind| {
+            namespace == Some(&object.namespace) && scan.partial.contains(&id.to_string())
+        };
         let (mut bad, mut unseen) = (Vec::new(), Vec::new());
         for object in scan.objects.iter().filter(|object| !object.is_terminating()) {
             for reference in &object.owner_refs {
@@ -48,8 +48,8 @@ impl Collector {
                         }
                     }
                     (None, None) if !catalog.hides(&id) => Flaw::Unresolvable,
-                    (None, Some(_)) if read.contains(&id) => {
-                        unseen.push((object.clone(), reference.clone(), id));
+                    (None, Some(kind)) if read.contains(&id) || is_read_beside(object, &id) => {
+                        unseen.push((object.clone(), reference.clone(), kind.clone()));
                         continue;
                     }
                     _ => continue,
@@ -59,26 +59,17 @@ impl Collector {
         }
 
         // The owner may have been created after its kind was listed.
-        let places: BTreeSet<_> = unseen.iter().map(|(object, to, id)| (id, &*object.namespace, &*to.name)).collect();
-        let read = async |place: (&GroupKind, &str, &str)| {
-            let kind = catalog.get(place.0)?;
-            Some(self.cluster.get::<Object>(kind, place.1, place.2).await.map(|now| now.map(|now| now.uid)))
-        };
-        let reads = futures::stream::iter(places).map(async |place| (place, read(place).await));
-        let found: BTreeMap<_, _> = reads.buffer_unordered(READS_AT_ONCE).collect().await;
-        for (object, reference, id) in &unseen {
-            match found.get(&(id, &*object.namespace, &*reference.name)).and_then(Option::as_ref) {
-                Some(Ok(uid)) if uid.as_deref() != Some(&reference.uid) => {
-                    bad.push(BadReference {
-                        object: object.clone(),
-                        reference: reference.clone(),
-                        flaw: Flaw::Dangles,
-                    });
-                }
-                Some(Err(failure)) => drop(scan.unreadable.insert(id.to_string(), failure.to_string())),
-                _ => {}
+        let kinds = Vec::from_iter(unseen.iter().map(|(.., kind)| kind.clone()).collect::<HashSet<_>>());
+        let again = self.scan_keeping(&kinds, namespace, &[None], &|_| None, &|_, _| {}).await;
+        for (object, reference, kind) in unseen {
+            let id = kind.id.to_string();
+            let is_read = !again.unreadable.contains_key(&id)
+                || (again.partial.contains(&id) && namespace == Some(&object.namespace));
+            if is_read && again.namespace_of(&reference.uid).is_none() {
+                bad.push(BadReference { object, reference, flaw: Flaw::Dangles });
             }
         }
+        scan.unreadable.extend(again.unreadable);
         bad
     }
 }

@@ -59,7 +59,7 @@ enum Command {
     Run(run::Args),
     /// Show what goes with an owner, in which order, what stays and what blocks
     Tree(tree::Args),
-    /// Find orphans, broken ownerReferences and stuck owners; it only reads
+    /// Find what has leaked: abandoned objects, dead references and stuck deletions; it only reads
     Audit(audit::Args),
     /// Collect the dependents of owners that are gone
     Sweep(sweep::Args),

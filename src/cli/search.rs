@@ -30,6 +30,16 @@ fn label_key(key: &str) -> Result<String, String> {
 
 impl Search {
     pub async fn run(&self, collector: &Collector, reach: Reach) -> anyhow::Result<Audit> {
+        self.inquire(collector, reach, async |inquiry| collector.audit(inquiry).await).await
+    }
+
+    /// Runs `search` with these flags, under a progress bar.
+    pub async fn inquire<T>(
+        &self,
+        collector: &Collector,
+        reach: Reach,
+        search: impl AsyncFnOnce(&Inquiry<'_>) -> T,
+    ) -> anyhow::Result<T> {
         let catalog = collector.catalog();
         let resolve =
             |name: &String| catalog.resolve(name).map(Arc::clone).map_err(|why| anyhow!("--owner-kind: {why}"));
@@ -47,9 +57,9 @@ impl Search {
             reach,
             progress: &progress,
         };
-        let audit = collector.audit(&inquiry).await;
+        let found = search(&inquiry).await;
         bar.finish_and_clear();
-        Ok(audit)
+        Ok(found)
     }
 
     /// These flags again, for a command that is suggested.

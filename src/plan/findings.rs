@@ -2,21 +2,27 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Role;
 use crate::api::{Phase, Record};
 use crate::model::Object;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+/// In the order of a report: the harmful first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum)]
+#[value(rename_all = "verbatim")]
 pub enum Finding {
+    DeadReference,
+    Stuck,
     Orphaned,
     Blocked,
+    Abandoned,
     Replaced,
     Late,
     Unknown,
     Copy,
     BadOwnerRef,
+    Unverified,
 }
 
 /// What became of the object that a UID stands for.

@@ -16,6 +16,7 @@ const VERSION_VARIABLE: &str = "TETHER_KUBERNETES_VERSION";
 const VERSIONS: [&str; 2] = ["1.30", "1.34"];
 
 /// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm`, `kustomize` or `oc`.
+/// `helm=3` is that major version, from conda-forge.
 pub fn find(program: &str) -> anyhow::Result<PathBuf> {
     let asked = std::env::var(VERSION_VARIABLE).ok().filter(|version| !version.is_empty());
     let version = asked.as_deref().unwrap_or(VERSIONS[1]);
@@ -31,6 +32,7 @@ pub fn find(program: &str) -> anyhow::Result<PathBuf> {
             (format!("kubernetes-server={version}"), Release::kubernetes(version))
         }
         "helm" => ("kubernetes-helm".to_owned(), None),
+        "helm=3" | "helm=4" => (format!("kubernetes-{program}"), None),
         "kustomize" => ("kustomize".to_owned(), None),
         "oc" => ("openshift-cli".to_owned(), None),
         _ => bail!("{program} is not on PATH; install it"),
@@ -41,7 +43,7 @@ pub fn find(program: &str) -> anyhow::Result<PathBuf> {
         let _ = fs::remove_dir_all(directory);
         release.install(directory).map_err(|error| anyhow!("{from_conda:#}, and {error:#}"))
     };
-    cached(&package.replace('=', "-"), program, fetch).map_err(|cause| {
+    cached(&package.replace('=', "-"), program.split('=').next().unwrap_or(program), fetch).map_err(|cause| {
         anyhow!(
             "cannot find or fetch {program}: {cause:#}\nPut it on PATH or in the directory that KUBEBUILDER_ASSETS \
              names. conda-forge has it as {package}."

@@ -14,7 +14,9 @@ pub(super) const APPLY_SET: Tool = Tool {
     read: |object| Owner::new("", "ApplySet", "", object.labels.get(PART_OF)?).map(Claim::Owned),
     prove,
     absence: "no parent object",
-    blind_spot: "A tool other than kubectl may keep an ApplySet's parent in a kind that is not labelled as a parent's.",
+    blind_spot: Some(
+        "A tool other than kubectl may keep an ApplySet's parent in a kind that is not labelled as a parent's.",
+    ),
 };
 
 fn prove(set: &Owner, facts: &mut Facts) -> Proof {

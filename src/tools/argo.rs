@@ -21,8 +21,7 @@ pub(super) const ARGO_CD: Tool = Tool {
     read: read_annotation,
     prove: prove_annotation,
     absence: "no such Application",
-    blind_spot: "An Argo CD in another cluster may manage this one too. An Application that is deleted without its \
-                 finalizer leaves its objects on purpose.",
+    blind_spot: Some("An Argo CD Application that is deleted without its finalizer leaves its objects on purpose."),
 };
 
 pub(super) const ARGO_CD_LABEL: Tool =

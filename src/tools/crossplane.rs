@@ -14,7 +14,7 @@ pub(super) const CROSSPLANE: Tool = Tool {
     read,
     prove,
     absence: "no such claim",
-    blind_spot: "A composite may have been parted from its claim on purpose, to be bound to another.",
+    blind_spot: Some("A composite may have been parted from its claim on purpose, to be bound to another."),
 };
 
 /// The composite is the object itself, or the one that controls it.

@@ -21,7 +21,7 @@ pub enum Proof {
 
 impl Proof {
     /// The proof for an owner that may be in either of two places.
-    pub(super) fn or(self, other: Self) -> Self {
+    pub fn or(self, other: Self) -> Self {
         match (self, other) {
             (Self::Alive, _) | (_, Self::Alive) => Self::Alive,
             (Self::Gone, other) => other,
@@ -43,6 +43,7 @@ pub struct List {
 pub enum Filter {
     All,
     Selector(&'static str),
+    /// Only for a list with bodies.
     Name(&'static str),
 }
 
@@ -142,6 +143,10 @@ impl Facts {
         std::mem::take(&mut self.questions)
     }
 
+    pub fn has_questions(&self) -> bool {
+        !self.questions.is_empty()
+    }
+
     pub fn answer(&mut self, list: List, keys: HashSet<String>, found: Vec<Found>, gap: Option<Gap>) {
         let mut by_key: HashMap<Option<String>, Vec<Found>> = HashMap::new();
         found.into_iter().for_each(|found| by_key.entry(list.key_of(&found)).or_default().push(found));
@@ -176,7 +181,7 @@ impl Facts {
 }
 
 /// The proof for an owner that is an object. One that is being deleted still lives: its tool is at work.
-pub(super) fn exists(owner: &Owner, facts: &mut Facts) -> Proof {
+pub fn exists(owner: &Owner, facts: &mut Facts) -> Proof {
     let is_namespaced = facts.catalog.get(&owner.kind).is_some_and(|kind| kind.namespaced);
     let namesakes = facts.find(List::new(owner.kind.clone(), Filter::All, Key::Name), &owner.name);
     match namesakes.proof(if is_namespaced { &owner.namespace } else { "" }, |_| true) {

@@ -11,8 +11,9 @@ pub(super) const KUSTOMIZATION: Tool = Tool {
     read: |object| read(object, &KUSTOMIZATION_KEYS, "kustomize.toolkit.fluxcd.io", "Kustomization"),
     prove: exists,
     absence: "no such Kustomization",
-    blind_spot: "A Flux in another cluster may manage this one too. A Flux object that is deleted while suspended, or \
-                 with `prune: false` or `deletionPolicy: Orphan`, leaves its objects on purpose.",
+    blind_spot: Some(
+        "A Flux object that is deleted while suspended, or with deletionPolicy: Orphan, leaves its objects on purpose.",
+    ),
 };
 
 pub(super) const HELM_RELEASE: Tool = Tool {

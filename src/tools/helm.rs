@@ -15,7 +15,7 @@ pub(super) const HELM: Tool = Tool {
     read,
     prove,
     absence: "no release record",
-    blind_spot: "A Helm release that is stored with HELM_DRIVER=sql leaves no record in the cluster, and looks gone.",
+    blind_spot: None,
 };
 
 fn read(object: &Object) -> Option<Claim> {

@@ -14,7 +14,7 @@ pub(super) const KAPP: Tool = Tool {
     read,
     prove,
     absence: "no app ConfigMap",
-    blind_spot: "A kapp app that was deployed with `-a label:...` has no ConfigMap, and looks gone.",
+    blind_spot: Some("A kapp app that was deployed with `-a label:...` has no ConfigMap, and looks gone."),
 };
 
 /// kapp writes the label into templates too. The identity is `v1;NAMESPACE/GROUP/KIND/NAME;APIVERSION`.

@@ -18,7 +18,7 @@ mod wrangler;
 
 use std::fmt;
 
-pub use facts::{Facts, Filter, Found, Gap, List, Proof};
+pub use facts::{Facts, Filter, Found, Gap, List, Proof, exists};
 
 use crate::model::{GroupKind, Object};
 
@@ -48,9 +48,13 @@ pub struct Tool {
     prove: fn(&Owner, &mut Facts) -> Proof,
     /// What was seen of an owner that is proven gone.
     pub absence: &'static str,
-    /// What that proof cannot see.
-    pub blind_spot: &'static str,
+    /// What that proof cannot see, beside [`BLIND_SPOTS`].
+    pub blind_spot: Option<&'static str>,
 }
+
+/// No mark holds its owner's UID or cluster, and none says whether the object was meant to outlive it.
+pub const BLIND_SPOTS: &str = "A Helm release in the SQL driver looks gone, and so does an owner in a hub that manages \
+                               this cluster too. Objects may have been left on purpose (prune: false).";
 
 /// What a tool's labels and annotations say of the object that has them.
 enum Claim {
@@ -74,7 +78,7 @@ pub struct Owner {
 
 impl Owner {
     /// `None` without a name: half a mark names nobody.
-    fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Option<Self> {
+    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Option<Self> {
         (!kind.is_empty() && !name.is_empty()).then(|| Self {
             kind: GroupKind::new(group, kind),
             namespace: namespace.to_owned(),

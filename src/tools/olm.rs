@@ -18,7 +18,7 @@ pub(super) const OLM_V0: Tool = Tool {
     read: read_v0,
     prove: prove_v0,
     absence: "no such object",
-    blind_spot: "While OLM upgrades an operator, objects may name the old version's ClusterServiceVersion.",
+    blind_spot: Some("While OLM upgrades an operator, objects may name the old version's ClusterServiceVersion."),
 };
 
 pub(super) const OLM_V1: Tool = Tool { keys: &[V1_KIND, V1_NAME], read: read_v1, prove: exists, ..OLM_V0 };

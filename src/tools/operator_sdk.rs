@@ -14,7 +14,7 @@ pub(super) const OPERATOR_SDK: Tool = Tool {
     read,
     prove: exists,
     absence: "no such object",
-    blind_spot: "An operator may run in another cluster, or leave objects on purpose.",
+    blind_spot: None,
 };
 
 fn read(object: &Object) -> Option<Claim> {

@@ -16,7 +16,7 @@ pub(super) const WRANGLER: Tool = Tool {
     read,
     prove: exists,
     absence: "no such object",
-    blind_spot: "An owner that wrangler names may be in Rancher's management cluster.",
+    blind_spot: Some("An owner that wrangler names may be in Rancher's management cluster."),
 };
 
 /// The kind is written `GROUP/VERSION, Kind=KIND`, also where the group is empty.

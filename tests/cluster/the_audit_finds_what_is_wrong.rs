@@ -93,16 +93,19 @@ fn such_as_an_owner_that_nothing_will_release() {
 fn and_names_stay_text_in_every_format() {
     let w = world();
     let home = w.namespace();
-    let name = "=cmd|<img src=x onerror=alert(1)>,\"'\u{1b}[2J";
+    let name = "=cmd|<img src=x onerror=alert(1)>,\"'\u{1b}[2J\u{9b};=1+1";
     w.create(object(RBAC, "Role", &home, name).labelled(OWNER, &unknown_uid()));
     let audit = |format: &str| w.tether(format!("audit -n {home} -o {format}")).ok();
 
     assert_eq!(serde_json::from_str::<Value>(&audit("json")).unwrap()["findings"][0]["name"], name);
+    assert!(!audit("json").contains('\u{9b}'));
     assert_contains(&audit("table"), &["Owner 00000000-", r"'\u{1b}[2J", "why: ", "fix: tether sweep --uid"]);
     let csv = audit("csv");
     let rows: Vec<_> = csv::Reader::from_reader(csv.as_bytes()).into_records().map(Result::unwrap).collect();
-    assert!(csv.starts_with("finding,apiVersion,kind,namespace,name,uid,created,ownerUid,message,fix\n"));
-    assert_eq!((rows.len(), &rows[0][4]), (1, r#"'=cmd|<img src=x onerror=alert(1)>,"'\u{1b}[2J"#));
+    assert!(
+        csv.starts_with("finding,apiVersion,kind,namespace,name,uid,created,ownerUid,message,fix,tool,owner,group\n")
+    );
+    assert_eq!((rows.len(), &rows[0][4]), (1, r#"'=cmd|<img src=x onerror=alert(1)>,"'\u{1b}[2J\u{9b};'=1+1"#));
     let page = audit("html");
     assert_contains(&page, &["&lt;img src=x", "By finding", "By namespace", "By kind", "default-src 'none'"]);
     assert!(!page.contains("<img") && !page.contains('\u{1b}'));

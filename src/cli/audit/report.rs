@@ -1,114 +1,115 @@
-//! An audit in words: its findings by owner, why each is one, and the command that mends it.
+//! An audit as people read it: the findings by group, the harmful first, and what was and was not checked.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use jiff::Timestamp;
-use serde::Serialize;
+use super::rows::{FILE, Row};
+use crate::audit::{Audit, Inspection};
+use crate::model::text::count;
+use crate::plan::Finding;
+use crate::tools::{BLIND_SPOTS, TOOLS};
 
-use crate::audit::{Audit, BadReference, Flaw, Stuck};
-use crate::cli::advice::Advice;
-use crate::model::text::{count, shell_word};
-use crate::model::{GroupKind, Object, reference};
-use crate::plan::{Finding, Policies};
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Row {
-    pub finding: Finding,
-    pub api_version: String,
-    pub kind: String,
-    pub namespace: String,
-    pub name: String,
-    pub uid: String,
-    /// Not known for an owner that is gone.
-    pub created: Option<Timestamp>,
-    pub owner_uid: String,
-    pub message: String,
-    pub fix: String,
-}
-
-impl Row {
-    fn new(finding: Finding, object: &Object, owner_uid: &str, (message, fix): (String, String)) -> Self {
-        Self {
-            finding,
-            api_version: object.kind.api_version(),
-            kind: object.kind.id.kind.clone(),
-            namespace: object.namespace.to_string(),
-            name: object.name.to_string(),
-            uid: object.uid.to_string(),
-            created: Some(object.created),
-            owner_uid: owner_uid.to_owned(),
-            message,
-            fix,
-        }
-    }
-
-    pub fn id(&self) -> GroupKind {
-        GroupKind::of(&self.api_version, &self.kind)
-    }
-
-    pub fn reference(&self) -> String {
-        reference(&self.id(), &self.namespace, &self.name)
-    }
-}
-
-/// The findings about one owner.
+/// The findings about one owner, or about one object.
 pub struct Group {
-    /// The owner's REF and UID, as far as they are known.
-    pub owner: String,
     pub rows: Vec<Row>,
 }
 
+/// Rows of one group that have the same reason and the same fix.
+pub struct Section<'a> {
+    /// `None` if the group's heading, or the section before, gives it.
+    pub why: Option<&'a str>,
+    pub fix: &'a str,
+    pub rows: &'a [Row],
+}
+
+impl Group {
+    pub fn heading(&self) -> String {
+        match &self.rows[..] {
+            [only] if only.shown.is_alone => only.shown.title.clone(),
+            rows => format!("{}; {}", rows[0].shown.title, count(rows.len(), "object")),
+        }
+    }
+
+    pub fn sections(&self) -> Vec<Section<'_>> {
+        let mut sections = Vec::new();
+        for alike in self.rows.chunk_by(|a, b| reason(a) == reason(b)) {
+            let mut why = reason(&alike[0]).1;
+            for rows in alike.chunk_by(|a, b| a.shared_fix() == b.shared_fix()) {
+                sections.push(Section { why: why.take(), fix: rows[0].shared_fix(), rows });
+            }
+        }
+        sections
+    }
+}
+
+fn reason(row: &Row) -> (Finding, Option<&str>) {
+    (row.finding, (!row.shown.is_explained).then_some(&*row.message))
+}
+
 pub struct Report<'a> {
-    pub groups: Vec<Group>,
-    pub unreadable: &'a BTreeMap<String, String>,
-    /// How much was looked at.
-    pub extent: String,
+    groups: Vec<Group>,
+    /// Whether `Unverified` findings are listed, and not only summed up.
+    lists_unverified: bool,
+    /// How many findings a filter or the baseline left out.
+    left_out: usize,
+    pub unreadable: BTreeMap<String, String>,
+    /// The namespace, and the kinds that could be read only there.
+    pub partial: Option<(&'a str, &'a BTreeSet<String>)>,
+    audit: &'a Audit,
+    inspection: &'a Inspection,
+    stuck_after: Duration,
 }
 
 impl<'a> Report<'a> {
-    /// With a `namespace`, only the findings in it and those about its owners.
-    pub fn new(audit: &'a Audit, policies: &Policies, namespace: Option<&str>, connection: &str, search: &str) -> Self {
-        let advice = Advice { policies, connection, search, doubt: audit.doubt.as_deref() };
-        let mut groups: BTreeMap<String, Group> = BTreeMap::new();
-        let mut add = |owner: Option<(String, &str)>, row: Row| {
-            if namespace
-                .is_none_or(|only| row.namespace == only || owner.as_ref().is_some_and(|(_, home)| *home == only))
-            {
-                let uid = &row.owner_uid;
-                let owner = owner.map_or_else(|| uid.clone(), |(name, _)| format!("{name} ({uid})"));
-                groups.entry(uid.clone()).or_insert(Group { owner, rows: Vec::new() }).rows.push(row);
+    pub fn new(
+        audit: &'a Audit,
+        inspection: &'a Inspection,
+        namespace: Option<&'a str>,
+        stuck_after: Duration,
+    ) -> Self {
+        let unreadable = inspection.unreadable.iter().chain(&audit.unreadable);
+        Self {
+            groups: Vec::new(),
+            lists_unverified: false,
+            left_out: 0,
+            unreadable: unreadable.map(|(kind, why)| (kind.clone(), why.clone())).collect(),
+            partial: namespace.filter(|_| !audit.partial.is_empty()).map(|namespace| (namespace, &audit.partial)),
+            audit,
+            inspection,
+            stuck_after,
+        }
+    }
+
+    /// With those of `rows` that are `wanted`.
+    pub fn of(self, rows: Vec<Row>, wanted: impl Fn(&Row) -> bool, lists_unverified: bool) -> Self {
+        let (mut by_id, mut left_out) = (BTreeMap::<String, Vec<Row>>::new(), 0);
+        for row in rows {
+            match wanted(&row) {
+                true => by_id.entry(row.group.clone()).or_default().push(row),
+                false => left_out += usize::from(row.finding != Finding::Unverified),
             }
-        };
-        for stuck in &audit.stuck {
-            add(Some((stuck.name.reference(), &stuck.name.namespace)), advice.stuck(stuck));
         }
-        for case in &audit.cases {
-            let owner = case.owner_name().map(|name| (name.reference(), &*name.namespace));
-            for (object, role, finding) in case.findings() {
-                add(
-                    owner.clone(),
-                    Row::new(finding, object, case.owner_uid(), advice.case(case, object, role, finding)),
-                );
-            }
+        let mut groups: Vec<Group> = by_id.into_values().map(|rows| Group { rows }).collect();
+        for Group { rows } in &mut groups {
+            rows.sort_by_cached_key(|row| (row.finding, reason(row).1.map(str::to_owned), row.reference()));
         }
-        for bad in &audit.bad_references {
-            let (to, home) =
-                (&bad.reference, if let Flaw::Crosses(home) = &bad.flaw { home } else { &*bad.object.namespace });
-            let owner = reference(&GroupKind::of(&to.api_version, &to.kind), home, &to.name);
-            add(Some((owner, home)), Row::new(Finding::BadOwnerRef, &bad.object, &to.uid, advice.reference(bad)));
-        }
-        let mut groups: Vec<Group> = groups.into_values().collect();
-        groups
-            .iter_mut()
-            .for_each(|group| group.rows.sort_by_cached_key(|row| (row.finding, row.message.clone(), row.reference())));
-        groups.sort_by_cached_key(|group| (group.rows.first().map(|row| row.finding), group.owner.clone()));
-        let extent = format!("{} of {}", count(audit.objects, "object"), count(audit.kinds, "kind"));
-        Self { groups, unreadable: &audit.unreadable, extent }
+        groups.sort_by_cached_key(|Group { rows }| {
+            (!rows.iter().any(|row| row.shown.breaks_requests), rows[0].finding, rows[0].shown.title.clone())
+        });
+        Self { groups, lists_unverified, left_out, ..self }
+    }
+
+    /// Every finding, also those that are only summed up.
+    pub fn all_rows(&self) -> impl Iterator<Item = &Row> {
+        self.groups.iter().flat_map(|group| &group.rows)
+    }
+
+    pub fn groups(&self) -> impl Iterator<Item = &Group> {
+        self.groups.iter().filter(|group| self.lists_unverified || group.rows[0].finding != Finding::Unverified)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
-        self.groups.iter().flat_map(|group| &group.rows)
+        self.groups().flat_map(|group| &group.rows)
     }
 
     /// How many findings there are for each value of `key`, the most first.
@@ -120,56 +121,82 @@ impl<'a> Report<'a> {
         totals
     }
 
-    pub fn summary(&self) -> String {
-        let totals: Vec<String> =
-            self.totals(|row| format!("{:?}", row.finding)).iter().map(|(name, n)| format!("{n} {name}")).collect();
-        let found = match (self.rows().count(), self.unreadable.is_empty()) {
-            (0, true) => return format!("No findings among {}.", self.extent),
-            (0, false) => format!("Nothing was found among the {} that could be read.", self.extent),
-            (n, _) => format!("{} among {}: {}.", count(n, "finding"), self.extent, totals.join(", ")),
+    /// A line for each tool, unless they are listed.
+    pub fn unverified(&self) -> Vec<String> {
+        let mut by_tool: BTreeMap<&str, (usize, BTreeSet<&str>)> = BTreeMap::new();
+        for row in self.all_rows().filter(|row| row.finding == Finding::Unverified && !self.lists_unverified) {
+            let (objects, owners) = by_tool.entry(row.shown.tool).or_default();
+            *objects += 1;
+            owners.extend(Some(&*row.owner).filter(|owner| !owner.is_empty()));
+        }
+        let line = |(tool, (objects, owners)): (&str, (usize, BTreeSet<&str>))| match owners.len() {
+            0 => format!("{tool}: the references of {}", count(objects, "object")),
+            owners => {
+                format!("{tool}: {} of {} that may live elsewhere", count(objects, "object"), count(owners, "owner"))
+            }
         };
-        if self.unreadable.is_empty() { found } else { format!("{found} The audit is incomplete.") }
+        by_tool.into_iter().map(line).collect()
+    }
+
+    /// What the proofs of the `Abandoned` findings cannot see.
+    pub fn blind_spots(&self) -> Vec<&'static str> {
+        blind_spots(self.all_rows().filter(|row| row.finding == Finding::Abandoned).map(|row| row.shown.blind_spot))
+    }
+
+    /// What the suggested commands take for granted.
+    pub fn hint(&self) -> Option<String> {
+        let sweeps = self.rows().any(|row| row.fix.starts_with("tether sweep --findings"));
+        sweeps.then(|| format!("For `tether sweep --findings`, save this audit by adding `-o json > {FILE}`."))
+    }
+
+    pub fn partial_view(&self) -> Option<String> {
+        let (namespace, kinds) = self.partial?;
+        Some(format!(
+            "The view is partial: {} could be read only in the namespace {namespace}.",
+            count(kinds.len(), "kind")
+        ))
+    }
+
+    /// What "no findings" speaks for.
+    pub fn checked(&self) -> Vec<String> {
+        let mut names: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+        names.dedup();
+        let owners = self.inspection.owners.iter().map(|(tool, owners)| format!("{owners} of {tool}"));
+        let owners = Some(owners.collect::<Vec<_>>().join(", ")).filter(|owners| !owners.is_empty());
+        vec![
+            format!("the marks of kube-tether, {}", names.join(", ")),
+            format!("the owners in other tools' marks: {}", owners.as_deref().unwrap_or("none")),
+            format!(
+                "the references of {} webhook configurations, APIServices, CRDs, bindings and volumes",
+                self.inspection.referrers
+            ),
+            format!(
+                "ownerReferences, and deletions that began over {} ago",
+                humantime::format_duration(self.stuck_after)
+            ),
+        ]
+    }
+
+    pub fn summary(&self) -> String {
+        let extent = format!("{} of {}", count(self.audit.objects, "object"), count(self.audit.kinds, "kind"));
+        let totals = self.totals(|row| format!("{:?}", row.finding));
+        let totals: Vec<String> = totals.iter().map(|(name, n)| format!("{n} {name}")).collect();
+        let mut summary = match (self.rows().count(), self.unreadable.is_empty()) {
+            (0, _) if self.left_out > 0 => format!("No findings to show among {extent}."),
+            (0, true) => format!("No findings among {extent}."),
+            (0, false) => format!("Nothing was found among the {extent} that could be read."),
+            (n, _) => format!("{} among {extent}: {}.", count(n, "finding"), totals.join(", ")),
+        };
+        if self.left_out > 0 {
+            summary += &format!(" Left out by a filter or the baseline: {}.", self.left_out);
+        }
+        if self.unreadable.is_empty() { summary } else { format!("{summary} The audit is incomplete.") }
     }
 }
 
-impl Advice<'_> {
-    fn reference(&self, BadReference { object, flaw, .. }: &BadReference) -> (String, String) {
-        let message = match flaw {
-            Flaw::Crosses(_) if object.kind.namespaced => {
-                "Its ownerReference crosses namespaces, so Kubernetes deletes it although the owner is alive."
-            }
-            Flaw::Crosses(_) | Flaw::OwnerUnread => {
-                "Its ownerReference points from cluster scope into a namespace, so Kubernetes never collects it."
-            }
-            Flaw::Unresolvable => {
-                "Its ownerReference dangles, and Kubernetes cannot resolve it, so it never collects it."
-            }
-            Flaw::Dangles => {
-                let message =
-                    "Its ownerReference dangles. Kubernetes should have seen to it; check kube-controller-manager.";
-                let fix = if object.owner_refs.len() == 1 { "delete" } else { "edit" };
-                return (message.into(), self.kubectl(&format!("{fix} {}", object.arguments())));
-            }
-        };
-        (message.into(), self.tether("adopt --from-owner-refs"))
-    }
-
-    fn stuck(&self, Stuck { uid, name, owner, why }: &Stuck) -> Row {
-        let fix = match owner {
-            Some(owner) => format!("tether tree {}{}", owner.arguments(), self.connection),
-            None => self.kubectl(&format!("describe tether {}", shell_word(uid))),
-        };
-        Row {
-            finding: Finding::Blocked,
-            api_version: name.api_version.clone(),
-            kind: name.kind.clone(),
-            namespace: name.namespace.clone(),
-            name: name.name.clone(),
-            uid: uid.to_string(),
-            created: owner.as_ref().map(|owner| owner.created),
-            owner_uid: uid.to_string(),
-            message: why.clone(),
-            fix,
-        }
-    }
+/// What the proofs for some abandoned objects cannot see, from what each one's tool adds to that.
+pub fn blind_spots(of_tools: impl Iterator<Item = Option<&'static str>>) -> Vec<&'static str> {
+    let particular: BTreeSet<Option<&str>> = of_tools.collect();
+    let general = (!particular.is_empty()).then_some(BLIND_SPOTS);
+    general.into_iter().chain(particular.into_iter().flatten()).collect()
 }

@@ -55,3 +55,15 @@ impl Process {
 pub fn unknown_uid() -> String {
     format!("00000000-0000-4000-8000-{:012x}", rand::random::<u32>())
 }
+
+/// `object` with the marks that Helm gives what the release `name` in `namespace` installs.
+pub fn of_release(object: Value, namespace: &str, name: &str) -> Value {
+    let annotations = json!({"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace});
+    object.labelled("app.kubernetes.io/managed-by", "Helm").with(json!({"metadata": {"annotations": annotations}}))
+}
+
+/// The metadata of the Secret in which Helm stores one revision of a release.
+pub fn helm_record(namespace: &str, name: &str, version: u32, status: &str) -> Value {
+    let labels = json!({"owner": "helm", "name": name, "status": status, "version": version.to_string()});
+    secret(namespace, &format!("sh.helm.release.v1.{name}.v{version}")).with(json!({"metadata": {"labels": labels}}))
+}
