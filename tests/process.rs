@@ -90,6 +90,9 @@ objects:
   awkward: ["on", "0644", "1e3", "a: b", " x", "", "two\n lines\n", "\tx\n", "x\n\n", "\u0085\u2028é😀", "<<", "- x"]
 - {apiVersion: v1, kind: ConfigMap, metadata: {name: kept, namespace: "${A}"}}
 - {apiVersion: v1, kind: ConfigMap, metadata: {name: json, namespace: "${{A}}"}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: typo, namespace: { A }}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: number, namespace: 12}}
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: none, namespace: null}}
 "#;
 
 #[test]
@@ -111,7 +114,27 @@ fn a_literal_namespace_is_dropped_with_a_warning() {
         (0..3).map(|item| outcome.json()["items"][item]["metadata"]["namespace"].clone()).collect();
     assert_eq!(namespaces, [Value::Null, json!("a"), Value::Null]);
     assert!(outcome.err.contains(r#"warning: Route literal: its literal namespace "dropped" is dropped"#));
-    assert_eq!(outcome.err.lines().count(), 2, "{}", outcome.err);
+    assert!(
+        outcome.err.contains("ConfigMap typo: its namespace is a map, and is dropped; a parameter is written as $")
+    );
+    assert_eq!(outcome.err.lines().count(), 4, "{}", outcome.err);
+}
+
+#[test]
+fn a_value_for_a_parameter_that_is_declared_twice_counts_with_a_warning() {
+    let outcome = process(CORNERS, &["TWICE=given"]);
+    assert_eq!(outcome.json()["items"][0]["text"][3], "given");
+    assert!(outcome.err.contains("the parameter TWICE is declared more than once"), "{}", outcome.err);
+}
+
+#[test]
+fn no_output_holds_what_a_terminal_would_act_on() {
+    let template = r#"parameters: [{name: A, value: "é\u009b\u202e"}]
+objects: [{kind: A, a: "${A}"}]"#;
+    for form in ["-ojson", "-oyaml", "--parameters"] {
+        let out = process(template, &[form]).out;
+        assert!(out.contains('é') && !out.contains(['\u{9b}', '\u{202e}']), "{out:?}");
+    }
 }
 
 const LOGIN: &str = r#"
@@ -135,6 +158,16 @@ fn parameters_are_listed() {
     let table = process(LOGIN, &["--parameters"]).out;
     let rows: Vec<String> = table.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
     assert_eq!(rows[1..], ["USER Who logs in yes", "HOST yes", "PASSWORD expression [a-f0-9]{32} no"]);
+}
+
+#[test]
+fn a_long_description_widens_no_other_row() {
+    let long = "x".repeat(100_000);
+    let table = process(&format!("parameters: [{{name: A, description: {long}}}, {{name: B}}]"), &["--parameters"]).out;
+    let rows: Vec<&str> = table.lines().collect();
+    assert!(rows[1].contains(&long));
+    assert_eq!(rows[2].find("no"), rows[0].find("REQUIRED"));
+    assert!(rows[2].len() < 80);
 }
 
 #[test]
@@ -174,6 +207,10 @@ fn nothing_is_left_out_in_silence() {
 fn each_limit_is_named() {
     process(&"#".repeat(16 << 20), &[]).fails(1, &["t.yaml", "16 MiB"]);
     process(&format!("objects: {}{}", "[".repeat(128), "]".repeat(128)), &[]).fails(1, &["128 levels"]);
+    for many in [format!("[{}0]", "0,".repeat(1_000_000)), format!("objects:\n{}", "- {}\n".repeat(250_000))] {
+        run(corpus::tether(), &many, "", &[]).fails(1, &["t.yaml", "1000000 values", "250000 maps"]);
+    }
+    run(corpus::tether(), HEAD, &"A=\n".repeat(250_001), &["--param-file", "p.env"]).fails(1, &["250000 assignments"]);
     let level = |n: usize| format!("a{}: &a{0} [{}]\n", n + 1, format!("*a{n},").repeat(9));
     process(&format!("a0: &a0 x\n{}", String::from_iter((0..30).map(level))), &[]).fails(1, &["aliases", "64 MiB"]);
     let using = |value: &str, uses: &str| {

@@ -10,8 +10,8 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::template_input::{Parameters, not_installed, templates, title, warn};
-use super::terminal::{emit, say};
+use super::template_input::{Parameters, not_installed, templates, title};
+use super::terminal::{emit, say, warn};
 use super::{Exit, Global};
 use crate::api::{CreatedObject, Template, TemplateInstance};
 use crate::cluster::{Call, Cluster, Failure, instance_kind, secret_kind};
@@ -103,7 +103,7 @@ async fn prepare(args: &Args, global: &Global) -> anyhow::Result<(Cluster, Order
     };
     let given = args.given.values(&template, &[]).await?;
     let trial = template::choose(&template, &given, &mut rand::rng())?;
-    template::process(&template, &trial, &Default::default(), Lists::Flatten)?.warnings.iter().for_each(|w| warn(w));
+    template::process(template.clone(), &trial, &Default::default(), Lists::Flatten)?.warnings.iter().for_each(warn);
     let cluster = global.connect().await?;
     let (namespace, salt) = (global.namespace(&cluster), Sealed::salt(&mut rand::rng()));
     let order = Order::new(&namespace, &args.name, template, cluster.whoami().await?, &given, &salt)?;
@@ -137,7 +137,7 @@ async fn place(cluster: &Cluster, order: &Order, given: &Values) -> anyhow::Resu
         let call = Call::object(&instance_kind(), &placed.namespace().unwrap_or_default(), &placed.name_any());
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": placed.uid()}});
         if cluster.json::<IgnoredAny>(&call.delete(&options)).await.is_err() {
-            warn(&format!("the instance is left waiting; remove it with `kubectl delete {}`", arguments(&placed)));
+            warn(format!("the instance is left waiting; remove it with `kubectl delete {}`", arguments(&placed)));
         }
         return Err(no_secret(failure));
     }
@@ -191,7 +191,7 @@ async fn print_message(cluster: &Cluster, ready: &TemplateInstance, mut values: 
     if let Some(pin) = ready.status.as_ref().and_then(|status| status.values.as_ref()) {
         match cluster.read(&secret_kind(), &ready.namespace().unwrap_or_default(), &pin.name).await {
             Ok(Some(secret)) => values = template::values_in(secret, pin)?,
-            _ => warn(&format!("the Secret {} cannot be read, so generated values are not shown", pin.name)),
+            _ => warn(format!("the Secret {} cannot be read, so generated values are not shown", pin.name)),
         }
     }
     let lines: Vec<String> = template::message(template, &values)?.lines().map(printable).collect();

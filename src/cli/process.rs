@@ -5,18 +5,18 @@ use std::io::{BufWriter, Write};
 use std::path::PathBuf;
 
 use anyhow::Context;
-use serde::Serialize;
-use serde_json::ser::PrettyFormatter;
-use serde_json::{Serializer, json};
-use tabwriter::TabWriter;
+use serde_json::json;
 
 use super::Usage;
-use super::template_input::{Parameters, templates, title, warn};
-use crate::api::Template;
-use crate::manifest::to_yaml;
+use super::template_input::{Parameters, templates, title};
+use super::terminal::warn;
+use crate::api::{Parameter, Template};
+use crate::manifest::{write_json, write_yaml};
 use crate::model::text::printable;
 use crate::model::{check_label_key, is_label_value};
 use crate::template::{self, Lists};
+
+const WIDEST_COLUMN: usize = 200;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -56,27 +56,23 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
     let labels = labels(&args.labels)?;
     let file = title(&args.filename);
     let templates = templates(&args.filename).await?;
-    let template = templates.first().with_context(|| format!("{file} holds no template"))?;
     if templates.len() > 1 {
-        warn(&format!("{file} holds {} templates, and only the first is processed", templates.len()));
+        warn(format!("{file} holds {} templates, and only the first is processed", templates.len()));
     }
+    let template = templates.into_iter().next().with_context(|| format!("{file} holds no template"))?;
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout());
     if args.parameters {
-        return list_parameters(template, out);
+        return list_parameters(&template, out);
     }
-    let given = args.given.values(template, &args.values).await?;
-    let values = template::choose(template, &given, &mut rand::rng())?;
+    let given = args.given.values(&template, &args.values).await?;
+    let values = template::choose(&template, &given, &mut rand::rng())?;
     let processed = template::process(template, &values, &labels, Lists::Keep).context(file)?;
-    processed.warnings.iter().for_each(|warning| warn(warning));
+    processed.warnings.iter().for_each(warn);
     let mut list = json!({"apiVersion": "v1", "kind": "List", "metadata": {}});
     list["items"] = processed.objects.into();
     match args.output {
-        Format::Yaml => out.write_all(to_yaml(&list).as_bytes())?,
-        Format::Json => {
-            let mut json = Serializer::with_formatter(&mut out, PrettyFormatter::with_indent(b"    "));
-            list.serialize(&mut json).map_err(std::io::Error::from)?;
-            writeln!(out)?;
-        }
+        Format::Yaml => write_yaml(&mut out, &list)?,
+        Format::Json => write_json(&mut out, &list, "    ").and_then(|()| writeln!(out))?,
     }
     Ok(out.flush()?)
 }
@@ -98,16 +94,27 @@ fn labels(arguments: &[String]) -> Result<BTreeMap<String, String>, Usage> {
     given.map(label).collect::<Result<_, String>>().map_err(|why| Usage(format!("--labels: {why}")))
 }
 
-/// oc's columns, and one more.
-fn list_parameters(template: &Template, out: impl Write) -> anyhow::Result<()> {
-    let mut table = TabWriter::new(out).padding(3);
-    writeln!(table, "NAME\tDESCRIPTION\tGENERATOR\tVALUE\tREQUIRED")?;
-    for parameter in &template.parameters {
-        let generated = parameter.value.is_empty() && !parameter.generate.is_empty();
-        let value = if generated { &parameter.from } else { &parameter.value };
-        let description = parameter.description.split_whitespace().collect::<Vec<_>>().join(" ");
-        let cells = [&parameter.name, &description, &parameter.generate, value].map(|cell| printable(cell));
-        writeln!(table, "{}\t{}", cells.join("\t"), if parameter.required { "yes" } else { "no" })?;
+/// oc's columns, and one more. A cell that is wider than [`WIDEST_COLUMN`] pushes the rest of its own row aside.
+fn list_parameters(template: &Template, mut out: impl Write) -> anyhow::Result<()> {
+    let head = ["NAME", "DESCRIPTION", "GENERATOR", "VALUE", "REQUIRED"].map(String::from);
+    let rows = || std::iter::once(head.clone()).chain(template.parameters.iter().map(row));
+    let mut widths = [0; 4];
+    for row in rows() {
+        for (width, cell) in widths.iter_mut().zip(row) {
+            *width = Some(cell.chars().count()).filter(|own| *own <= WIDEST_COLUMN).unwrap_or(0).max(*width);
+        }
     }
-    Ok(table.flush()?)
+    for [cells @ .., required] in rows() {
+        cells.iter().zip(widths).try_for_each(|(cell, width)| write!(out, "{cell:width$}   "))?;
+        writeln!(out, "{required}")?;
+    }
+    Ok(out.flush()?)
+}
+
+fn row(parameter: &Parameter) -> [String; 5] {
+    let generated = parameter.value.is_empty() && !parameter.generate.is_empty();
+    let value = if generated { &parameter.from } else { &parameter.value };
+    let description: String = parameter.description.split_whitespace().flat_map(|word| [" ", word]).skip(1).collect();
+    let required = if parameter.required { "yes" } else { "no" };
+    [&parameter.name, &description, &parameter.generate, value, required].map(printable)
 }

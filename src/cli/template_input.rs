@@ -1,16 +1,17 @@
 //! The template file and the parameter values that `process`, `new` and `register` take.
 
 use std::fs::File;
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail};
 
 use super::Usage;
+use super::terminal::warn;
 use crate::api::Template;
 use crate::cluster::Failure;
 use crate::manifest;
-use crate::model::text::{did_you_mean, printable};
+use crate::model::text::{clip, did_you_mean};
 use crate::template::{self, Values};
 
 #[derive(clap::Args)]
@@ -51,7 +52,7 @@ impl Parameters {
             let mut in_file = Values::new();
             for pair in manifest::pairs(&load(path).await?).with_context(|| title(path))? {
                 if in_file.insert(pair.name.clone(), pair.value).is_some() {
-                    warn(&format!(
+                    warn(format!(
                         "{}: line {}: {} is set again; the last value counts",
                         title(path),
                         pair.line,
@@ -60,20 +61,27 @@ impl Parameters {
                 }
             }
             if in_file.is_empty() {
-                warn(&format!("{} sets no parameter", title(path)));
+                warn(format!("{} sets no parameter", title(path)));
             }
             values = in_file.into_iter().chain(values).collect();
         }
         let unknown: Vec<String> = template::unknown(template, &values).into_iter().map(Into::into).collect();
         if let Some(first) = unknown.first().filter(|_| !self.ignore_unknown_parameters) {
-            let near = did_you_mean(first, template.parameters.iter().map(|parameter| parameter.name.as_str()));
+            let near =
+                did_you_mean(&clip(first, 80), template.parameters.iter().map(|parameter| parameter.name.as_str()));
             bail!(
                 "unknown parameter {}.{near} `tether process --parameters` lists the template's, and \
                  --ignore-unknown-parameters accepts others",
-                unknown.join(", ")
+                clip(&unknown.join(", "), 1000)
             );
         }
         unknown.iter().for_each(|name| _ = values.remove(name));
+        for name in template::repeated(template).into_iter().filter(|name| values.contains_key(*name)) {
+            warn(format!(
+                "the parameter {name} is declared more than once. The value that you gave is used, where oc would \
+                 ignore it; remove all but the last declaration"
+            ));
+        }
         match template::check(template, &values) {
             Err(error @ template::Error::Missing(_)) => bail!("{error}; give each with -p NAME=VALUE"),
             result => Ok(result.map(|()| values)?),
@@ -85,7 +93,7 @@ impl Parameters {
 pub async fn templates(path: &Path) -> anyhow::Result<Vec<Template>> {
     let documents = manifest::documents(&load(path).await?).with_context(|| title(path))?;
     let found = template::read(documents).with_context(|| title(path))?;
-    found.warnings.iter().for_each(|warning| warn(&format!("{}: {warning}", title(path))));
+    found.warnings.iter().for_each(|warning| warn(format!("{}: {warning}", title(path))));
     Ok(found.templates)
 }
 
@@ -96,10 +104,6 @@ pub fn not_installed(failure: Failure) -> anyhow::Error {
         ),
         other => other.into(),
     }
-}
-
-pub fn warn(warning: &str) {
-    let _ = writeln!(std::io::stderr(), "warning: {}", printable(warning));
 }
 
 fn is_stdin(path: &Path) -> bool {

@@ -136,7 +136,8 @@ impl Worker<'_> {
 
     async fn plan(&self, whole: &TemplateInstance, values: &Values) -> Result<(Vec<Planned>, Vec<String>), Halt> {
         let cluster = &self.context.cluster;
-        let mut processed = template::process(&whole.spec.template, values, &Default::default(), Lists::Flatten)?;
+        let mut processed =
+            template::process(whole.spec.template.clone(), values, &Default::default(), Lists::Flatten)?;
         let versions = processed.objects.iter().filter_map(|object| object["apiVersion"].as_str());
         let mut kinds = cluster.kinds_in(versions.collect()).await?;
         kinds.extend(processed.objects.iter().flat_map(kinds::defined_by));

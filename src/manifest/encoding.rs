@@ -9,32 +9,18 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Error> {
     if bytes.len() > MAX_FILE {
         return Err(Error::TooLarge);
     }
-    let text = match bytes {
-        [0xff, 0xfe, rest @ ..] => Cow::Owned(utf16(rest, u16::from_le_bytes)?),
-        [0xfe, 0xff, rest @ ..] => Cow::Owned(utf16(rest, u16::from_be_bytes)?),
-        _ => {
-            let text = str::from_utf8(bytes).map_err(|error| not_text(&bytes[..error.valid_up_to()]))?;
-            Cow::Borrowed(text.trim_start_matches('\u{feff}'))
-        }
-    };
-    if let Some(at) = text.find('\0') {
-        return Err(not_text(&text.as_bytes()[..at]));
+    let (text, _, is_damaged) = encoding_rs::UTF_8.decode(bytes);
+    if let Some(at) = text.find(|c| c == '\0' || (is_damaged && c == char::REPLACEMENT_CHARACTER)) {
+        let line = 1 + text[..at].matches('\n').count();
+        return Err(Error::syntax(line, "this is not UTF-8 text; save the file as UTF-8"));
     }
-    Ok(if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n")) } else { text })
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, Error> {
-    let (units, odd) = bytes.as_chunks();
-    let mut text = String::with_capacity(units.len());
-    for c in char::decode_utf16(units.iter().copied().map(unit)) {
-        text.push(c.map_err(|_| not_text(text.as_bytes()))?);
-    }
-    if odd.is_empty() { Ok(text) } else { Err(not_text(text.as_bytes())) }
-}
-
-fn not_text(before: &[u8]) -> Error {
-    let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
-    Error::syntax(line, "this is not UTF-8 text; save the file as UTF-8")
+    // A file that was converted twice has a second byte-order mark.
+    let is_clean = !text.contains('\r') && !text.starts_with('\u{feff}');
+    Ok(if is_clean {
+        text
+    } else {
+        text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").into()
+    })
 }
 
 #[cfg(test)]

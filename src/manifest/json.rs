@@ -1,29 +1,46 @@
 //! Writes JSON that is safe to show in a terminal.
 
-use std::fmt::Write;
+use std::io::{self, Write};
 
 use serde::Serialize;
+use serde_json::Serializer;
+use serde_json::ser::PrettyFormatter;
 
 /// Indented JSON without a final newline. What a terminal would act on is written as `\uXXXX`.
 ///
 /// # Panics
 /// If the type has no JSON form, as a map whose keys are not text has none.
 pub fn to_json(value: &impl Serialize) -> String {
-    let json = serde_json::to_string_pretty(value).expect("only types with a JSON form are printed");
-    // Inside a string, a newline is an escape already.
-    let is_raw = |c: char| c != '\n' && needs_escape(c);
-    if !json.contains(is_raw) {
-        return json;
-    }
-    let mut out = String::with_capacity(json.len());
-    for c in json.chars() {
-        if is_raw(c) {
-            _ = write!(out, "\\u{:04x}", u32::from(c));
-        } else {
-            out.push(c);
+    let mut json = Vec::new();
+    write_json(&mut json, value, "  ").expect("only types with a JSON form are printed");
+    String::from_utf8(json).expect("JSON is UTF-8")
+}
+
+/// As [`to_json`], with any indentation, and without holding the text in memory.
+pub fn write_json(out: impl Write, value: &impl Serialize, indent: &str) -> io::Result<()> {
+    let formatter = PrettyFormatter::with_indent(indent.as_bytes());
+    Ok(value.serialize(&mut Serializer::with_formatter(Escaping(out), formatter))?)
+}
+
+/// serde_json writes whole characters, and has escaped those below the space wherever they are inside a string.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if bytes.iter().all(|byte| *byte <= b'~') {
+            return self.0.write_all(bytes).map(|()| bytes.len());
         }
+        let (text, mut written) = (str::from_utf8(bytes).map_err(io::Error::other)?, 0);
+        for (at, c) in text.char_indices().filter(|(_, c)| *c > '~' && needs_escape(*c)) {
+            write!(self.0, "{}\\u{:04x}", &text[written..at], u32::from(c))?;
+            written = at + c.len_utf8();
+        }
+        self.0.write_all(&bytes[written..]).map(|()| bytes.len())
     }
-    out
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }
 
 /// Whether a terminal would act on `c` or reorder the text around it, or a YAML reader would drop it, refuse it or take

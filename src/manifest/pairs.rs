@@ -2,7 +2,7 @@
 //!
 //! No message quotes the file, because any part of it may be a password.
 
-use super::{Error, encoding};
+use super::{Error, MAX_MAPS, encoding};
 
 #[derive(Debug, PartialEq)]
 pub struct Pair {
@@ -33,6 +33,9 @@ pub fn pairs(bytes: &[u8]) -> Result<Vec<Pair>, Error> {
             }
             _ => unquoted(rest).to_owned(),
         };
+        if pairs.len() == MAX_MAPS {
+            return Err(Error::syntax(line, format!("the file passes the limit of {MAX_MAPS} assignments")));
+        }
         pairs.push(Pair { line, name: name.trim().to_owned(), value });
     }
     Ok(pairs)

@@ -1,7 +1,10 @@
 //! Reads a stream of YAML or JSON documents.
 //!
-//! YAML is first read into a tree whose aliases are shared, and whose nodes know their size and depth. The limits are
-//! thus checked before anything is copied.
+//! serde-saphyr parses the YAML. Its deserializer is not used, because no setting makes it give kubectl's values: the
+//! test `serde_saphyr_reads_other_values_than_kubectl` has the cases.
+//!
+//! What an anchor names is shared until the end, and every node knows its size. The limits are thus checked before
+//! anything is copied.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -12,7 +15,7 @@ use base64::prelude::BASE64_STANDARD;
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, Event, Parser, ScalarStyle, Tag};
 
-use super::{Error, MAP_SIZE, MAX_DEPTH, MAX_EXPANSION, NODE_SIZE, encoding, scalar};
+use super::{Error, MAX_DEPTH, MAX_EXPANSION, Size, encoding, scalar};
 
 /// The documents in a file, without the empty ones.
 pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Error> {
@@ -22,6 +25,9 @@ pub fn documents(bytes: &[u8]) -> Result<Vec<Value>, Error> {
 
 fn json_or_yaml(text: &str) -> Result<Vec<Value>, Error> {
     let Some(inside) = text.trim_start().strip_prefix(['{', '[']) else { return yaml(text) };
+    if Size::of_json(text.as_bytes()).has_too_many_values() {
+        return Err(Error::TooManyValues);
+    }
     let error = match serde_json::Deserializer::from_str(text).into_iter().collect() {
         Ok(documents) => return Ok(documents),
         Err(error) => error,
@@ -59,7 +65,8 @@ fn with_hint(error: Error, text: &str) -> Error {
 
 #[derive(Clone)]
 enum Content {
-    Scalar(Value),
+    /// A scalar, or a collection that has ended and shares nothing.
+    Value(Value),
     /// The key `<<`.
     Merge,
     List(Vec<Node>),
@@ -72,15 +79,24 @@ enum Content {
 struct Node {
     content: Content,
     line: usize,
-    size: usize,
-    depth: usize,
+}
+
+/// A collection that has begun and not ended.
+struct Open {
+    children: Vec<Node>,
+    is_map: bool,
+    line: usize,
+    anchor: usize,
+    size: Size,
 }
 
 #[derive(Default)]
 struct Builder {
-    /// The collections that have begun and not ended, each with its anchor.
-    open: Vec<(Node, usize)>,
-    anchors: HashMap<usize, Rc<Node>>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Rc<Node>, Size)>,
+    /// Of everything so far, with the aliases expanded.
+    total: Size,
+    /// The memory that the aliases will add.
     expansion: usize,
     documents: Vec<Node>,
 }
@@ -108,58 +124,78 @@ impl Builder {
     fn take(&mut self, event: Event<'_>, line: usize) -> Result<(), Error> {
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let size = NODE_SIZE + value.len();
+                let is_key = self.open.last().is_some_and(|open| open.is_map && open.children.len() % 2 == 0);
+                let (values, keys) = (usize::from(!is_key), usize::from(is_key));
+                let size = Size { bytes: value.len(), values, keys, ..Size::default() };
+                self.count(&size, anchor_id)?;
                 let plain = matches!(style, ScalarStyle::Plain { .. });
                 let content = read_scalar(value, plain, tag.as_deref()).map_err(|why| Error::syntax(line, why))?;
-                self.add(Node { content, line, size, depth: 0 }, anchor_id);
+                self.add(Node { content, line }, size, anchor_id);
             }
-            Event::SequenceStart { anchor_id, .. } => self.begin(Content::List(Vec::new()), anchor_id, line)?,
-            Event::MappingStart { anchor_id, .. } => self.begin(Content::Map(Vec::new()), anchor_id, line)?,
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
-                if let Some((node, anchor)) = self.open.pop() {
-                    self.add(node, anchor);
-                }
-            }
+            Event::SequenceStart { anchor_id, .. } => self.begin(false, anchor_id, line)?,
+            Event::MappingStart { anchor_id, .. } => self.begin(true, anchor_id, line)?,
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.end()?,
             Event::Alias { anchor_id, .. } => {
                 let target = self.anchors.get(&anchor_id).cloned();
-                let target = target.ok_or_else(|| Error::syntax(line, "an alias cannot be inside its own anchor"))?;
-                self.expansion += target.size;
-                if self.expansion > MAX_EXPANSION {
+                let (target, size) =
+                    target.ok_or_else(|| Error::syntax(line, "an alias cannot be inside its own anchor"))?;
+                // The anchor may be on a key, and the alias a value.
+                let size = Size { values: size.values.max(1), ..size };
+                self.expansion += size.memory();
+                if self.expansion > MAX_EXPANSION || self.count(&size, 0).is_err() {
                     return Err(Error::Expansion { line });
                 }
-                if self.open.len() + target.depth > MAX_DEPTH {
+                if self.open.len() + size.depth > MAX_DEPTH {
                     return Err(Error::TooDeep { line });
                 }
-                self.add(Node::shared(target, line), 0);
+                self.add(Node { content: Content::Shared(target), line }, size, 0);
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn begin(&mut self, content: Content, anchor: usize, line: usize) -> Result<(), Error> {
+    /// An anchor takes about as much memory as a map, and counts as one.
+    fn count(&mut self, size: &Size, anchor: usize) -> Result<(), Error> {
+        self.total.add(size);
+        self.total.maps += usize::from(anchor != 0);
+        if self.total.has_too_many_values() { Err(Error::TooManyValues) } else { Ok(()) }
+    }
+
+    fn begin(&mut self, is_map: bool, anchor: usize, line: usize) -> Result<(), Error> {
         if self.open.len() == MAX_DEPTH {
             return Err(Error::TooDeep { line });
         }
-        let size = if matches!(content, Content::Map(_)) { MAP_SIZE } else { NODE_SIZE };
-        self.open.push((Node { content, line, size, depth: 1 }, anchor));
+        let size = Size { values: 1, maps: is_map.into(), lists: (!is_map).into(), depth: 1, ..Size::default() };
+        self.count(&size, anchor)?;
+        self.open.push(Open { children: Vec::new(), is_map, line, anchor, size });
         Ok(())
     }
 
-    fn add(&mut self, mut node: Node, anchor: usize) {
+    fn end(&mut self) -> Result<(), Error> {
+        let Some(Open { mut children, is_map, line, anchor, size }) = self.open.pop() else { return Ok(()) };
+        let shares_nothing = children.iter().all(|child| matches!(child.content, Content::Value(_) | Content::Merge));
+        if !shares_nothing {
+            children.shrink_to_fit();
+        }
+        let mut node = Node { content: if is_map { Content::Map(children) } else { Content::List(children) }, line };
+        if shares_nothing {
+            node = Node { content: Content::Value(node.into_value()?), line };
+        }
+        self.add(node, size, anchor);
+        Ok(())
+    }
+
+    fn add(&mut self, mut node: Node, size: Size, anchor: usize) {
         if anchor != 0 {
             let (line, target) = (node.line, Rc::new(node));
-            self.anchors.insert(anchor, Rc::clone(&target));
-            node = Node::shared(target, line);
+            self.anchors.insert(anchor, (Rc::clone(&target), size));
+            node = Node { content: Content::Shared(target), line };
         }
-        match self.open.last_mut() {
-            Some((Node { content: Content::List(children) | Content::Map(children), size, depth, .. }, _)) => {
-                *size += node.size;
-                *depth = (*depth).max(node.depth + 1);
-                children.push(node);
-            }
-            _ => self.documents.push(node),
-        }
+        let Some(parent) = self.open.last_mut() else { return self.documents.push(node) };
+        parent.size.add(&size);
+        parent.size.depth = parent.size.depth.max(size.depth + 1);
+        parent.children.push(node);
     }
 }
 
@@ -185,20 +221,23 @@ fn read_scalar(text: Cow<'_, str>, plain: bool, tag: Option<&Tag>) -> Result<Con
         }
         _ => None,
     };
-    Ok(Content::Scalar(value.unwrap_or_else(|| text.into_owned().into())))
+    Ok(Content::Value(value.unwrap_or_else(|| text.into_owned().into())))
 }
 
 impl Node {
-    fn shared(target: Rc<Self>, line: usize) -> Self {
-        Self { line, size: target.size, depth: target.depth, content: Content::Shared(target) }
-    }
-
     fn into_value(self) -> Result<Value, Error> {
         match self.content {
-            Content::Scalar(value) => Ok(value),
+            Content::Value(value) => Ok(value),
             Content::Merge => Ok("<<".into()),
             Content::Shared(target) => Rc::unwrap_or_clone(target).into_value(),
-            Content::List(items) => items.into_iter().map(Self::into_value).collect(),
+            Content::List(items) => {
+                // `collect` would keep the larger allocation of the nodes.
+                let mut values = Vec::with_capacity(items.len());
+                for item in items {
+                    values.push(item.into_value()?);
+                }
+                Ok(values.into())
+            }
             Content::Map(children) => {
                 let (mut map, mut children) = (Map::new(), children.into_iter());
                 while let (Some(key), Some(value)) = (children.next(), children.next()) {
@@ -265,6 +304,31 @@ mod tests {
             "0x+1"
         ]);
         assert_eq!(read(text).unwrap()[0]["a"], expected);
+    }
+
+    /// `tests/process.rs` has oc confirm these values. Once this fails, try serde-saphyr in this module's place.
+    #[test]
+    fn serde_saphyr_reads_other_values_than_kubectl() {
+        for (text, expected) in [
+            ("a: oN", json!({"a": "oN"})),
+            ("a: 089", json!({"a": 89})),
+            ("yes: a", json!({"true": "a"})),
+            ("a: 1\n<<: {a: 2}", json!({"a": 2})),
+        ] {
+            assert_eq!(read(text).unwrap()[0], expected);
+            let duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
+            let options = serde_saphyr::options! { legacy_octal_numbers: true, duplicate_keys: duplicate_keys };
+            assert_ne!(serde_saphyr::from_str_with_options::<Value>(text, options).ok(), Some(expected), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_number_of_maps_is_limited_in_every_style() {
+        let styles: [fn(usize) -> String; 2] = [|n| format!("[{}]", vec!["{}"; n].join(",")), |n| "- {}\n".repeat(n)];
+        for maps in styles {
+            assert!(read(&maps(crate::manifest::MAX_MAPS)).is_ok());
+            assert_eq!(read(&maps(crate::manifest::MAX_MAPS + 1)), Err(Error::TooManyValues));
+        }
     }
 
     #[test]

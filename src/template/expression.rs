@@ -16,44 +16,51 @@ enum Part<'a> {
     Random(Class, u8),
 }
 
-pub struct Expression<'a>(Vec<Part<'a>>);
+/// A valid pattern. Its parts are read again when they are needed, because they take ten times the memory of its text.
+pub struct Expression<'a> {
+    pattern: &'a str,
+    length: usize,
+}
 
 impl<'a> Expression<'a> {
-    pub fn parse(mut text: &'a str) -> Result<Self, String> {
-        let mut parts = Vec::new();
-        while let Some(close) = text.find("]{") {
-            let open = text[..close].rfind('[').ok_or("a ] has no [")?;
-            let (length, rest) = text[close + 2..].split_once('}').ok_or("a { has no }")?;
-            let length = length.parse().ok().filter(|n| *n > 0).ok_or("a length must be one number, from 1 to 255")?;
-            parts.extend([literal(&text[..open])?, Part::Random(class(&text[open + 1..close])?, length)]);
-            text = rest;
-        }
-        parts.push(literal(text)?);
-        Ok(Self(parts))
+    pub fn parse(pattern: &'a str) -> Result<Self, String> {
+        let mut length = 0;
+        for_each_part(pattern, |part| match part {
+            Part::Literal(text) => length += text.len(),
+            Part::Random(_, count) => length += usize::from(count),
+        })?;
+        Ok(Self { pattern, length })
     }
 
     /// The length of every value, in bytes.
     pub fn length(&self) -> usize {
-        let length = |part: &Part| match part {
-            Part::Literal(text) => text.len(),
-            Part::Random(_, length) => usize::from(*length),
-        };
-        self.0.iter().map(length).sum()
+        self.length
     }
 
     pub fn generate(&self, rng: &mut impl CryptoRng) -> String {
-        let mut value = String::with_capacity(self.length());
-        for part in &self.0 {
-            match *part {
-                Part::Literal(text) => value.push_str(text),
-                Part::Random(class, length) => {
-                    let alphabet: Vec<char> = (0..128).filter(|c| class >> c & 1 == 1).map(char::from).collect();
-                    value.extend((0..length).filter_map(|_| alphabet.choose(rng)));
-                }
+        let mut value = String::with_capacity(self.length);
+        let append = |part| match part {
+            Part::Literal(text) => value.push_str(text),
+            Part::Random(class, length) => {
+                let alphabet: Vec<char> = (0..128).filter(|c| class >> c & 1 == 1).map(char::from).collect();
+                value.extend((0..length).filter_map(|_| alphabet.choose(rng)));
             }
-        }
+        };
+        for_each_part(self.pattern, append).expect("`parse` has read the same pattern");
         value
     }
+}
+
+fn for_each_part<'a>(mut text: &'a str, mut visit: impl FnMut(Part<'a>)) -> Result<(), String> {
+    while let Some(close) = text.find("]{") {
+        let open = text[..close].rfind('[').ok_or("a ] has no [")?;
+        let (length, rest) = text[close + 2..].split_once('}').ok_or("a { has no }")?;
+        let length = length.parse().ok().filter(|n| *n > 0).ok_or("a length must be one number, from 1 to 255")?;
+        visit(literal(&text[..open])?);
+        visit(Part::Random(class(&text[open + 1..close])?, length));
+        text = rest;
+    }
+    literal(text).map(visit)
 }
 
 fn literal(text: &str) -> Result<Part<'_>, String> {

@@ -1,29 +1,16 @@
 //! What an instance may hold. One controller has the objects of every tenant's instances in its memory.
 
 use super::Error;
-use crate::manifest::{MAP_SIZE, NODE_SIZE};
+use crate::manifest::Size;
 
 /// What the template may take in memory, and what its parameters may add to that.
 pub const MAX_INSTANCE_MEMORY: usize = 16 << 20;
 /// A Secret holds 1 MiB, the salt included.
-pub const MAX_VALUES: usize = 1000 << 10;
+pub const MAX_VALUE_BYTES: usize = 1000 << 10;
 
 /// Refuses JSON that would take too much memory once it is parsed, without parsing it.
 pub fn check_weight(json: &str) -> Result<(), Error> {
-    let (mut bytes, mut in_string, mut weight) = (json.bytes(), false, json.len());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b'{' => weight += MAP_SIZE,
-            // A list makes room for four items at once.
-            b'[' => weight += 4 * NODE_SIZE,
-            b',' => weight += NODE_SIZE,
-            _ => {}
-        }
-    }
-    if weight > MAX_INSTANCE_MEMORY { Err(Error::InstanceSize) } else { Ok(()) }
+    if Size::of_json(json.as_bytes()).memory() > MAX_INSTANCE_MEMORY { Err(Error::InstanceSize) } else { Ok(()) }
 }
 
 /// Refuses values, each a name and a length, that no Secret can hold.
@@ -39,7 +26,7 @@ pub(super) fn check_values<'a>(values: impl Iterator<Item = (&'a str, usize)>) -
         }
         total += name.len() + length;
     }
-    if total > MAX_VALUES { Err(Error::ValuesSize) } else { Ok(()) }
+    if total > MAX_VALUE_BYTES { Err(Error::ValuesSize) } else { Ok(()) }
 }
 
 #[cfg(test)]

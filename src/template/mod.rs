@@ -16,10 +16,10 @@ mod redact;
 mod state;
 mod substitute;
 
-pub use limits::check_weight;
-use limits::{MAX_INSTANCE_MEMORY, MAX_VALUES};
+use limits::MAX_VALUE_BYTES;
+pub use limits::{MAX_INSTANCE_MEMORY, check_weight};
 pub use order::{Order, Sealed, values_in};
-pub use parameters::{Values, check, check_for_instance, choose, unknown};
+pub use parameters::{Values, check, check_for_instance, choose, repeated, unknown};
 pub use process::{Lists, message, metadata_map, process};
 pub use read::read;
 pub use redact::redact;
@@ -40,7 +40,7 @@ pub enum Error {
     InstanceExpansion,
     #[error("the template's maps and lists pass an instance's limit of {} MiB in memory; split it", MAX_INSTANCE_MEMORY >> 20)]
     InstanceSize,
-    #[error("the given and generated values pass an instance's limit of {} KiB; use shorter ones", MAX_VALUES >> 10)]
+    #[error("the given and generated values pass an instance's limit of {} KiB; use shorter ones", MAX_VALUE_BYTES >> 10)]
     ValuesSize,
     #[error("the value of {0} nests the template deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep(String),

@@ -1,6 +1,6 @@
 //! Gives each parameter its value: the one given, else its default, else a generated one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::CryptoRng;
 
@@ -15,6 +15,12 @@ pub type Values = BTreeMap<String, String>;
 /// The parameters by name. Of two with the same name, the last counts.
 pub(super) fn declared(template: &Template) -> BTreeMap<&str, &Parameter> {
     template.parameters.iter().map(|parameter| (parameter.name.as_str(), parameter)).collect()
+}
+
+/// The names that the template declares more than once.
+pub fn repeated(template: &Template) -> BTreeSet<&str> {
+    let mut seen = BTreeSet::new();
+    template.parameters.iter().map(|parameter| parameter.name.as_str()).filter(|name| !seen.insert(*name)).collect()
 }
 
 /// The names in `given` that the template has no parameter for.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
+use super::read::type_name;
 use super::substitute::{Substitution, references};
 use super::{Error, MAX_INSTANCE_MEMORY, Values, legacy};
 use crate::api::Template;
-use crate::manifest::{MAX_EXPANSION, NODE_SIZE};
+use crate::manifest::{KEY_SIZE, MAP_SIZE, MAX_EXPANSION, NODE_SIZE};
 use crate::model::text::clip;
 
 /// What becomes of a `List` among the objects.
@@ -26,31 +27,34 @@ pub struct Processed {
 
 /// `values` are what [`choose`](super::choose) returned. `labels` win over the template's.
 pub fn process(
-    template: &Template,
+    mut template: Template,
     values: &Values,
     labels: &BTreeMap<String, String>,
     lists: Lists,
 ) -> Result<Processed, Error> {
-    let substitution = Substitution::new(template, values);
+    let objects = std::mem::take(&mut template.objects);
+    let substitution = Substitution::new(&template, values);
     let labels = || template.labels.iter().chain(labels);
-    let weight = |text: &String| NODE_SIZE + text.len() + substitution.text_growth(text);
-    let per_object: usize = labels().map(|(key, value)| weight(key) + weight(value)).sum();
+    let length = |text: &String| text.len() + substitution.text_growth(text);
+    let per_object: usize = labels().map(|(key, value)| KEY_SIZE + NODE_SIZE + length(key) + length(value)).sum();
     // An object lies inside the template's map and its list of objects.
-    let growth = template.objects.iter().map(|object| substitution.growth(object, 2)).sum::<Result<usize, _>>()?;
-    let within_limits = |objects: usize| match growth.saturating_add(objects.saturating_mul(per_object)) {
+    let growth = objects.iter().map(|object| substitution.growth(object, 2)).sum::<Result<usize, _>>()?;
+    let within_limits = |of_labels: usize| match growth.saturating_add(of_labels) {
         added if added > MAX_EXPANSION => Err(Error::Expansion),
         added if added > MAX_INSTANCE_MEMORY && lists == Lists::Flatten => Err(Error::InstanceExpansion),
         _ => Ok(()),
     };
-    within_limits(1)?;
+    within_limits(per_object)?;
     let mut run = Run {
         labels: labels().map(|(key, value)| (substitution.text(key), substitution.text(value).into())).collect(),
         substitution,
         lists,
         done: Processed { objects: Vec::new(), warnings: Vec::new() },
     };
-    template.objects.iter().for_each(|object| run.expand(object));
-    within_limits(run.done.objects.iter().map(leaves).sum())?;
+    objects.into_iter().for_each(|object| run.expand(object));
+    if per_object > 0 {
+        within_limits(run.done.objects.iter().map(|object| label_growth(object, per_object)).sum())?;
+    }
     for (index, object) in run.done.objects.iter_mut().enumerate() {
         finish(object, &run.labels, lists).map_err(|why| Error::Invalid(format!("objects[{index}] {why}")))?;
     }
@@ -74,22 +78,16 @@ struct Run<'a> {
 }
 
 impl Run<'_> {
-    fn expand(&mut self, source: &Value) {
-        if let Some(items) = items(source).filter(|_| self.lists == Lists::Flatten) {
-            return items.iter().for_each(|item| self.expand(item));
+    fn expand(&mut self, mut source: Value) {
+        if let Some(items) = items_mut(&mut source).filter(|_| self.lists == Lists::Flatten) {
+            return items.drain(..).for_each(|item| self.expand(item));
         }
-        let mut object = self.substitution.value(source);
-        let namespace = source["metadata"]["namespace"].as_str().unwrap_or_default();
-        if !namespace.is_empty() && references(namespace).next().is_none() {
-            object["metadata"].as_object_mut().and_then(|metadata| metadata.remove("namespace"));
-            let [kind, name, namespace] = [&source["kind"], &source["metadata"]["name"], &namespace.into()]
-                .map(|text| clip(text.as_str().unwrap_or_default(), 253));
-            self.done.warnings.push(format!(
-                "{kind} {name}: its literal namespace {namespace:?} is dropped; to keep one, write it as a parameter, \
-                 such as ${{NAMESPACE}}"
-            ));
+        if let Some(why) = drop_namespace(&mut source) {
+            let [kind, name] =
+                [&source["kind"], &source["metadata"]["name"]].map(|text| clip(text.as_str().unwrap_or_default(), 253));
+            self.done.warnings.push(format!("{kind} {name}: {why}"));
         }
-        self.add(object);
+        self.add(self.substitution.value(source));
     }
 
     /// A parameter may have brought a List of its own.
@@ -99,6 +97,25 @@ impl Run<'_> {
             None => self.done.objects.push(object),
         }
     }
+}
+
+/// Takes off a namespace that refers to no parameter, and returns the warning. oc leaves "" for one that is no string.
+fn drop_namespace(object: &mut Value) -> Option<String> {
+    let metadata = object.get_mut("metadata")?.as_object_mut()?;
+    let found = match metadata.get("namespace")? {
+        Value::String(text) if text.is_empty() || references(text).next().is_some() => return None,
+        Value::String(text) => {
+            let text = clip(text, 253);
+            metadata.remove("namespace");
+            return Some(format!(
+                "its literal namespace {text:?} is dropped; to keep one, write it as a parameter, such as ${{NAMESPACE}}"
+            ));
+        }
+        Value::Null => None,
+        other => Some(type_name(other)),
+    };
+    metadata.insert("namespace".into(), "".into());
+    found.map(|found| format!("its namespace is {found}, and is dropped; a parameter is written as ${{NAMESPACE}}"))
 }
 
 /// The items, if `object` is a `List`, a `ConfigMapList` or the like.
@@ -111,8 +128,13 @@ fn items_mut(object: &mut Value) -> Option<&mut Vec<Value>> {
     object["items"].as_array_mut()
 }
 
-fn leaves(object: &Value) -> usize {
-    items(object).map_or(1, |items| items.iter().map(leaves).sum())
+/// What labelling adds to `object`: the labels, and the maps that it lacks for them.
+fn label_growth(object: &Value, per_object: usize) -> usize {
+    if let Some(items) = items(object) {
+        return items.iter().map(|item| label_growth(item, per_object)).sum();
+    }
+    let maps = [object, &object["metadata"], &object["metadata"]["labels"]];
+    per_object + MAP_SIZE * maps.iter().filter(|map| map.as_object().is_none_or(Map::is_empty)).count()
 }
 
 fn finish(object: &mut Value, labels: &Map<String, Value>, lists: Lists) -> Result<(), &'static str> {
@@ -157,7 +179,7 @@ mod tests {
     use super::*;
 
     fn run(template: Value, lists: Lists) -> Result<Processed, Error> {
-        process(&serde_json::from_value(template).unwrap(), &Values::new(), &BTreeMap::new(), lists)
+        process(serde_json::from_value(template).unwrap(), &Values::new(), &BTreeMap::new(), lists)
     }
 
     #[test]

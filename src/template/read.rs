@@ -15,12 +15,15 @@ use crate::model::text::{clip, did_you_mean};
 const API_VERSIONS: [&str; 3] = ["template.openshift.io/v1", "v1", names::API_VERSION];
 const TEMPLATE_FIELDS: [&str; 7] = ["apiVersion", "kind", "metadata", "message", "objects", "parameters", "labels"];
 const PARAMETER_FIELDS: [&str; 7] = ["name", "displayName", "description", "value", "generate", "from", "required"];
+const MAX_WARNINGS: usize = 100;
 
 #[derive(Default)]
 pub struct Found {
     /// At least one.
     pub templates: Vec<Template>,
     pub warnings: Vec<String>,
+    /// How many warnings there were beyond [`MAX_WARNINGS`].
+    untold: usize,
 }
 
 pub fn read(documents: Vec<Value>) -> Result<Found, Error> {
@@ -30,10 +33,31 @@ pub fn read(documents: Vec<Value>) -> Result<Found, Error> {
         let instead = found.warnings.first().map_or("it is empty", String::as_str);
         return Err(Error::Invalid(format!("there is no `kind: Template` in it: {instead}")));
     }
+    if found.untold > 0 {
+        found.warnings.push(format!("{} more warnings are left out", found.untold));
+    }
     Ok(found)
 }
 
 impl Found {
+    fn warn(&mut self, warning: impl FnOnce() -> String) {
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(warning());
+        } else {
+            self.untold += 1;
+        }
+    }
+
+    fn warn_of_unknown(&mut self, fields: &Fields, known: &[&'static str]) {
+        for key in fields.map.keys().filter(|key| !known.contains(&key.as_str())) {
+            self.warn(|| {
+                let key = clip(key, 80);
+                let near = did_you_mean(&key, known.iter().copied());
+                format!("{}the unknown field {key:?} is ignored.{near}", fields.path)
+            });
+        }
+    }
+
     fn take(&mut self, mut document: Value) -> Result<(), String> {
         if items(&document).is_some() {
             document = document["items"].take();
@@ -44,7 +68,7 @@ impl Found {
                 let template = self.template(Fields { map, path: String::new() })?;
                 self.templates.push(template);
             }
-            other => self.warnings.push(match other["kind"].as_str() {
+            other => self.warn(|| match other["kind"].as_str() {
                 Some(kind) => format!("a document of kind {:?} is left out", clip(kind, 63)),
                 None => "a document without a kind is left out".to_owned(),
             }),
@@ -61,7 +85,7 @@ impl Found {
                 clip(&api_version, 80)
             ));
         }
-        self.warnings.extend(fields.unknown(&TEMPLATE_FIELDS));
+        self.warn_of_unknown(&fields, &TEMPLATE_FIELDS);
         let mut metadata = Fields::new(fields.take("metadata"), "metadata")?;
         let present = |map: BTreeMap<_, _>| Some(map).filter(|map| !map.is_empty());
         let named = |name: String| Some(name).filter(|name| !name.is_empty());
@@ -84,7 +108,7 @@ impl Found {
             return Err(format!("objects[{index}] has no kind"));
         }
         if template.objects.is_empty() {
-            self.warnings.push("the template has no objects".to_owned());
+            self.warn(|| "the template has no objects".to_owned());
         }
         Ok(template)
     }
@@ -97,9 +121,9 @@ impl Found {
         }
         fields.path = format!("parameter {}: ", clip(&name, 80));
         if !is_name(&name) {
-            self.warnings.push(format!("{}only a name of letters, digits and _ can be referred to", fields.path));
+            self.warn(|| format!("{}only a name of letters, digits and _ can be referred to", fields.path));
         }
-        self.warnings.extend(fields.unknown(&PARAMETER_FIELDS));
+        self.warn_of_unknown(&fields, &PARAMETER_FIELDS);
         Ok(Parameter {
             name,
             display_name: fields.text("displayName")?,
@@ -138,15 +162,13 @@ impl Fields {
 
     /// A number is not taken for its spelling, which is lost by now: `1.10` has become 1.1, and `0644` 420.
     fn text(&mut self, key: &str) -> Result<String, String> {
-        let found = match self.take(key) {
-            Value::Null => return Ok(String::new()),
-            Value::String(text) => return Ok(text),
-            Value::Bool(_) => "a boolean",
-            Value::Number(_) => "a number",
-            Value::Array(_) => "a list",
-            Value::Object(_) => "a map",
-        };
-        Err(format!("{}{key} must be a string, and is {found}; put it in quotes", self.path))
+        match self.take(key) {
+            Value::Null => Ok(String::new()),
+            Value::String(text) => Ok(text),
+            other => {
+                Err(format!("{}{key} must be a string, and is {}; put it in quotes", self.path, type_name(&other)))
+            }
+        }
     }
 
     fn texts(&mut self, key: &str) -> Result<BTreeMap<String, String>, String> {
@@ -162,11 +184,15 @@ impl Fields {
             _ => Err(format!("{}{key} must be a list", self.path)),
         }
     }
+}
 
-    fn unknown(&self, known: &[&'static str]) -> impl Iterator<Item = String> {
-        self.map.keys().filter(|key| !known.contains(&key.as_str())).map(|key| {
-            let key = clip(key, 80);
-            format!("{}the unknown field {key:?} is ignored.{}", self.path, did_you_mean(&key, known.iter().copied()))
-        })
+pub(super) fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "null",
+        Value::Bool(_) => "a boolean",
+        Value::Number(_) => "a number",
+        Value::String(_) => "a string",
+        Value::Array(_) => "a list",
+        Value::Object(_) => "a map",
     }
 }

@@ -3,12 +3,13 @@
 use std::cell::OnceCell;
 use std::collections::HashMap;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::parameters::declared;
 use super::{Error, Values};
 use crate::api::Template;
-use crate::manifest::{MAP_SIZE, MAX_DEPTH, NODE_SIZE, whole_number};
+use crate::manifest::{KEY_SIZE, MAX_DEPTH, Size, whole_number};
 
 pub fn is_name(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(is_name_byte)
@@ -29,44 +30,40 @@ pub fn references(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 struct Replacement<'a> {
     text: &'a str,
-    json: OnceCell<Json>,
-}
-
-struct Json {
-    value: Value,
-    size: usize,
-    depth: usize,
+    size: OnceCell<Size>,
 }
 
 impl Replacement<'_> {
-    fn json(&self) -> &Json {
-        self.json.get_or_init(|| {
-            let integer = self.text.trim().trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-            let mut value = match serde_json::from_str::<Value>(self.text) {
-                Err(error) if error.to_string().starts_with("recursion limit") => {
-                    return Json { value: Value::Null, size: 0, depth: MAX_DEPTH };
-                }
-                // Digits that no integer can hold stay text, instead of being rounded.
-                Ok(value) if !(integer && value.is_f64()) => value,
-                _ => self.text.into(),
-            };
-            let (size, depth) = tidy(&mut value);
-            Json { value, size: self.text.len() + size, depth }
+    /// The size of [`Self::json`], found without building it.
+    fn size(&self) -> &Size {
+        self.size.get_or_init(|| match serde_json::from_str::<IgnoredAny>(self.text) {
+            Ok(_) => Size::of_json(self.text.as_bytes()),
+            Err(_) => Size { bytes: self.text.len(), values: 1, ..Size::default() },
         })
+    }
+
+    /// The value of `${{NAME}}`.
+    fn json(&self) -> Value {
+        let integer = self.text.trim().trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let starts_a_collection = self.text.trim_start().starts_with(['{', '[']);
+        // What only begins like JSON is not parsed: the part before the mistake has not been counted.
+        let parsed = (!starts_a_collection || self.size().depth > 0).then(|| serde_json::from_str::<Value>(self.text));
+        let mut value = match parsed {
+            // Digits that no integer can hold stay text, instead of being rounded.
+            Some(Ok(value)) if !(integer && value.is_f64()) => value,
+            _ => self.text.into(),
+        };
+        respell_whole_numbers(&mut value);
+        value
     }
 }
 
-/// Respells whole numbers, and returns the size without the text, and the depth.
-fn tidy(value: &mut Value) -> (usize, usize) {
-    let add = |(size, depth): (usize, usize), child: (usize, usize)| (size + child.0, depth.max(child.1 + 1));
+fn respell_whole_numbers(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().map(tidy).fold((NODE_SIZE, 1), add),
-        Value::Object(map) => map.values_mut().map(tidy).fold((MAP_SIZE, 1), add),
-        Value::Number(number) => {
-            *number = whole_number(number).unwrap_or_else(|| number.clone());
-            (NODE_SIZE, 0)
-        }
-        _ => (NODE_SIZE, 0),
+        Value::Array(items) => items.iter_mut().for_each(respell_whole_numbers),
+        Value::Object(map) => map.values_mut().for_each(respell_whole_numbers),
+        Value::Number(number) => *number = whole_number(number).unwrap_or_else(|| number.clone()),
+        _ => {}
     }
 }
 
@@ -78,7 +75,7 @@ impl<'a> Substitution<'a> {
         let replacements = declared(template).into_iter().filter_map(|(name, parameter)| {
             let default = Some(&parameter.value).filter(|value| !value.is_empty() || parameter.generate.is_empty());
             let text = values.get(name).or(default).filter(|_| is_name(name))?;
-            Some((name, Replacement { text, json: OnceCell::new() }))
+            Some((name, Replacement { text, size: OnceCell::new() }))
         });
         Self(replacements.collect())
     }
@@ -91,7 +88,7 @@ impl<'a> Substitution<'a> {
     /// At most how many bytes substitution adds to `text`.
     pub fn text_growth(&self, text: &str) -> usize {
         match self.whole(text) {
-            Some((_, replacement)) => replacement.json().size,
+            Some((_, replacement)) => replacement.size().memory() + replacement.size().keys * KEY_SIZE,
             None => references(text).filter_map(|(_, name)| self.0.get(name)).map(|found| found.text.len()).sum(),
         }
     }
@@ -100,7 +97,7 @@ impl<'a> Substitution<'a> {
     pub fn growth(&self, value: &Value, depth: usize) -> Result<usize, Error> {
         match value {
             Value::String(text) => match self.whole(text) {
-                Some((name, found)) if depth + found.json().depth > MAX_DEPTH => Err(Error::TooDeep((*name).into())),
+                Some((name, found)) if depth + found.size().depth > MAX_DEPTH => Err(Error::TooDeep((*name).into())),
                 _ => Ok(self.text_growth(text)),
             },
             Value::Array(items) => items.iter().map(|item| self.growth(item, depth + 1)).sum(),
@@ -114,7 +111,7 @@ impl<'a> Substitution<'a> {
     /// For a place where only a string can go.
     pub fn text(&self, text: &str) -> String {
         if let Some((_, replacement)) = self.whole(text) {
-            return replacement.json().value.as_str().unwrap_or(replacement.text).to_owned();
+            return serde_json::from_str(replacement.text).unwrap_or_else(|_| replacement.text.to_owned());
         }
         let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
         for (at, name) in references(text) {
@@ -126,20 +123,26 @@ impl<'a> Substitution<'a> {
         out + &text[copied..]
     }
 
-    pub fn value(&self, value: &Value) -> Value {
+    /// It takes `value` apart as it goes, so that a template is never in memory twice.
+    pub fn value(&self, value: Value) -> Value {
         match value {
-            Value::String(text) => match self.whole(text) {
-                Some((_, replacement)) => replacement.json().value.clone(),
-                None => self.text(text).into(),
+            Value::String(text) if text.contains('$') => match self.whole(&text) {
+                Some((_, replacement)) => replacement.json(),
+                None => self.text(&text).into(),
             },
-            Value::Array(items) => items.iter().map(|item| self.value(item)).collect(),
-            Value::Object(map) => {
-                let entries = map.iter().map(|(key, old)| (key, old, self.value(old)));
-                let kept = entries.filter(|(_, old, new)| old.is_null() || !new.is_null());
-                kept.map(|(key, _, new)| (self.text(key), new)).collect()
+            Value::Array(items) => items.into_iter().map(|item| self.value(item)).collect(),
+            Value::Object(old) => {
+                let mut map = serde_json::Map::new();
+                for (key, old) in old {
+                    let (was_null, new) = (old.is_null(), self.value(old));
+                    if was_null || !new.is_null() {
+                        map.insert(if key.contains('$') { self.text(&key) } else { key }, new);
+                    }
+                }
+                map.into()
             }
-            Value::Number(number) => whole_number(number).unwrap_or_else(|| number.clone()).into(),
-            other => other.clone(),
+            Value::Number(number) => whole_number(&number).unwrap_or(number).into(),
+            other => other,
         }
     }
 }
@@ -167,10 +170,10 @@ mod tests {
             ("not json", json!({"k": "not json"})),
             ("null", json!({})),
         ] {
-            assert_eq!(with(text, "b", |s| s.value(&json!({"k": "${{A}}"}))), expected);
+            assert_eq!(with(text, "b", |s| s.value(json!({"k": "${{A}}"}))), expected);
         }
         let untouched = json!({"k": "x${{A}}", "l": "${{C}}", "m": null});
-        assert_eq!(with("1", "b", |s| s.value(&untouched)), untouched);
+        assert_eq!(with("1", "b", |s| s.value(untouched.clone())), untouched);
     }
 
     proptest! {
@@ -184,14 +187,14 @@ mod tests {
         ) {
             let reference = regex::Regex::new(r"\$\{([AB])\}").unwrap();
             let expected = reference.replace_all(&text, |name: &regex::Captures| if &name[1] == "A" { &a } else { &b });
-            let (result, growth) = with(&a, &b, |s| (s.value(&json!({&text: [&text]})), s.text_growth(&text)));
+            let (result, growth) = with(&a, &b, |s| (s.value(json!({&text: [&text]})), s.text_growth(&text)));
             prop_assert_eq!(result, json!({&*expected: [&expected]}));
             prop_assert!(expected.len() <= text.len() + growth);
         }
 
         #[test]
         fn no_value_panics_as_json(a in r#"(null|1e999|-|0|[\[\]{}:,"\\é ]){0,8}"#) {
-            let list = with(&a, "", |s| s.value(&json!(["${{A}}", {"${{A}}": 1}])));
+            let list = with(&a, "", |s| s.value(json!(["${{A}}", {"${{A}}": 1}])));
             prop_assert!(list[0] == a || serde_json::from_str::<Value>(&a).is_ok());
         }
     }

@@ -1,5 +1,6 @@
 //! Real templates, from the folder in `TETHER_TEMPLATE_CORPUS`, and `oc` to compare with.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -30,7 +31,8 @@ pub fn oc() -> Command {
 /// The templates, or `None`, with a note on standard error, if the variable is not set.
 pub fn samples(scratch: &Path) -> Option<Vec<Sample>> {
     let Some(folder) = std::env::var_os("TETHER_TEMPLATE_CORPUS") else {
-        eprintln!("skipped: TETHER_TEMPLATE_CORPUS does not name a folder of templates");
+        // The test harness would swallow an `eprintln!`.
+        let _ = writeln!(std::io::stderr(), "skipped: comparing real templates with oc (set TETHER_TEMPLATE_CORPUS)");
         return None;
     };
     let mut paths = files(folder.as_ref());
