@@ -1,4 +1,5 @@
 //! Provisions and deprovisions a template of 20 objects, beside creating and deleting the same objects directly.
+//! Then it sends a broker under a memory cap the worst requests that are below its limits.
 //!
 //! `TETHER_BENCH_INSTANCES` (200) scales it down for a smoke run.
 
@@ -12,11 +13,14 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use common::{Figures, interleaved};
+use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use support::*;
 
 const OBJECTS: usize = 20;
 const AT_ONCE: usize = 20;
 const MEMORY_MIB: f64 = 40.0;
+/// The shipped Pod's limit.
+const MEMORY_CAP_MIB: u64 = 512;
 const SLOWDOWN: f64 = 4.0;
 /// The first pause between polls. As with a platform, later ones grow.
 const POLL: Duration = Duration::from_millis(500);
@@ -45,6 +49,43 @@ fn outcome(platform: &Platform, purchase: &Purchase) -> Reply {
         if reply.body["state"] != "in progress" || began.elapsed().as_secs() > 300 {
             return reply;
         }
+    }
+}
+
+/// Sends `count` provisions of each kind at once to a new broker, whose allocations fail past the cap.
+fn worst_requests(w: &World, user: &Client, home: &str, count: usize, figures: &mut Figures) {
+    let broker = Broker::start(&w.account(BROKER), "");
+    let (pid, cap) = (Pid::from_raw(broker.process.pid() as i32), Some(MEMORY_CAP_MIB << 20));
+    prlimit(pid, Resource::Data, Rlimit { current: cap, maximum: cap }).unwrap();
+    let platform = broker.for_user(user);
+    let maps = |count: usize| vec![(0..50).fold(json!(0), |inner, _| json!({"": inner})); count / 50];
+    let light = platform.offer(w, template(json!([{"name": "NAME"}]), []));
+    let heavy =
+        platform.offer(w, template(json!([{"name": "NAME"}]), [config_map("", "a").with(json!({"a": maps(24_000)}))]));
+    let long = "x".repeat(900_000);
+    let cases = [
+        ("1 MiB of tiny maps", &light, "", 200_000, 413),
+        ("9,700 maps and a value of 900 kB", &light, &*long, 9_700, 202),
+        ("the same, of a template with 24,000 maps", &heavy, &*long, 9_700, 202),
+    ];
+    for (name, service, value, map_count, expected) in cases {
+        let purchase = Purchase::new(service, home, json!({"NAME": value}));
+        let body = purchase.with(json!({"context": {"more": maps(map_count)}})).body.to_string();
+        let send = || {
+            let path = Purchase { id: unique("id"), ..purchase.clone() }.path("");
+            platform.exchange("PUT", &path, body.as_bytes()).map_or(0, |(_, reply)| reply.code)
+        };
+        let codes = std::thread::scope(|scope| {
+            let threads = Vec::from_iter((0..count).map(|_| scope.spawn(send)));
+            Vec::from_iter(threads.into_iter().map(|thread| thread.join().unwrap()))
+        });
+        let [served, busy] = [expected, 503].map(|wanted| codes.iter().filter(|code| **code == wanted).count());
+        println!(
+            "{count} provisions at once, each with {name}: {served} got {expected}, and {busy} were told to repeat"
+        );
+        figures.at_most("other outcomes", (count - served - busy) as f64, 0.0);
+        figures.at_least(&format!("answered {expected}"), served as f64, 1.0);
+        figures.at_most("MiB in the broker so far", broker.process.usage().peak_rss_mib, MEMORY_CAP_MIB as f64);
     }
 }
 
@@ -82,5 +123,7 @@ fn main() -> ExitCode {
     figures.at_most("times as long", brokered / direct, SLOWDOWN);
     figures.at_most("MiB in the broker", broker.process.usage().peak_rss_mib, MEMORY_MIB);
     figures.at_most("objects left", left as f64, 0.0);
+    drop((collector, instantiator, broker));
+    worst_requests(&w, &user, &home, count, &mut figures);
     figures.exit_code()
 }

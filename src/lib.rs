@@ -35,7 +35,7 @@ mod tools;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::index::{Feed, Index};
-    pub use crate::model::marks::KEEP_MARKS;
+    pub use crate::model::marks::{KEEP_MARKS, Value as MarkValue};
     pub use crate::model::{Kind, Object};
     pub use crate::plan::{Plan, Policies, Protection};
 }

@@ -1,25 +1,18 @@
 //! Bindings. One is only an entry in the locator: its credentials are read from the objects each time.
 
-use std::collections::{BTreeMap, BTreeSet};
-
-use futures::{StreamExt, stream};
 use http::StatusCode;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Broker;
-use super::expose::{self, Credentials};
 use super::locator::{Locator, hash};
 use super::poll::is_usable;
 use super::reply::{Refusal, Reply, answer};
 use super::request::Request;
-use crate::api::{CreatedObject, Requester, TemplateInstance};
-use crate::cluster::{Cluster, Failure};
-use crate::model::{GroupKind, Kind, reference};
+use crate::api::{Requester, TemplateInstance};
 use crate::template::State;
 
 /// They must fit into the locator.
 const BINDINGS: usize = 5000;
-const READS_AT_ONCE: usize = 8;
 
 fn no_binding(status: StatusCode) -> Refusal {
     Refusal::new(status, "there is no binding with this ID")
@@ -54,7 +47,7 @@ impl Broker {
             None if locator.claimed_until().is_some() => return Err(busy()),
             _ => return Err(Refusal::unprocessable(format!("{} has failed or was deleted", locator.shown()))),
         };
-        let credentials = self.credentials(user, &locator, &instance).await?;
+        let credentials = self.credentials(Some(user), &locator, &instance).await?;
 
         let (id, digest) = (hash(&request.binding_id), self.key().await?.digest(&attributes));
         let mut status = StatusCode::CREATED;
@@ -81,8 +74,8 @@ impl Broker {
     }
 
     pub(super) async fn fetch_binding(&self, request: &Request) -> Reply {
-        let (user, absent) = (self.user(&request.origin)?, || no_binding(StatusCode::NOT_FOUND));
-        let (locator, instance) = self.binding(request, Some(user)).await?.ok_or_else(absent)?;
+        let (user, absent) = (self.user_if_any(&request.origin)?, || no_binding(StatusCode::NOT_FOUND));
+        let (locator, instance) = self.binding(request, user).await?.ok_or_else(absent)?;
         let instance = instance.filter(|instance| is_usable(&locator, instance)).ok_or_else(absent)?;
         answer(StatusCode::OK, json!({"credentials": self.credentials(user, &locator, &instance).await?}))
     }
@@ -114,58 +107,4 @@ impl Broker {
         let instance = self.instance_for(user, &locator).await?;
         Ok(locator.bindings.contains_key(&hash(&request.binding_id)).then_some((locator, instance)))
     }
-
-    /// Reads as the requester, and takes nothing from an object that `user` could not have read too.
-    async fn credentials(
-        &self,
-        user: &Requester,
-        locator: &Locator,
-        instance: &TemplateInstance,
-    ) -> Result<BTreeMap<String, String>, Refusal> {
-        let requester = self.acting_as(&instance.spec.requester)?;
-        let objects = instance.status.as_ref().map_or(&[][..], |status| &status.objects);
-        let versions: BTreeSet<&str> = objects.iter().map(|object| object.address()[0]).collect();
-        let kinds = self.cluster.kinds_in(versions).await?;
-        let kind_of = |object: &CreatedObject| {
-            let [version, kind, ..] = object.address();
-            kinds.iter().find(|served| served.id.kind == kind && served.api_version() == version).map(|kind| &**kind)
-        };
-        let reads: Vec<_> = objects.iter().map(|object| read(&requester, kind_of(object), object)).collect();
-        let (mut reads, mut credentials, mut missed) =
-            (stream::iter(reads).buffered(READS_AT_ONCE), Credentials::default(), Vec::new());
-        for object in objects {
-            let [version, kind, namespace, name] = object.address();
-            let shown = reference(&GroupKind::of(version, kind), namespace, name);
-            match (reads.next().await, kind_of(object)) {
-                (Some(Ok(now)), Some(kind)) if expose::is_exposing(&now) => {
-                    self.authorize(user, "get", kind, namespace, name).await?;
-                    let unusable = |why| Refusal::unprocessable(format!("{shown}: {why}"));
-                    expose::collect(&now, &mut credentials).map_err(unusable)?;
-                }
-                (Some(Err(refusal)), _) => missed.push((kind, name, shown, refusal)),
-                _ => {}
-            }
-        }
-        // An object that cannot be read matters only if the template has it expose something.
-        if !missed.is_empty() {
-            let whole = self.cluster.instance(&locator.namespace, &locator.name).await?;
-            let whole = whole.filter(|whole| whole.metadata.uid == instance.metadata.uid);
-            for (kind, name, shown, refusal) in missed {
-                if whole.as_ref().is_none_or(|whole| expose::may_expose(&whole.spec.template.objects, kind, name)) {
-                    let why = format!("cannot read the credentials in {shown}: {}", refusal.description);
-                    return Err(Refusal::new(refusal.status, why));
-                }
-            }
-        }
-        Ok(credentials.values)
-    }
-}
-
-/// The very object that the instance created.
-async fn read(requester: &Cluster, kind: Option<&Kind>, object: &CreatedObject) -> Result<Value, Refusal> {
-    let [version, _, namespace, name] = object.address();
-    let kind = kind.ok_or_else(|| Failure::NotServed(version.to_owned()))?;
-    let now: Option<Value> = requester.read(kind, namespace, name).await.map_err(Refusal::of_user)?;
-    now.filter(|now| now["metadata"]["uid"].as_str() == object.reference.uid.as_deref())
-        .ok_or_else(|| Refusal::unprocessable("it was deleted or replaced; provision another instance"))
 }

@@ -3,16 +3,21 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
+use super::memory::{MemoryBudget, Reservation};
 use super::reply::Refusal;
 use crate::api::{Parameter, Template};
 use crate::cluster::{Change, Cluster, Decode, Failure, template_kind};
+use crate::manifest::Size;
 use crate::model::Kind;
-use crate::model::text::hex;
-use crate::model::text::printable;
+use crate::model::text::{hex, printable};
+use crate::template::{MAX_INSTANCE_MEMORY, check_weight};
 
 const BINDABLE: &str = "template.openshift.io/bindable";
 /// The specification's limit.
@@ -27,33 +32,48 @@ const METADATA: [(&str, &str); 6] = [
     ("console.openshift.io/iconClass", "iconClass"),
 ];
 
-pub struct Catalog(BTreeMap<String, Mutex<Shelf>>);
+pub struct Catalog(BTreeMap<String, Mutex<Offers>>);
 
 /// The Templates of one namespace, by name.
 #[derive(Default)]
-struct Shelf {
-    offers: BTreeMap<String, Offer>,
+struct Offers {
+    by_name: BTreeMap<String, Offer>,
     listed: bool,
 }
 
 struct Offer {
     service_id: String,
     json: String,
+    /// What the parsed Template takes.
+    memory: usize,
 }
 
-/// A Template as the watch delivers it: `None` if only its name can be read.
-struct Listed(String, Option<Template>);
+/// A Template as the watch delivers it.
+struct Listed {
+    name: String,
+    /// Without its objects. `None` if it is not valid.
+    template: Option<Template>,
+    memory: usize,
+}
 
 impl Decode for Listed {
     fn decode(_: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure> {
-        let stored: Value = serde_json::from_str(json).unwrap_or_default();
-        let name = stored["metadata"]["name"].as_str().map(str::to_owned);
-        Ok(name.map(|name| Self(name, serde_json::from_value(stored).ok())))
+        #[derive(Deserialize)]
+        struct Stored<'a> {
+            metadata: ObjectMeta,
+            #[serde(borrow)]
+            parameters: Option<&'a RawValue>,
+        }
+        let Ok(Stored { metadata, parameters }) = serde_json::from_str(json) else { return Ok(None) };
+        let name = metadata.name.clone().unwrap_or_default();
+        let parameters = serde_json::from_str(parameters.map_or("[]", RawValue::get)).ok();
+        let template = parameters.map(|parameters| Template { metadata, parameters, ..Template::default() });
+        Ok(Some(Self { name, template, memory: Size::of_json(json.as_bytes()).memory() }))
     }
 }
 
-fn lock(shelf: &Mutex<Shelf>) -> MutexGuard<'_, Shelf> {
-    shelf.lock().unwrap_or_else(PoisonError::into_inner)
+fn lock(offers: &Mutex<Offers>) -> MutexGuard<'_, Offers> {
+    offers.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Catalog {
@@ -64,28 +84,28 @@ impl Catalog {
     /// It never returns.
     pub async fn follow(&self, cluster: &Cluster) {
         let kind = &template_kind();
-        let follow = async |(namespace, shelf): (&String, &Mutex<Shelf>)| {
+        let follow = async |(namespace, offers): (&String, &Mutex<Offers>)| {
             let mut unseen = HashSet::new();
             let sink = |change| {
-                let mut shelf = lock(shelf);
+                let mut offers = lock(offers);
                 match change {
-                    Change::Listing => unseen = shelf.offers.keys().cloned().collect(),
+                    Change::Listing => unseen = offers.by_name.keys().cloned().collect(),
                     Change::Listed => {
-                        shelf.offers.retain(|name, _| !unseen.contains(name));
-                        shelf.listed = true;
+                        offers.by_name.retain(|name, _| !unseen.contains(name));
+                        offers.listed = true;
                     }
-                    Change::Applied(Listed(name, Some(template))) => {
+                    Change::Applied(Listed { name, template: Some(template), memory }) => {
                         unseen.remove(&name);
                         // Services must have different names, and a namespace's has no dot.
                         let title = if self.0.len() > 1 { format!("{namespace}.{name}") } else { name.clone() };
-                        let (service_id, json) = (id("service", namespace, &name), service(&title, &template));
-                        shelf.offers.insert(name, Offer { service_id, json: json.to_string() });
+                        let (service_id, json) = (service_id(namespace, &name), service(&title, &template));
+                        offers.by_name.insert(name, Offer { service_id, json: json.to_string(), memory });
                     }
-                    Change::Applied(Listed(name, None)) => {
+                    Change::Applied(Listed { name, template: None, .. }) => {
                         tracing::warn!(namespace, name, "a Template is not valid, and is left out of the catalog");
-                        shelf.offers.remove(&name);
+                        offers.by_name.remove(&name);
                     }
-                    Change::Removed(Listed(name, _)) => _ = shelf.offers.remove(&name),
+                    Change::Removed(Listed { name, .. }) => _ = offers.by_name.remove(&name),
                     Change::ListFailed(failure) => {
                         tracing::warn!(namespace, "cannot list the Templates: {}", printable(&failure.to_string()));
                     }
@@ -97,7 +117,7 @@ impl Catalog {
     }
 
     pub fn is_complete(&self) -> bool {
-        self.0.values().all(|shelf| lock(shelf).listed)
+        self.0.values().all(|offers| lock(offers).listed)
     }
 
     /// A platform withdraws the services that are not in the catalog, so a part of it is never served.
@@ -108,27 +128,41 @@ impl Catalog {
 
     pub fn page(&self) -> Result<String, Refusal> {
         self.require_complete()?;
-        let shelves: Vec<_> = self.0.values().map(lock).collect();
-        let services: Vec<&str> = shelves.iter().flat_map(|shelf| shelf.offers.values()).map(|o| &*o.json).collect();
+        let namespaces: Vec<_> = self.0.values().map(lock).collect();
+        let services: Vec<&str> =
+            namespaces.iter().flat_map(|offers| offers.by_name.values()).map(|o| &*o.json).collect();
         Ok(format!(r#"{{"services":[{}]}}"#, services.join(",")))
     }
 
-    /// The Template behind a plan, as it is now.
-    pub async fn template(&self, cluster: &Cluster, [service_id, plan_id]: [&str; 2]) -> Result<Template, Refusal> {
+    /// The Template behind a plan as it is now, and room for the copies that a provision makes of it.
+    pub async fn template(
+        &self,
+        cluster: &Cluster,
+        [service_id, plan_id]: [&str; 2],
+        budget: &MemoryBudget,
+    ) -> Result<(Template, Reservation), Refusal> {
         self.require_complete()?;
         let unknown = || Refusal::bad("the catalog has no service with this service_id; fetch /v2/catalog again");
-        let found = self.0.iter().find_map(|(namespace, shelf)| {
-            let shelf = lock(shelf);
-            let (name, _) = shelf.offers.iter().find(|(_, offer)| offer.service_id == service_id)?;
-            Some((namespace, name.clone()))
+        let found = self.0.iter().find_map(|(namespace, offers)| {
+            let offers = lock(offers);
+            let (name, offer) = offers.by_name.iter().find(|(_, offer)| offer.service_id == service_id)?;
+            Some((namespace, name.clone(), offer.memory))
         });
-        let (namespace, name) = found.ok_or_else(unknown)?;
+        let (namespace, name, memory) = found.ok_or_else(unknown)?;
         let only = id("plan", namespace, &name);
         if plan_id != only {
             return Err(Refusal::bad(format!("the service {name} has no plan with this plan_id; its plan is {only}")));
         }
-        cluster.template(namespace, &name).await?.ok_or_else(unknown)
+        let reservation = budget.reserve(4 * memory.min(MAX_INSTANCE_MEMORY)).await?;
+        let json: Box<RawValue> = cluster.read(&template_kind(), namespace, &name).await?.ok_or_else(unknown)?;
+        check_weight(json.get()).map_err(|error| Refusal::bad(format!("{name}: {error}")))?;
+        let invalid = |error| Refusal::bad(format!("the Template {name} is not valid: {error}"));
+        Ok((serde_json::from_str(json.get()).map_err(invalid)?, reservation))
     }
+}
+
+pub fn service_id(namespace: &str, name: &str) -> String {
+    id("service", namespace, name)
 }
 
 /// A UUID of version 8. Platforms store it, so the way that it is made can never change.
@@ -149,7 +183,7 @@ fn service(title: &str, template: &Template) -> Value {
     let tags = note("tags").unwrap_or_default().split(',').map(str::trim).filter(|tag| !tag.is_empty());
     let description = note("description").map_or_else(|| format!("The objects of the template {name}"), str::to_owned);
     json!({
-        "id": id("service", &namespace, &name),
+        "id": service_id(&namespace, &name),
         "name": title,
         "description": description,
         "tags": Vec::from_iter(tags),

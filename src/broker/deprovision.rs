@@ -42,7 +42,7 @@ impl Broker {
         }
         let mark = |now: &mut Locator| {
             now.deprovisioner = Some(user.clone());
-            now.instance_uid = now.instance_uid.take().or(instance.as_ref().and_then(ResourceExt::uid));
+            now.note_uid(instance.as_ref().and_then(|instance| instance.metadata.uid.as_ref()));
             Ok(())
         };
         let marked = self.edit_locator(locator, mark).await?;
@@ -63,6 +63,12 @@ impl Broker {
     ) -> Result<Progress, Refusal> {
         let shown = locator.shown();
         if let Some(instance) = instance {
+            // It may have been restored since the deprovision began.
+            let note = |now: &mut Locator| {
+                now.note_uid(instance.metadata.uid.as_ref());
+                Ok(())
+            };
+            self.edit_locator(locator.clone(), note).await?;
             if let (None, Some(user)) = (&instance.metadata.deletion_timestamp, &locator.deprovisioner) {
                 return Ok(Progress::Waiting(match self.delete_instance(user, &instance.metadata).await {
                     Ok(()) => format!("deleting {shown}"),
@@ -78,16 +84,18 @@ impl Broker {
         if let Some(until) = locator.claimed_until() {
             return Ok(Progress::Waiting(format!("a provision is still under way; it ends by {until:.0}")));
         }
-        if let Some(uid) = &locator.instance_uid
-            && let Some(record) = self.cluster.record(uid).await?
-            && record.is_evidence()
-            && !record.status.phase.is_final()
-        {
+        for uid in locator.uids() {
+            let is_unfinished = |record: &Record| record.is_evidence() && !record.status.phase.is_final();
+            let Some(record) = self.cluster.record(uid).await?.filter(is_unfinished) else { continue };
             let last_seen = blockers(&record).map(|all| format!(" The cleanup was last {all}")).unwrap_or_default();
             return Ok(Progress::Waiting(format!(
                 "{shown} is gone, but its objects are not known to be. The collector's sweep settles that once its \
                  --orphan-grace is over; `tether sweep --uid {uid}` removes now any that are left.{last_seen}"
             )));
+        }
+        // A provision that was refused at once has made nothing, and its ID never existed.
+        if locator.placed || locator.uids().next().is_some() || !locator.claims.is_empty() {
+            self.note_deprovisioned(locator).await;
         }
         Ok(match self.remove_locator(locator).await? {
             true => Progress::Done,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
+use axum_server::tls_rustls::RustlsConfig;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use rustls::ServerConfig;
@@ -15,7 +16,6 @@ use sha2::{Digest, Sha256};
 use subtle::{Choice, ConstantTimeEq};
 use tokio::io::AsyncReadExt;
 use tokio::sync::watch::Sender;
-use tokio_rustls::TlsAcceptor;
 use tracing::{info, warn};
 
 use crate::manifest;
@@ -27,21 +27,21 @@ type Users = Vec<[u8; 32]>;
 
 pub struct Files {
     auth_file: PathBuf,
-    /// The certificate and the key.
-    tls_files: Option<[PathBuf; 2]>,
     users: Sender<Users>,
-    tls: Sender<Option<Arc<ServerConfig>>>,
+    /// The files of the certificate and the key, and what the server makes of them.
+    tls: Option<([PathBuf; 2], RustlsConfig)>,
 }
 
 impl Files {
     pub async fn load(auth_file: PathBuf, tls_files: Option<[PathBuf; 2]>) -> anyhow::Result<Self> {
         let (users, problem) = users(&read(&auth_file).await?);
         ensure!(problem.is_none(), "{}: {}", auth_file.display(), problem.unwrap_or_default());
-        let tls = match &tls_files {
-            Some(paths) => Some(server_config(paths, &read_pair(paths).await?)?),
-            None => None,
-        };
-        Ok(Self { auth_file, tls_files, users: Sender::new(users), tls: Sender::new(tls) })
+        let mut tls = None;
+        if let Some(paths) = tls_files {
+            let config = server_config(&paths, &read_pair(&paths).await?)?;
+            tls = Some((paths, RustlsConfig::from_config(config)));
+        }
+        Ok(Self { auth_file, users: Sender::new(users), tls })
     }
 
     /// Whether an `Authorization` header has one of the users.
@@ -52,8 +52,8 @@ impl Files {
         self.users.borrow().iter().fold(Choice::from(0), |found, user| found | user[..].ct_eq(&given[..])).into()
     }
 
-    pub(super) fn acceptor(&self) -> Option<TlsAcceptor> {
-        self.tls.borrow().clone().map(TlsAcceptor::from)
+    pub(super) fn tls(&self) -> Option<RustlsConfig> {
+        self.tls.as_ref().map(|(_, config)| config.clone())
     }
 
     pub(super) async fn follow(&self) -> Infallible {
@@ -75,7 +75,7 @@ impl Files {
     async fn reload_users(&self) -> anyhow::Result<()> {
         let (users, problem) = users(&read(&self.auth_file).await.context("keeping the old passwords")?);
         if *self.users.borrow() != users {
-            info!(users = users.len(), "the passwords have changed");
+            info!("the passwords have changed");
             self.users.send_replace(users);
         }
         problem.map_or(Ok(()), |problem| Err(anyhow!("{}: {problem}", self.auth_file.display())))
@@ -84,10 +84,10 @@ impl Files {
     /// Halfway through a rotation the two files do not match, and the old pair stays.
     async fn reload_tls(&self, in_use: &mut Option<[Vec<u8>; 2]>) -> anyhow::Result<()> {
         const KEEPING: &str = "keeping the old certificate";
-        let Some(paths) = &self.tls_files else { return Ok(()) };
+        let Some((paths, config)) = &self.tls else { return Ok(()) };
         let pair = read_pair(paths).await.context(KEEPING)?;
         if in_use.as_ref() != Some(&pair) {
-            self.tls.send_replace(Some(server_config(paths, &pair).context(KEEPING)?));
+            config.reload_from_config(server_config(paths, &pair).context(KEEPING)?);
             if in_use.replace(pair).is_some() {
                 info!("the certificate has changed");
             }
@@ -114,15 +114,25 @@ fn users(file: &[u8]) -> (Users, Option<String>) {
     let (mut users, mut problem) = (Users::new(), None);
     let counts = |line: &str| line.trim_start().starts_with(|first| first != '#');
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| counts(line)) {
-        match line.split_once(':') {
+        match unquoted(line).split_once(':').map(|(user, password)| (unquoted(user), unquoted(password))) {
             Some((user, password)) if !user.is_empty() && !password.is_empty() => {
-                users.push(Sha256::digest(line).into())
+                let meant = format!("{user}:{password}");
+                // The spaces or the quotes may be part of the password after all.
+                users.extend((meant != line).then(|| <[u8; 32]>::from(Sha256::digest(line))));
+                users.push(Sha256::digest(meant).into());
             }
             _ => problem = problem.or(Some(format!("line {number} is not user:password"))),
         }
     }
     let problem = problem.or_else(|| users.is_empty().then(|| "it has no user:password line".into()));
     (users, problem)
+}
+
+/// Without the space around it, and without one pair of quotes.
+fn unquoted(text: &str) -> &str {
+    let text = text.trim();
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inside| !inside.contains(quote));
+    inside('"').or_else(|| inside('\'')).unwrap_or(text)
 }
 
 fn server_config(paths: &[PathBuf; 2], [chain, key]: &[Vec<u8>; 2]) -> anyhow::Result<Arc<ServerConfig>> {
@@ -158,8 +168,16 @@ mod tests {
     }
 
     #[test]
+    fn space_and_quotes_around_a_password_may_be_sent_or_left_out() {
+        for line in ["ann:a b ", "\tann : a b", "\"ann:a b\"", "ann:'a b'", "\"ann\":\"a b\" ", "ann:a b\u{a0}"] {
+            let digests = [line, "ann:a b"].map(|login| Sha256::digest(login).into());
+            assert_eq!(users(line.as_bytes()), (digests.into(), None), "{line}");
+        }
+    }
+
+    #[test]
     fn a_bad_line_is_named_by_its_number_alone() {
-        for line in ["hunter2", "ann:", ":hunter2"] {
+        for line in ["hunter2", "ann:", "ann: ", "ann:\"\"", ":hunter2"] {
             let (users, problem) = users(format!("bob:b\n{line}").as_bytes());
             assert_eq!((users.len(), problem.as_deref()), (1, Some("line 2 is not user:password")));
         }

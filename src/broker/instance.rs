@@ -2,40 +2,71 @@
 
 use http::StatusCode;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::ResourceExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use serde_json::value::RawValue;
 
-use super::Broker;
 use super::locator::Locator;
+use super::memory::Reservation;
 use super::reply::Refusal;
 use super::request::Origin;
+use super::{Broker, catalog};
 use crate::api::{Requester, TemplateInstance, TemplateInstanceSpec, TemplateInstanceStatus};
 use crate::cluster::{Call, Cluster, Failure, instance_kind};
 use crate::model::Kind;
+use crate::template::{MAX_INSTANCE_MEMORY, check_weight};
 
-/// An instance without its template, which is most of its size.
+/// An instance without its template's objects, which are most of its size.
 #[derive(Deserialize)]
-struct Outline {
+struct Summary {
     metadata: ObjectMeta,
-    spec: Asked,
+    spec: SpecSummary,
     status: Option<TemplateInstanceStatus>,
 }
 
 #[derive(Deserialize)]
-struct Asked {
+struct SpecSummary {
     requester: Requester,
+    template: TemplateSummary,
 }
 
-/// The locator's instance, without its template. One that somebody else has put under its name does not count.
+#[derive(Deserialize)]
+struct TemplateSummary {
+    #[serde(default)]
+    metadata: TemplateName,
+}
+
+/// The schema lets a tenant put anything here.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct TemplateName {
+    namespace: Box<RawValue>,
+    name: Box<RawValue>,
+}
+
+impl Summary {
+    /// The namespace and the name of the Template that the instance holds a copy of.
+    fn template(&self) -> [String; 2] {
+        let TemplateName { namespace, name } = &self.spec.template.metadata;
+        [namespace, name].map(|text| serde_json::from_str(text.get()).unwrap_or_default())
+    }
+
+    /// Whether this instance, which has the locator's name, is the one that was provisioned or was restored from it.
+    /// A restore changes the UID and keeps the spec, whose requester nobody else can write.
+    fn is_that_of(&self, locator: &Locator) -> bool {
+        let [namespace, name] = self.template();
+        let has_the_spec = self.spec.requester.username == locator.requester.username
+            && catalog::service_id(&namespace, &name) == locator.service_id;
+        has_the_spec || locator.uids().any(|uid| self.metadata.uid.as_ref() == Some(uid))
+    }
+}
+
+/// The locator's instance, without its template. Another that somebody has put under its name does not count.
 async fn read(cluster: &Cluster, locator: &Locator) -> Result<Option<TemplateInstance>, Failure> {
-    let found: Option<Outline> = cluster.read(&instance_kind(), &locator.namespace, &locator.name).await?;
-    let is_ours = |found: &Outline| match &locator.instance_uid {
-        Some(uid) => found.metadata.uid.as_ref() == Some(uid),
-        // The requester rule lets nobody else write this.
-        None => found.spec.requester == locator.requester,
-    };
-    Ok(found.filter(is_ours).map(|Outline { metadata, spec, status }| {
+    let found: Option<Summary> = cluster.read(&instance_kind(), &locator.namespace, &locator.name).await?;
+    Ok(found.filter(|found| found.is_that_of(locator)).map(|Summary { metadata, spec, status }| {
         let spec = TemplateInstanceSpec { template: Default::default(), secret: None, requester: spec.requester };
         TemplateInstance { metadata, spec, status }
     }))
@@ -84,6 +115,32 @@ impl Broker {
 
     pub(super) async fn instance(&self, locator: &Locator) -> Result<Option<TemplateInstance>, Refusal> {
         Ok(read(&self.cluster, locator).await?)
+    }
+
+    /// Whether an instance exists, and is of a Template from a namespace that this broker offers.
+    pub(super) async fn is_from_the_catalog(&self, namespace: &str, name: &str) -> Result<bool, Refusal> {
+        let found: Option<Summary> = self.cluster.read(&instance_kind(), namespace, name).await?;
+        Ok(found.is_some_and(|found| self.settings.template_namespaces.contains(&found.template()[0])))
+    }
+
+    /// The whole spec of `instance`, and room for one copy of it.
+    pub(super) async fn spec_of(
+        &self,
+        instance: &TemplateInstance,
+    ) -> Result<(TemplateInstanceSpec, Reservation), Refusal> {
+        #[derive(Deserialize)]
+        struct Stored {
+            metadata: ObjectMeta,
+            spec: Box<RawValue>,
+        }
+        let memory = self.template_memory.reserve(3 * MAX_INSTANCE_MEMORY).await?;
+        let (namespace, name) = (instance.namespace().unwrap_or_default(), instance.name_any());
+        let stored: Option<Stored> = self.cluster.read(&instance_kind(), &namespace, &name).await?;
+        let spec = stored
+            .filter(|stored| stored.metadata.uid == instance.metadata.uid && check_weight(stored.spec.get()).is_ok())
+            .and_then(|stored| serde_json::from_str(stored.spec.get()).ok());
+        let unreadable = || Refusal::unprocessable(format!("the TemplateInstance {namespace}/{name} cannot be read"));
+        Ok((spec.ok_or_else(unreadable)?, memory))
     }
 
     /// The instance, provided that `user` may read it. Anyone may learn that it is gone: the user's rights may have

@@ -12,7 +12,7 @@ use super::reply::Refusal;
 use crate::cluster::{Call, Failure, secret_kind};
 use crate::model::names::{APP, BROKER_KEY};
 use crate::model::text::hex;
-use crate::template::Sealed;
+use crate::template::ValuesSecret;
 
 pub struct Key(hmac::Key);
 
@@ -29,7 +29,7 @@ impl Broker {
             Some(secret) => secret,
             None => {
                 let metadata = json!({"name": BROKER_KEY, "labels": {"app.kubernetes.io/name": APP}});
-                let key = Sealed::salt(&mut rand::rng());
+                let key = ValuesSecret::salt(&mut rand::rng());
                 let new = json!({"metadata": metadata, "immutable": true, "stringData": {"key": key}});
                 match self.cluster.json(&Call::collection(&kind, home).post(&new)).await {
                     Err(Failure::AlreadyExists(_)) => self.cluster.json(&Call::object(&kind, home, BROKER_KEY)).await?,

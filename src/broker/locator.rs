@@ -3,10 +3,11 @@
 //! It is created before the instance and deleted after it, and every write is guarded by its resourceVersion. That is
 //! all the coordination that replicas have.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::BackoffBuilder;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::ConfigMap;
 use serde::de::IgnoredAny;
@@ -14,13 +15,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Broker;
 use super::reply::Refusal;
+use super::{Broker, backoff};
 use crate::api::Requester;
-use crate::cluster::{Backoff, Call, Failure};
+use crate::cluster::{Call, Failure};
 use crate::model::text::hex;
 use crate::model::{Kind, Object, names};
 
+/// On the TemplateInstance, with the hash of its ID.
+pub const INSTANCE_LABEL: &str = "kube-tether.dev/broker-instance";
 const STATE_LABEL: &str = "kube-tether.dev/broker-state";
 const DATA_KEY: &str = "locator";
 
@@ -41,13 +44,16 @@ pub struct Locator {
     /// Whether the instance and its Secret were both created.
     pub placed: bool,
     pub instance_uid: Option<String>,
+    /// The UIDs that the instance had before it was restored. Its objects may still carry them.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub former_uids: BTreeSet<String>,
     /// The requests that are creating the instance, each with the time after which its create can no longer land.
     pub claims: BTreeMap<String, Timestamp>,
     /// Who asked for the instance to go. It is never taken back.
     pub deprovisioner: Option<Requester>,
     /// Hashed binding IDs, each with a keyed digest of its request.
     pub bindings: BTreeMap<String, String>,
-    /// The ConfigMap's own UID. If that differs, it came out of a backup, and the instance has a new UID as well.
+    /// The ConfigMap's own UID. If that differs, it came out of a backup, and the instance may have a new UID as well.
     pub written_to: String,
     #[serde(skip)]
     pub stored: Stored,
@@ -78,6 +84,18 @@ impl Locator {
         self.claims.values().max().copied().filter(|until| *until > Timestamp::now())
     }
 
+    /// Every UID that the instance is known to have had.
+    pub fn uids(&self) -> impl Iterator<Item = &String> {
+        self.instance_uid.iter().chain(&self.former_uids)
+    }
+
+    /// Notes the UID that the instance has now.
+    pub fn note_uid(&mut self, uid: Option<&String>) {
+        let Some(uid) = uid else { return };
+        self.former_uids.extend(self.instance_uid.replace(uid.clone()));
+        self.former_uids.remove(uid);
+    }
+
     pub fn require_plan(&self, [service_id, plan_id]: [&str; 2]) -> Result<(), Refusal> {
         if service_id == self.service_id && plan_id == self.plan_id {
             return Ok(());
@@ -98,7 +116,8 @@ impl Locator {
             Refusal::unavailable(format!("the broker's ConfigMap {name} is damaged; restore it, or delete it"))
         })?;
         if locator.written_to != uid {
-            (locator.written_to, locator.instance_uid) = (uid, None);
+            locator.written_to = uid;
+            locator.former_uids.extend(locator.instance_uid.take());
         }
         Ok(Self { stored: Stored { name, resource_version }, ..locator })
     }
@@ -118,10 +137,6 @@ impl Locator {
 }
 
 impl Broker {
-    pub(super) async fn locate(&self, instance_id: &str) -> Result<Option<Locator>, Refusal> {
-        self.locator(&name_of(instance_id)).await
-    }
-
     pub(super) async fn locator(&self, name: &str) -> Result<Option<Locator>, Refusal> {
         self.cluster.read(&kind(), &self.settings.home, name).await?.map(Locator::parse).transpose()
     }
@@ -153,7 +168,7 @@ impl Broker {
         mut locator: Locator,
         mut change: impl FnMut(&mut Locator) -> Result<(), Refusal>,
     ) -> Result<Option<Locator>, Refusal> {
-        let mut pauses = Backoff::new(Duration::from_millis(2), Duration::from_millis(200));
+        let mut pauses = backoff(Duration::from_millis(2), Duration::from_millis(100)).build();
         loop {
             let (mut changed, name) = (locator.clone(), &locator.stored.name);
             change(&mut changed)?;
@@ -162,7 +177,9 @@ impl Broker {
             }
             let call = Call::object(&kind(), &self.settings.home, name).put(&changed.config_map(name));
             match self.cluster.json(&call).await {
-                Err(Failure::Conflict(_) | Failure::NotFound { .. }) => tokio::time::sleep(pauses.next()).await,
+                Err(Failure::Conflict(_) | Failure::NotFound { .. }) => {
+                    tokio::time::sleep(pauses.next().unwrap_or_default()).await
+                }
                 written => return Locator::parse(written?).map(Some),
             }
             let Some(now) = self.reread(&locator).await? else { return Ok(None) };

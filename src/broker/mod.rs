@@ -7,8 +7,10 @@
 //!
 //! Only the catalog is held in memory. Any replica answers any request, and may die at any point of one.
 
+mod absent;
 mod bind;
 mod catalog;
+mod credentials;
 mod deprovision;
 mod expose;
 mod files;
@@ -16,6 +18,7 @@ mod instance;
 mod jsonpath;
 mod key;
 mod locator;
+mod memory;
 mod poll;
 mod provision;
 mod reply;
@@ -28,13 +31,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use catalog::Catalog;
 pub use files::Files;
+use memory::MemoryBudget;
 pub use routes::Metrics;
 use tokio::net::TcpListener;
 
 use crate::api::Requester;
-use crate::cluster::{Backoff, Cluster};
+use crate::cluster::Cluster;
+
+/// Pauses that double from `first`. Jitter makes each up to twice as long.
+fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_jitter().without_max_times()
+}
 
 pub struct Settings {
     /// Where the locators and the key are.
@@ -50,12 +60,16 @@ pub struct Broker {
     files: Files,
     metrics: Metrics,
     catalog: Catalog,
+    /// For what clients send. A request reserves from this first, and from the other second, so none waits in a circle.
+    request_memory: MemoryBudget,
+    template_memory: MemoryBudget,
 }
 
 impl Broker {
     pub fn new(cluster: Cluster, settings: Settings, files: Files, metrics: Metrics) -> Arc<Self> {
         let catalog = Catalog::new(&settings.template_namespaces);
-        Arc::new(Self { cluster, settings, files, metrics, catalog })
+        let [request_memory, template_memory] = [128, 96].map(MemoryBudget::of_mib);
+        Arc::new(Self { cluster, settings, files, metrics, catalog, request_memory, template_memory })
     }
 
     /// Serves the API beside `probes` until `stop`, and then lets the requests in flight finish.
@@ -65,21 +79,21 @@ impl Broker {
         probes: axum::Router,
         ready: &AtomicBool,
         stop: impl Future<Output = ()>,
-    ) {
+    ) -> std::io::Result<()> {
         tokio::select! {
-            () = server::serve(listener, routes::router(&self).merge(probes), &self.files, stop) => {}
-            () = self.catalog.follow(&self.cluster) => {}
+            result = server::serve(listener, routes::router(&self).merge(probes), self.files.tls(), stop) => result,
+            () = self.catalog.follow(&self.cluster) => Ok(()),
             never = self.files.follow() => match never {},
-            never = self.keep_house(ready) => match never {},
+            never = self.maintain(ready) => match never {},
         }
     }
 
-    async fn keep_house(&self, ready: &AtomicBool) -> Infallible {
-        let mut pauses = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
-        while let Err(refusal) = self.key().await {
-            tracing::warn!("not ready: {}", refusal.description);
-            tokio::time::sleep(pauses.next()).await;
-        }
+    /// Becomes ready, and then ends abandoned operations once a minute.
+    async fn maintain(&self, ready: &AtomicBool) -> Infallible {
+        let _ = (|| self.key())
+            .retry(backoff(Duration::from_millis(200), Duration::from_secs(5)))
+            .notify(|refusal, _| tracing::warn!("not ready: {}", refusal.description))
+            .await;
         while !self.catalog.is_complete() {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }

@@ -29,8 +29,14 @@ impl Broker {
         if operation.is_some_and(|name| name != PROVISION && name != DEPROVISION) {
             return Err(Refusal::bad(format!("operation must be {PROVISION} or {DEPROVISION}")));
         }
-        let absent = if operation == Some(PROVISION) { not_found } else { gone };
-        let locator = self.locate(&request.instance_id).await?.ok_or_else(absent)?;
+        let Some(locator) = self.locate(&request.instance_id).await? else {
+            // Only the answer to a deprovision names that operation, so a platform that does was told of one.
+            let is_gone = match operation {
+                Some(name) => name == DEPROVISION,
+                None => self.was_deprovisioned(&request.instance_id).await?,
+            };
+            return Err(if is_gone { gone() } else { not_found() });
+        };
         let instance = self.instance_for(user, &locator).await?;
         let (state, description) = match (&locator.deprovisioner, operation) {
             (Some(_), Some(PROVISION)) => (FAILED, "the instance is being deprovisioned".to_owned()),
@@ -68,7 +74,7 @@ fn provision(locator: &Locator, instance: Option<&TemplateInstance>) -> (&'stati
     }
     match instance.map(State::of) {
         Some(State::Ready) => ("succeeded", format!("{shown} is ready")),
-        Some(State::Working(news)) => (IN_PROGRESS, format!("{shown}: {news}")),
+        Some(State::Working(progress)) => (IN_PROGRESS, format!("{shown}: {progress}")),
         Some(State::New) => {
             (IN_PROGRESS, format!("{shown} waits for `tether instantiate`; if this lasts, check that it runs"))
         }

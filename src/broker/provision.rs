@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use axum::response::Response;
+use backon::BackoffBuilder;
 use http::StatusCode;
 use jiff::Timestamp;
 use kube::ResourceExt;
@@ -19,35 +20,36 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::deprovision::Progress;
 use super::key::Key;
-use super::locator::{self, Locator};
+use super::locator::{self, INSTANCE_LABEL, Locator};
+use super::memory::Reservation;
 use super::reply::{PROVISION, Refusal, Reply, accepted, answer};
 use super::request::Request;
-use super::{Broker, catalog};
+use super::{Broker, backoff, catalog};
 use crate::api::{Requester, Template, TemplateInstance};
-use crate::cluster::{Backoff, Failure, instance_kind, secret_kind};
+use crate::cluster::{Failure, instance_kind, secret_kind};
 use crate::model::namespace_name;
 use crate::model::text::clip;
-use crate::template::{Order, Sealed, State, Values, redact};
+use crate::template::{NewInstance, State, Values, ValuesSecret, redact};
 
-const INSTANCE_LABEL: &str = "kube-tether.dev/broker-instance";
 /// How long a request may take from its claim to its last create.
-const WORK: Duration = Duration::from_secs(15);
+const CREATE_TIMEOUT: Duration = Duration::from_secs(15);
 /// How long others honour the claim. The rest is for a write that is under way, and for clocks that differ.
 const CLAIM: Duration = Duration::from_secs(25);
 /// How long a repeat leaves the work to the request before it, which may be dead.
-const COURTESY: Duration = Duration::from_secs(2);
+const WAIT_FOR_EARLIER: Duration = Duration::from_secs(2);
 
 /// A request that is well-formed.
-struct Wish<'a> {
+struct Provision<'a> {
     id: &'a str,
     plan: [&'a str; 2],
     namespace: &'a str,
     user: &'a Requester,
     values: Values,
     key: Key,
+    memory: &'a Reservation,
 }
 
-impl Wish<'_> {
+impl Provision<'_> {
     fn digest(&self, name: &str) -> String {
         self.key.digest(&json!(["parameters", name, self.values]))
     }
@@ -64,12 +66,12 @@ impl Wish<'_> {
     }
 
     /// Every replica makes the same Secret of the same request.
-    fn order(&self, name: &str, template: Template, requester: &Requester) -> Result<Order, Refusal> {
+    fn new_instance(&self, name: &str, template: Template, requester: &Requester) -> Result<NewInstance, Refusal> {
         let salt = self.key.digest(&json!(["salt", name]));
-        let order = Order::new(self.namespace, name, template, requester.clone(), &self.values, &salt);
-        let mut order = order.map_err(|error| Refusal::bad(error.to_string()))?;
-        order.instance.labels_mut().insert(INSTANCE_LABEL.to_owned(), locator::hash(self.id));
-        Ok(order)
+        let new = NewInstance::new(self.namespace, name, template, requester.clone(), &self.values, &salt);
+        let mut new = new.map_err(|error| Refusal::bad(error.to_string()))?;
+        new.instance.labels_mut().insert(INSTANCE_LABEL.to_owned(), locator::hash(self.id));
+        Ok(new)
     }
 }
 
@@ -77,14 +79,17 @@ impl Wish<'_> {
 struct Attempt {
     token: String,
     deadline: Instant,
-    order: Order,
+    new: NewInstance,
     values: Values,
+    /// An attempt can outlive its request.
+    _memory: [Reservation; 2],
 }
 
 impl Attempt {
-    fn begin(order: Order, wish: &Wish) -> Self {
+    fn begin(new: NewInstance, provision: &Provision, template_memory: Reservation) -> Self {
         let token = format!("{:016x}", rand::random::<u64>());
-        Self { token, deadline: Instant::now() + WORK, order, values: wish.values.clone() }
+        let _memory = [provision.memory.clone(), template_memory];
+        Self { token, deadline: Instant::now() + CREATE_TIMEOUT, new, values: provision.values.clone(), _memory }
     }
 
     fn claim(&self, locator: &mut Locator) {
@@ -105,11 +110,11 @@ fn overtaken() -> Refusal {
 
 impl Broker {
     pub(super) async fn provision(self: &Arc<Self>, request: &Request) -> Reply {
-        let wish = self.wish(request).await?;
+        let provision = self.check_provision(request).await?;
         loop {
-            let reply = match self.locate(wish.id).await? {
-                None => self.provision_anew(&wish).await?,
-                Some(locator) => self.provision_again(&wish, locator).await?,
+            let reply = match self.locator(&locator::name_of(provision.id)).await? {
+                None => self.provision_anew(&provision).await?,
+                Some(locator) => self.provision_again(&provision, locator).await?,
             };
             if let Some(reply) = reply {
                 return Ok(reply);
@@ -117,7 +122,7 @@ impl Broker {
         }
     }
 
-    async fn wish<'a>(&'a self, request: &'a Request) -> Result<Wish<'a>, Refusal> {
+    async fn check_provision<'a>(&'a self, request: &'a Request) -> Result<Provision<'a>, Refusal> {
         let (plan, values) = (request.plan_in_body()?, request.parameters()?);
         request.text("organization_guid").and(request.text("space_guid"))?;
         let namespace = request.text("context.namespace")?.or(self.settings.default_namespace.as_deref());
@@ -134,46 +139,54 @@ impl Broker {
         if request.text("maintenance_info.version")?.is_some() {
             return Err(Refusal::coded("MaintenanceInfoConflict", "no plan of this broker has a maintenance_info"));
         }
-        Ok(Wish { id: &request.instance_id, plan, namespace, user, values, key: self.key().await? })
+        Ok(Provision {
+            id: &request.instance_id,
+            plan,
+            namespace,
+            user,
+            values,
+            key: self.key().await?,
+            memory: &request.memory,
+        })
     }
 
-    async fn may_provision(&self, wish: &Wish<'_>) -> Result<(), Refusal> {
-        self.authorize(wish.user, "create", &instance_kind(), wish.namespace, "").await
+    async fn may_provision(&self, provision: &Provision<'_>) -> Result<(), Refusal> {
+        self.authorize(provision.user, "create", &instance_kind(), provision.namespace, "").await
     }
 
     /// `None` if another request has taken the ID meanwhile.
-    async fn provision_anew(self: &Arc<Self>, wish: &Wish<'_>) -> Result<Option<Response>, Refusal> {
-        let template = self.catalog.template(&self.cluster, wish.plan).await?;
+    async fn provision_anew(self: &Arc<Self>, provision: &Provision<'_>) -> Result<Option<Response>, Refusal> {
+        let (template, memory) = self.catalog.template(&self.cluster, provision.plan, &self.template_memory).await?;
         let (title, bindable) = (template.name_any(), catalog::is_bindable(&template));
         let stem = title[..title.floor_char_boundary(40)].trim_end_matches(['.', '-']);
-        let name = format!("{stem}-{}", &Sealed::salt(&mut rand::rng())[..12]);
-        let mut order = wish.order(&name, template, wish.user)?;
+        let name = format!("{stem}-{}", &ValuesSecret::salt(&mut rand::rng())[..12]);
+        let mut new = provision.new_instance(&name, template, provision.user)?;
 
-        self.may_provision(wish).await?;
-        let user = self.acting_as(wish.user)?;
+        self.may_provision(provision).await?;
+        let user = self.acting_as(provision.user)?;
         // The API server adds groups to an identity, and the requester rule wants exactly what it sees.
         let requester = user.whoami().await.map_err(Refusal::of_user)?;
-        order.instance.spec.requester = requester.clone();
-        if let Some(secret) = &order.instance.spec.secret {
-            let no_secret = |failure| refused("the Secret for the parameters", failure, &wish.values);
-            user.may_supply(&order).await.map_err(no_secret)?;
-            self.authorize(wish.user, "get", &secret_kind(), wish.namespace, &secret.name).await?;
+        new.instance.spec.requester = requester.clone();
+        if let Some(secret) = &new.instance.spec.secret {
+            let no_secret = |failure| refused("the Secret for the parameters", failure, &provision.values);
+            user.may_create_values(&new).await.map_err(no_secret)?;
+            self.authorize(provision.user, "get", &secret_kind(), provision.namespace, &secret.name).await?;
         }
 
         let mut locator = Locator {
-            instance_id: clip(wish.id, 1024),
-            service_id: wish.plan[0].to_owned(),
-            plan_id: wish.plan[1].to_owned(),
+            instance_id: clip(provision.id, 1024),
+            service_id: provision.plan[0].to_owned(),
+            plan_id: provision.plan[1].to_owned(),
             bindable,
-            namespace: wish.namespace.to_owned(),
-            parameters: wish.digest(&name),
+            namespace: provision.namespace.to_owned(),
+            parameters: provision.digest(&name),
             name,
             requester,
             ..Locator::default()
         };
-        let attempt = Attempt::begin(order, wish);
+        let attempt = Attempt::begin(new, provision, memory);
         attempt.claim(&mut locator);
-        match self.create_locator(&locator::name_of(wish.id), &locator).await? {
+        match self.create_locator(&locator::name_of(provision.id), &locator).await? {
             Some(locator) => self.place(attempt, locator).await.map(Some),
             None => Ok(None),
         }
@@ -182,10 +195,10 @@ impl Broker {
     /// `None` if the locator was only a leftover, and is gone now.
     async fn provision_again(
         self: &Arc<Self>,
-        wish: &Wish<'_>,
+        provision: &Provision<'_>,
         mut locator: Locator,
     ) -> Result<Option<Response>, Refusal> {
-        self.may_provision(wish).await?;
+        self.may_provision(provision).await?;
         if locator.deprovisioner.is_some() {
             return match self.advance(&locator, self.instance(&locator).await?).await? {
                 Progress::Done => Ok(None),
@@ -195,19 +208,25 @@ impl Broker {
         if self.remove_if_abandoned(&locator).await? {
             return Ok(None);
         }
-        if let Some(difference) = wish.difference(&locator) {
+        if let Some(difference) = provision.difference(&locator) {
             let why = format!("this instance ID is in use with {difference}; choose another, or deprovision it");
             return Err(Refusal::new(StatusCode::CONFLICT, why));
         }
 
-        let (began, mut pauses) = (Instant::now(), Backoff::new(Duration::from_millis(20), Duration::from_millis(250)));
-        while !locator.placed && locator.claimed_until().is_some() && began.elapsed() < COURTESY {
-            sleep(pauses.next()).await;
+        let pauses =
+            backoff(Duration::from_millis(20), Duration::from_millis(150)).with_total_delay(Some(WAIT_FOR_EARLIER));
+        for pause in pauses.build() {
+            if locator.placed || locator.claimed_until().is_none() {
+                break;
+            }
+            sleep(pause).await;
             locator = self.reread(&locator).await?.filter(|now| now.deprovisioner.is_none()).ok_or_else(overtaken)?;
         }
         if !locator.placed {
-            let template = self.catalog.template(&self.cluster, wish.plan).await?;
-            let attempt = Attempt::begin(wish.order(&locator.name, template, &locator.requester)?, wish);
+            let (template, memory) =
+                self.catalog.template(&self.cluster, provision.plan, &self.template_memory).await?;
+            let attempt =
+                Attempt::begin(provision.new_instance(&locator.name, template, &locator.requester)?, provision, memory);
             let join = |now: &mut Locator| match now {
                 Locator { deprovisioner: Some(_), .. } => Err(overtaken()),
                 Locator { placed: true, .. } => Ok(()),
@@ -237,7 +256,7 @@ impl Broker {
         let task = tokio::spawn(async move {
             let mut instance = None;
             let outcome = timeout_at(attempt.deadline, broker.create(&attempt, &locator, &mut instance)).await;
-            match outcome.unwrap_or_else(|_| Err(Failure::TimedOut(WORK).into())) {
+            match outcome.unwrap_or_else(|_| Err(Failure::TimedOut(CREATE_TIMEOUT).into())) {
                 // A create may yet land, so the claim stays until it expires.
                 Err(refusal) if refusal.status.is_server_error() => Err(refusal),
                 outcome => broker.conclude(&attempt, locator, instance, outcome).await,
@@ -254,14 +273,14 @@ impl Broker {
     ) -> Result<(), Refusal> {
         // A slow write of the claim may have used up all the time.
         if Instant::now() >= attempt.deadline {
-            return Err(Failure::TimedOut(WORK).into());
+            return Err(Failure::TimedOut(CREATE_TIMEOUT).into());
         }
         let user = self.acting_as(&locator.requester)?;
-        let placed = match user.place(&attempt.order).await {
+        let placed = match user.create_instance(&attempt.new).await {
             Err(Failure::AlreadyExists(_)) => self.instance(locator).await?.ok_or_else(overtaken)?,
             placed => placed.map_err(|failure| refused("the TemplateInstance", failure, &attempt.values))?,
         };
-        let supplied = user.supply(&attempt.order, instance.insert(placed)).await;
+        let supplied = user.create_values(&attempt.new, instance.insert(placed)).await;
         supplied.map_err(|failure| refused("the Secret for the parameters", failure, &attempt.values))
     }
 
@@ -288,7 +307,7 @@ impl Broker {
         if let Some(overtaken) = now.take_if(|now| now.claims.contains_key(&attempt.token)) {
             // The Secret may have landed behind the cleanup. If the requester may not delete it, its ownerReference will.
             if let Some(uid) = &uid {
-                let _ = self.acting_as(&requester)?.withdraw(&attempt.order, uid).await;
+                let _ = self.acting_as(&requester)?.delete_values(&attempt.new, uid).await;
             }
             now = self.edit_locator(overtaken, settle).await?;
         }

@@ -1,7 +1,7 @@
 //! Reads a platform's request. Fields are checked one by one, because serde's messages would quote their values.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
+use std::sync::Arc;
 
 use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Path};
@@ -12,19 +12,24 @@ use http::{HeaderMap, Method, StatusCode};
 use http_body_util::BodyExt;
 use hyper::body::Body as _;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
+use super::Broker;
+use super::memory::Reservation;
 use super::reply::Refusal;
 use crate::api::Requester;
+use crate::manifest::{MAP_SIZE, Size};
 use crate::model::text::clip;
+use crate::operator::endpoints::READ_TIMEOUT;
 use crate::template::Values;
 
 const IDENTITY: &str = "X-Broker-API-Originating-Identity";
 const BODY_BYTES: usize = 1 << 20;
 /// A client that is cut off while it sends may never see the 413, so this much is read and thrown away.
 const DRAINED_BYTES: usize = 16 << 20;
-/// How long a client may take over the handshake, the headers, and the body, each.
-pub const PATIENCE: Duration = Duration::from_secs(10);
+/// How many maps, lists and scalars a body may hold.
+const BODY_VALUES: usize = 10_000;
 
 #[derive(Debug, PartialEq)]
 pub enum Origin {
@@ -40,6 +45,7 @@ pub struct Request {
     /// Empty unless the route has one.
     pub binding_id: String,
     pub origin: Origin,
+    pub memory: Reservation,
     query: HashMap<String, String>,
     body: Map<String, Value>,
 }
@@ -51,11 +57,21 @@ struct Ids {
     binding_id: String,
 }
 
-impl<S: Send + Sync> FromRequest<S> for Request {
+/// The most that a request with this many bytes of JSON can need: for the maps in it, and for its text in the body,
+/// the parsed body, the values, and a Secret on its way to the API server.
+fn memory_for(bytes: usize) -> usize {
+    (bytes / 2).min(BODY_VALUES) * MAP_SIZE + 10 * bytes
+}
+
+impl FromRequest<Arc<Broker>> for Request {
     type Rejection = Refusal;
 
-    async fn from_request(request: axum::extract::Request, state: &S) -> Result<Self, Refusal> {
+    async fn from_request(request: axum::extract::Request, state: &Arc<Broker>) -> Result<Self, Refusal> {
         let (mut head, body) = request.into_parts();
+        let in_head = head.headers.get(IDENTITY).map_or(0, |identity| identity.len())
+            + head.uri.path_and_query().map_or(0, |path| path.as_str().len());
+        let in_body = body.size_hint().exact().and_then(|bytes| bytes.try_into().ok()).unwrap_or(BODY_BYTES);
+        let memory = state.request_memory.reserve(memory_for(in_head + in_body.min(BODY_BYTES))).await?;
         let body = match head.method {
             Method::PUT | Method::PATCH => parse(&read(&head.headers, body).await?)?,
             _ => Map::new(),
@@ -73,7 +89,7 @@ impl<S: Send + Sync> FromRequest<S> for Request {
             return Err(Refusal::bad("accepts_incomplete must be true or false"));
         }
         let origin = origin(&head.headers).map_err(|why| Refusal::bad(format!("{IDENTITY} {why}")))?;
-        Ok(Self { instance_id, binding_id, origin, query, body })
+        Ok(Self { instance_id, binding_id, origin, memory, query, body })
     }
 }
 
@@ -141,7 +157,7 @@ async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, Refusal> {
         return Err(too_large());
     }
     let (mut bytes, mut total) = (Vec::new(), 0);
-    let whole = tokio::time::timeout(PATIENCE, async {
+    let whole = tokio::time::timeout(READ_TIMEOUT, async {
         while let Some(frame) = body.frame().await.filter(|_| total <= DRAINED_BYTES) {
             let data = frame.map_err(|_| Refusal::bad("the body broke off"))?.into_data().unwrap_or_default();
             total += data.len();
@@ -159,11 +175,17 @@ async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, Refusal> {
 }
 
 fn parse(body: &[u8]) -> Result<Map<String, Value>, Refusal> {
-    // A syntax error gives a position, and quotes nothing.
-    match serde_json::from_slice(body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body)) {
-        Ok(Value::Object(fields)) => Ok(fields),
-        Ok(_) => Err(Refusal::bad("the body must be a JSON object")),
-        Err(error) => Err(Refusal::bad(format!("the body is not JSON: {error}"))),
+    // A syntax error gives a position, and quotes nothing. Neither this check nor the count takes memory.
+    let not_json = |error| Refusal::bad(format!("the body is not JSON: {error}"));
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
+    serde_json::from_slice::<IgnoredAny>(body).map_err(not_json)?;
+    if Size::of_json(body).values > BODY_VALUES {
+        let why = format!("the body is over the limit of {BODY_VALUES} values");
+        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+    }
+    match serde_json::from_slice(body).map_err(not_json)? {
+        Value::Object(fields) => Ok(fields),
+        _ => Err(Refusal::bad("the body must be a JSON object")),
     }
 }
 

@@ -1,72 +1,74 @@
 //! Connections: TLS, a bound on their number, and an end to those that stall.
 
-use std::pin::pin;
-use std::sync::Arc;
+use std::io;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::Router;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
+use axum_server::accept::NoDelayAcceptor;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
+use axum_server::{ConnectionShutdown, Handle};
+use http::Request;
+use hyper::body::Incoming;
+use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tokio::time::{sleep, timeout};
-use tokio_rustls::TlsAcceptor;
-use tokio_util::sync::CancellationToken;
+use tokio::time::sleep;
+use tokio_util::task::AbortOnDropHandle;
+use tower::ServiceExt;
 
-use super::Files;
-use super::request::PATIENCE;
 use super::routes::DEADLINE;
+use crate::operator::endpoints::{self, READ_TIMEOUT};
 
-const CONNECTIONS: u32 = 1024;
-const HEAD_BYTES: usize = 64 << 10;
+const CONNECTIONS: usize = 1024;
 /// After this a connection takes no further request. That also ends a client that does not read its replies.
 const LIFETIME: Duration = Duration::from_secs(60);
 /// Within a Pod's 30 seconds of grace.
 const SHUTDOWN: Duration = Duration::from_secs(20);
 
-pub async fn serve(listener: TcpListener, routes: Router, files: &Files, stop: impl Future<Output = ()>) {
-    let (slots, stopping) = (Arc::new(Semaphore::new(CONNECTIONS as usize)), CancellationToken::new());
-    let accept = async {
-        while let Ok(slot) = slots.clone().acquire_owned().await {
-            let Ok((stream, _)) = listener.accept().await else {
-                // Out of file descriptors, most likely.
-                sleep(Duration::from_millis(100)).await;
-                continue;
-            };
-            let connection = connect(stream, files.acceptor(), routes.clone(), stopping.clone());
-            tokio::spawn(async move {
-                connection.await;
-                drop(slot);
-            });
+/// Serves until `stop`, and then lets the requests in flight finish.
+pub async fn serve(
+    listener: TcpListener,
+    routes: Router,
+    tls: Option<RustlsConfig>,
+    stop: impl Future<Output = ()>,
+) -> io::Result<()> {
+    let places = Arc::new(Semaphore::new(CONNECTIONS));
+    // The next connection is not accepted until this has returned, and what it returns lives as long as the connection.
+    let per_connection = tower::service_fn(move |_| {
+        let (places, routes) = (places.clone(), routes.clone());
+        async move {
+            let held = Arc::new((places.acquire_owned().await.map_err(io::Error::other)?, OnceLock::new()));
+            io::Result::Ok(routes.map_request(move |request: Request<Incoming>| {
+                let (_place, expiry) = &*held;
+                expiry.get_or_init(|| request.extensions().get().cloned().map(close_after_its_lifetime));
+                request
+            }))
+        }
+    });
+    let handle = Handle::new();
+    let server = endpoints::server(listener).handle(handle.clone());
+    let serving = async {
+        match tls.map(|config| RustlsAcceptor::new(config).handshake_timeout(READ_TIMEOUT)) {
+            Some(tls) => server.acceptor(tls.acceptor(NoDelayAcceptor)).serve(per_connection).await,
+            None => server.acceptor(NoDelayAcceptor).serve(per_connection).await,
         }
     };
+    let stopping = async {
+        stop.await;
+        handle.graceful_shutdown(None);
+        sleep(SHUTDOWN).await;
+    };
     tokio::select! {
-        () = accept => {}
-        () = stop => {}
-    }
-    drop(listener);
-    stopping.cancel();
-    let _ = timeout(SHUTDOWN, slots.acquire_many(CONNECTIONS)).await;
-}
-
-async fn connect(stream: TcpStream, tls: Option<TlsAcceptor>, routes: Router, stopping: CancellationToken) {
-    let _ = stream.set_nodelay(true);
-    let Some(tls) = tls else { return converse(stream, routes, stopping).await };
-    match timeout(PATIENCE, tls.accept(stream)).await {
-        Ok(Ok(stream)) => converse(stream, routes, stopping).await,
-        Ok(Err(error)) => tracing::debug!(%error, "a TLS handshake failed"),
-        Err(_) => {}
+        result = serving => result,
+        () = stopping => Ok(()),
     }
 }
 
-async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin + 'static, routes: Router, stopping: CancellationToken) {
-    let mut server = hyper::server::conn::http1::Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(HEAD_BYTES);
-    let mut connection = pin!(server.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes)));
-    tokio::select! {
-        _ = connection.as_mut() => return,
-        _ = timeout(LIFETIME, stopping.cancelled()) => connection.as_mut().graceful_shutdown(),
-    }
-    let _ = timeout(DEADLINE + PATIENCE, connection).await;
+fn close_after_its_lifetime(connection: ConnectionShutdown) -> AbortOnDropHandle<()> {
+    AbortOnDropHandle::new(tokio::spawn(async move {
+        sleep(LIFETIME).await;
+        connection.graceful_shutdown();
+        sleep(DEADLINE + READ_TIMEOUT).await;
+        connection.shutdown();
+    }))
 }

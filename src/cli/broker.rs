@@ -63,6 +63,6 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let (cluster, mut registry) = (global.connect_for_others().await?, operator::registry());
     let broker = Broker::new(cluster.clone(), settings, files, Metrics::register(&mut registry));
     let (listener, ready) = (endpoints::bind(args.listen).await?, Arc::new(AtomicBool::new(false)));
-    broker.serve(listener, endpoints::routes(registry, ready.clone()), &ready, signals.until_stopped(&cluster)).await;
-    Ok(())
+    let probes = endpoints::routes(registry, ready.clone());
+    Ok(broker.serve(listener, probes, &ready, signals.until_stopped(&cluster)).await?)
 }

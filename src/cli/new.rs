@@ -4,20 +4,21 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::time::Instant;
 
 use super::template_input::{Parameters, not_installed, templates, title};
-use super::terminal::{emit, say, warn};
+use super::terminal::{Page, emit, say, warn};
 use super::{Exit, Global};
 use crate::api::{CreatedObject, Template, TemplateInstance};
 use crate::cluster::{Call, Cluster, Failure, instance_kind, secret_kind};
-use crate::model::text::{printable, shell_word};
+use crate::instance::{DryRun, dry_run};
+use crate::model::text::{count, printable, shell_word};
 use crate::model::{GroupKind, reference};
-use crate::template::{self, Lists, Order, Sealed, State, Values, redact};
+use crate::template::{self, Lists, NewInstance, State, Values, ValuesSecret, redact};
 
 /// How long `--wait` says nothing about an instance that nobody has looked at.
 const UNSEEN: Duration = Duration::from_secs(5);
@@ -26,6 +27,7 @@ const UNSEEN: Duration = Duration::from_secs(5);
 #[command(
     group = clap::ArgGroup::new("source").required(true),
     after_help = "Examples:
+  tether new shop -f app.yaml -p TARGET=shop-prod --dry-run
   tether new shop -f app.yaml -p TARGET=shop-prod --wait
   tether new db --template catalog/postgresql --param-file db.env
   kubectl delete templateinstance shop    # removes all that it made"
@@ -41,6 +43,9 @@ pub struct Args {
     template: Option<String>,
     #[command(flatten)]
     given: Parameters,
+    /// Show what the instance would create and what would stop it, and create nothing; exits 1 if it would fail
+    #[arg(long)]
+    dry_run: bool,
     /// Show the progress until the instance is ready or has failed, then the template's message
     #[arg(long)]
     wait: bool,
@@ -50,28 +55,53 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
-    let (cluster, order, given) = interruptible(prepare(args, global)).await?;
+    let (cluster, new, given) = interruptible(prepare(args, global)).await?;
+    if args.dry_run {
+        let result = interruptible(async { dry_run(&cluster, &new, &given).await.map_err(explained) }).await?;
+        return show_dry_run(&new.instance, &result);
+    }
     // Ctrl-C between the two requests would leave an instance that waits for its Secret for ever.
-    let placed = async {
-        let placed = place(&cluster, &order, &given).await?;
-        say(format!("templateinstance.kube-tether.dev/{} created", placed.name_any()))?;
-        anyhow::Ok(placed)
+    let created = async {
+        let created = create(&cluster, &new, &given).await?;
+        say(format!("templateinstance.kube-tether.dev/{} created", created.name_any()))?;
+        anyhow::Ok(created)
     };
-    let mut placed = std::pin::pin!(placed);
-    let placed = tokio::select! {
-        placed = &mut placed => placed?,
-        _ = tokio::signal::ctrl_c() => return placed.await.and(Err(Exit(130).into())),
+    let mut created = std::pin::pin!(created);
+    let created = tokio::select! {
+        created = &mut created => created?,
+        _ = tokio::signal::ctrl_c() => return created.await.and(Err(Exit(130).into())),
     };
     if !args.wait {
         return Ok(());
     }
     interruptible(async {
-        let ready = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), wait(&cluster, &placed)).await;
+        let ready = tokio::time::timeout(args.timeout.unwrap_or(Duration::MAX), wait(&cluster, &created)).await;
         let ready =
-            ready.map_err(|_| anyhow!("it is not ready yet; see `kubectl get {} -o wide`", arguments(&placed)))??;
+            ready.map_err(|_| anyhow!("it is not ready yet; see `kubectl get {} -o wide`", arguments(&created)))??;
         print_message(&cluster, &ready, given.clone()).await
     })
     .await
+}
+
+fn explained(error: anyhow::Error) -> anyhow::Error {
+    error.downcast().map_or_else(|other| other, not_installed)
+}
+
+fn show_dry_run(instance: &TemplateInstance, result: &DryRun) -> anyhow::Result<()> {
+    result.warnings.iter().for_each(warn);
+    let mut page = Page::default();
+    if !result.objects.is_empty() || result.problems.is_empty() {
+        let (name, objects) = (instance.name_any(), count(result.objects.len(), "object"));
+        let user = &instance.spec.requester.username;
+        page.line(format!("templateinstance.kube-tether.dev/{name} would create {objects} as {user}, in this order:"));
+    }
+    for (object, problems) in &result.objects {
+        page.row(&[&format!("  {object}"), &problems.join("; ")]);
+    }
+    result.problems.iter().for_each(|problem| _ = page.line(problem));
+    page.line("Dry run: nothing was changed.").print()?;
+    ensure!(!result.would_fail(), "the instance would fail, for the reasons above");
+    Ok(())
 }
 
 async fn interruptible<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
@@ -89,7 +119,7 @@ fn arguments(instance: &TemplateInstance) -> String {
 }
 
 /// Finds every mistake that can be found without creating anything.
-async fn prepare(args: &Args, global: &Global) -> anyhow::Result<(Cluster, Order, Values)> {
+async fn prepare(args: &Args, global: &Global) -> anyhow::Result<(Cluster, NewInstance, Values)> {
     args.given.check_input(args.filename.as_deref())?;
     let template = match &args.filename {
         Some(path) => <[Template; 1]>::try_from(templates(path).await?).map(|[only]| only).map_err(|all| {
@@ -105,9 +135,9 @@ async fn prepare(args: &Args, global: &Global) -> anyhow::Result<(Cluster, Order
     let trial = template::choose(&template, &given, &mut rand::rng())?;
     template::process(template.clone(), &trial, &Default::default(), Lists::Flatten)?.warnings.iter().for_each(warn);
     let cluster = global.connect().await?;
-    let (namespace, salt) = (global.namespace(&cluster), Sealed::salt(&mut rand::rng()));
-    let order = Order::new(&namespace, &args.name, template, cluster.whoami().await?, &given, &salt)?;
-    Ok((cluster, order, given))
+    let (namespace, salt) = (global.namespace(&cluster), ValuesSecret::salt(&mut rand::rng()));
+    let new = NewInstance::new(&namespace, &args.name, template, cluster.whoami().await?, &given, &salt)?;
+    Ok((cluster, new, given))
 }
 
 async fn registered(wanted: &str, global: &Global) -> anyhow::Result<Template> {
@@ -119,60 +149,60 @@ async fn registered(wanted: &str, global: &Global) -> anyhow::Result<Template> {
     })
 }
 
-async fn place(cluster: &Cluster, order: &Order, given: &Values) -> anyhow::Result<TemplateInstance> {
+async fn create(cluster: &Cluster, new: &NewInstance, given: &Values) -> anyhow::Result<TemplateInstance> {
     let no_secret = |failure: Failure| {
         anyhow!("cannot create the Secret for the parameters: {}", redact(&failure.to_string(), given))
     };
     // Whatever else is wrong, such as the name, the instance's own refusal says better.
-    if let Err(failure @ Failure::Forbidden(_)) = cluster.may_supply(order).await {
+    if let Err(failure @ Failure::Forbidden(_)) = cluster.may_create_values(new).await {
         return Err(no_secret(failure));
     }
-    let placed = cluster.place(order).await.map_err(|failure| match failure {
+    let created = cluster.create_instance(new).await.map_err(|failure| match failure {
         Failure::AlreadyExists(why) => {
-            anyhow!("{why}; choose another name, or `kubectl delete {}`", arguments(&order.instance))
+            anyhow!("{why}; choose another name, or `kubectl delete {}`", arguments(&new.instance))
         }
         other => not_installed(other),
     })?;
-    if let Err(failure) = cluster.supply(order, &placed).await {
-        let call = Call::object(&instance_kind(), &placed.namespace().unwrap_or_default(), &placed.name_any());
-        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": placed.uid()}});
+    if let Err(failure) = cluster.create_values(new, &created).await {
+        let call = Call::object(&instance_kind(), &created.namespace().unwrap_or_default(), &created.name_any());
+        let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": created.uid()}});
         if cluster.json::<IgnoredAny>(&call.delete(&options)).await.is_err() {
-            warn(format!("the instance is left waiting; remove it with `kubectl delete {}`", arguments(&placed)));
+            warn(format!("the instance is left waiting; remove it with `kubectl delete {}`", arguments(&created)));
         }
         return Err(no_secret(failure));
     }
-    Ok(placed)
+    Ok(created)
 }
 
-async fn wait(cluster: &Cluster, placed: &TemplateInstance) -> anyhow::Result<TemplateInstance> {
-    let (namespace, name, began) = (placed.namespace().unwrap_or_default(), placed.name_any(), Instant::now());
+async fn wait(cluster: &Cluster, created: &TemplateInstance) -> anyhow::Result<TemplateInstance> {
+    let (namespace, name, began) = (created.namespace().unwrap_or_default(), created.name_any(), Instant::now());
     let mut changes = cluster.changes_of(&instance_kind(), &namespace, &name);
     let (mut listed, mut said) = (0, String::new());
     loop {
         changes.next().await;
-        let news = match cluster.instance(&namespace, &name).await {
+        let progress = match cluster.instance(&namespace, &name).await {
             Err(failure) if failure.is_transient() && failure != Failure::Unauthorized => failure.to_string(),
             now => {
-                let now = now?.filter(|now| now.uid() == placed.uid()).context("the instance was deleted")?;
+                let now = now?.filter(|now| now.uid() == created.uid()).context("the instance was deleted")?;
                 for object in now.status.iter().flat_map(|status| &status.objects).skip(listed) {
                     say(format!("  {} created", shown(object)))?;
                     listed += 1;
                 }
                 match State::of(&now) {
                     State::Ready => return Ok(now),
-                    State::Failed(why) => bail!("{why}\nTo remove the instance: kubectl delete {}", arguments(placed)),
+                    State::Failed(why) => bail!("{why}\nTo remove the instance: kubectl delete {}", arguments(created)),
                     State::Deleting => bail!("the instance is being deleted"),
                     State::New if began.elapsed() < UNSEEN => continue,
                     State::New => {
                         "waiting for `tether instantiate`; `tether manifests --with-templates` installs it".into()
                     }
-                    State::Working(news) => news,
+                    State::Working(progress) => progress,
                 }
             }
         };
-        if news != said {
-            let _ = writeln!(std::io::stderr(), "{}", printable(&news));
-            said = news;
+        if progress != said {
+            let _ = writeln!(std::io::stderr(), "{}", printable(&progress));
+            said = progress;
         }
     }
 }

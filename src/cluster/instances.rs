@@ -1,8 +1,12 @@
 //! Creates and reads Templates and TemplateInstances, for `tether new` and the broker alike.
 
 use std::sync::Arc;
+use std::time::Duration;
 
-use kube::ResourceExt;
+use futures::{Stream, TryStreamExt};
+use kube::core::PartialObjectMeta;
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, ResourceExt};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
@@ -10,7 +14,7 @@ use super::records::own_kind;
 use super::{Call, Cluster, Failure, Precondition, Propagation};
 use crate::api::{Requester, Template, TemplateInstance};
 use crate::model::{Kind, Object, names};
-use crate::template::Order;
+use crate::template::NewInstance;
 
 pub fn template_kind() -> Arc<Kind> {
     own_kind("Template", "templates", true)
@@ -24,7 +28,35 @@ pub fn secret_kind() -> Arc<Kind> {
     Arc::new(Kind::known("v1", "Secret", "secrets", true))
 }
 
+fn post_instance(new: &NewInstance) -> Call {
+    Call::collection(&instance_kind(), &new.instance.namespace().unwrap_or_default()).post(&json!(new.instance))
+}
+
+/// What a watch tells of an instance.
+pub type InstanceMeta = PartialObjectMeta<TemplateInstance>;
+
 impl Cluster {
+    /// Follows the instances of all namespaces for ever, without their labels and annotations.
+    pub fn watch_instances(&self) -> impl Stream<Item = Result<watcher::Event<InstanceMeta>, Failure>> + use<> {
+        const DEADLINE: Duration = Duration::from_secs(35);
+        let cluster = self.clone();
+        let send = move |request| {
+            let cluster = cluster.clone();
+            async move {
+                let answer = tokio::time::timeout(DEADLINE, cluster.exchange(request)).await;
+                answer.unwrap_or(Err(Failure::TimedOut(DEADLINE)))
+            }
+        };
+        let api: Api<InstanceMeta> = Api::all(kube::Client::new(tower::service_fn(send), ""));
+        let slim = |InstanceMeta { metadata, .. }: &mut InstanceMeta| {
+            (metadata.labels, metadata.annotations, metadata.managed_fields) = (None, None, None);
+        };
+        watcher(api, watcher::Config::default())
+            .default_backoff()
+            .modify(slim)
+            .map_err(|error| Failure::Unavailable(error.to_string()))
+    }
+
     /// The caller, as the API server sees it.
     pub async fn whoami(&self) -> Result<Requester, Failure> {
         let kind = Kind::known("authentication.k8s.io/v1", "SelfSubjectReview", "selfsubjectreviews", false);
@@ -55,34 +87,43 @@ impl Cluster {
         self.read(&instance_kind(), namespace, name).await
     }
 
-    /// Creates the order's instance, which waits for [`Cluster::supply`]. In this order, a crash between the two leaves
+    /// Creates the instance, which waits for [`Cluster::create_values`]. In this order, a crash between the two leaves
     /// no Secret that nothing owns.
-    pub async fn place(&self, order: &Order) -> Result<TemplateInstance, Failure> {
-        let namespace = order.instance.namespace().unwrap_or_default();
-        self.json(&Call::collection(&instance_kind(), &namespace).post(&json!(order.instance))).await
+    pub async fn create_instance(&self, new: &NewInstance) -> Result<TemplateInstance, Failure> {
+        self.json(&post_instance(new)).await
     }
 
-    /// Creates the Secret of the `placed` instance, if the order has values. It can be repeated.
-    pub async fn supply(&self, order: &Order, placed: &TemplateInstance) -> Result<(), Failure> {
-        self.post_secret(order, placed, |call| call).await
+    /// Whether [`Cluster::create_instance`] would be allowed. Nothing is stored.
+    pub async fn may_create_instance(&self, new: &NewInstance) -> Result<(), Failure> {
+        self.json::<IgnoredAny>(&post_instance(new).query("dryRun", "All")).await.map(drop)
     }
 
-    /// Whether [`Cluster::supply`] would be allowed. Nothing is stored.
-    pub async fn may_supply(&self, order: &Order) -> Result<(), Failure> {
-        self.post_secret(order, &order.instance, |call| call.query("dryRun", "All")).await
+    /// Creates the Secret of the `created` instance, if it has values. It can be repeated.
+    pub async fn create_values(&self, new: &NewInstance, created: &TemplateInstance) -> Result<(), Failure> {
+        self.post_secret(new, created, |call| call).await
     }
 
-    /// Deletes the Secret that [`Cluster::supply`] made for the instance of this UID, which may be gone.
-    pub async fn withdraw(&self, order: &Order, uid: &str) -> Result<(), Failure> {
-        let Some(pin) = &order.instance.spec.secret else { return Ok(()) };
-        let namespace = order.instance.namespace().unwrap_or_default();
+    /// Whether [`Cluster::create_values`] would be allowed. Nothing is stored.
+    pub async fn may_create_values(&self, new: &NewInstance) -> Result<(), Failure> {
+        self.post_secret(new, &new.instance, |call| call.query("dryRun", "All")).await
+    }
+
+    /// Deletes the Secret that [`Cluster::create_values`] made for the instance of this UID, which may be gone.
+    pub async fn delete_values(&self, new: &NewInstance, uid: &str) -> Result<(), Failure> {
+        let Some(pin) = &new.instance.spec.secret else { return Ok(()) };
+        let namespace = new.instance.namespace().unwrap_or_default();
         let secret = self.get::<Object>(&secret_kind(), &namespace, &pin.name).await?;
         let Some(secret) = secret.filter(|secret| secret.owner(names::OWNER_LABEL) == Some(uid)) else { return Ok(()) };
         self.delete(&secret, Propagation::Background, Precondition::Unchanged).await.map(drop)
     }
 
-    async fn post_secret(&self, order: &Order, owner: &TemplateInstance, how: fn(Call) -> Call) -> Result<(), Failure> {
-        let Some(values) = &order.values else { return Ok(()) };
+    async fn post_secret(
+        &self,
+        new: &NewInstance,
+        owner: &TemplateInstance,
+        how: fn(Call) -> Call,
+    ) -> Result<(), Failure> {
+        let Some(values) = &new.values else { return Ok(()) };
         let namespace = owner.namespace().unwrap_or_default();
         let call = Call::collection(&secret_kind(), &namespace);
         match self.json::<IgnoredAny>(&how(call).post(&json!(values.secret(owner, &namespace)))).await {

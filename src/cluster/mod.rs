@@ -32,7 +32,7 @@ pub use config::Connection;
 use credentials::Credentials;
 pub use failure::Failure;
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
-pub use instances::{instance_kind, secret_kind, template_kind};
+pub use instances::{InstanceMeta, instance_kind, secret_kind, template_kind};
 use kube::client::Body;
 pub use objects::{Deletion, Precondition, Propagation};
 pub use records::{policy_kind, record_kind};

@@ -11,7 +11,7 @@ use super::stage::{AWAY, HOME, Stage, object, text};
 use crate::install::{BROKER, TEMPLATES};
 use crate::model::names::{API_VERSION, APP};
 use crate::sandbox::{Api, Credentials, Reply, free_port};
-use crate::template::Sealed;
+use crate::template::ValuesSecret;
 
 const INSTANCE: &str = "/v2/service_instances/shop";
 const BINDING: &str = "/v2/service_instances/shop/service_bindings/app";
@@ -66,7 +66,7 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
 
 impl Platform {
     async fn start_broker(stage: &Stage) -> anyhow::Result<Self> {
-        let (port, login) = (free_port()?, format!("demo:{}", Sealed::salt(&mut rand::rng())));
+        let (port, login) = (free_port()?, format!("demo:{}", ValuesSecret::salt(&mut rand::rng())));
         let credentials = stage.sandbox.certificate("broker", None)?;
         let Credentials::Certificate(certificate, key) = &credentials else {
             bail!("the sandbox issued no certificate")

@@ -12,7 +12,8 @@ pub const NAME: &str = "kube-tether-broker";
 pub fn objects(options: &Options) -> Vec<Value> {
     let everywhere = [
         rule(GROUP, &["templates"], &["get", "list", "watch"]),
-        rule(GROUP, &["templateinstances", "tethers"], &["get"]),
+        rule(GROUP, &["templateinstances"], &["get", "list"]),
+        rule(GROUP, &["tethers"], &["get"]),
         rule("", &["users", "groups", "serviceaccounts"], &["impersonate"]),
         rule("authentication.k8s.io", &["*"], &["impersonate"]),
     ];
@@ -20,6 +21,7 @@ pub fn objects(options: &Options) -> Vec<Value> {
     own_key["resourceNames"] = json!([BROKER_KEY]);
     let at_home = [
         rule("", &["configmaps"], &["get", "list", "create", "update", "delete"]),
+        rule("", &["events"], &["get", "create"]),
         // For its key. RBAC cannot limit a create by name.
         rule("", &["secrets"], &["create"]),
         own_key,

@@ -6,13 +6,14 @@ use k8s_openapi::api::core::v1::ObjectReference;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use super::Halt;
+use super::StepError;
+use super::kinds::honours_a_dry_run;
 use super::plan::Planned;
 use super::preflight::already_exists;
 use super::readiness::condition;
 use crate::api::CreatedObject;
 use crate::cluster::{Call, Cluster, Decode, Failure};
-use crate::model::{Kind, Object, Origin};
+use crate::model::Object;
 use crate::template::{Values, redact};
 
 /// The server gives up on a create after this. It leaves room for one webhook to run into its default timeout.
@@ -20,20 +21,20 @@ const TIMEOUT: Duration = Duration::from_secs(12);
 /// How long after it was sent a create can still land.
 pub const SETTLE: Duration = TIMEOUT.saturating_add(Duration::from_secs(3));
 /// How long the control plane gets to catch up with a new Namespace, CRD or quota.
-const PATIENCE: Duration = Duration::from_secs(60);
+const CATCH_UP: Duration = Duration::from_secs(60);
 
-pub enum Trouble {
-    Halt(Halt),
+pub enum CreateError {
+    Other(StepError),
     /// A refusal that is usual just after an earlier object was created.
     Early(String),
 }
 
-impl Trouble {
-    pub fn halt(self, creating_for: Duration) -> Halt {
+impl CreateError {
+    pub fn after(self, creating_for: Duration) -> StepError {
         match self {
-            Self::Halt(halt) => halt,
-            Self::Early(message) if creating_for < PATIENCE => Halt::Wait("Retrying", message),
-            Self::Early(message) => Halt::Fail("Refused", message),
+            Self::Other(error) => error,
+            Self::Early(message) if creating_for < CATCH_UP => StepError::Wait("Retrying", message),
+            Self::Early(message) => StepError::Fail("Refused", message),
         }
     }
 }
@@ -45,21 +46,21 @@ pub async fn create(
     object: &Planned,
     values: &Values,
     unsettled: &mut Instant,
-) -> Result<CreatedObject, Trouble> {
+) -> Result<CreatedObject, CreateError> {
     let call = Call::collection(&object.kind, &object.namespace).query("timeout", &format!("{}s", TIMEOUT.as_secs()));
     let uid = match requester.json::<Value>(&call.within(SETTLE).post(&object.body)).await {
         Ok(created) => created["metadata"]["uid"].as_str().map(str::to_owned),
         Err(Failure::AlreadyExists(_)) => match inspect(cluster, requester, object).await {
             Ok(Some(found)) if object.is(&found) => Some(found.uid.to_string()),
-            Ok(None) => return Err(Trouble::Halt(Halt::Stale)),
-            Err(failure) if failure.is_transient() => return Err(trouble(object, &failure, values)),
-            Ok(Some(_)) | Err(_) => return Err(Trouble::Halt(already_exists(&object.reference()))),
+            Ok(None) => return Err(CreateError::Other(StepError::Stale)),
+            Err(failure) if failure.is_transient() => return Err(create_error(object, &failure, values)),
+            Ok(Some(_)) | Err(_) => return Err(CreateError::Other(already_exists(&object.reference()))),
         },
         Err(failure) => {
             if failure.may_have_happened() {
                 *unsettled = Instant::now() + SETTLE;
             }
-            return Err(trouble(object, &failure, values));
+            return Err(create_error(object, &failure, values));
         }
     };
     let reference = ObjectReference {
@@ -73,16 +74,19 @@ pub async fn create(
     Ok(CreatedObject { reference, awaited: object.is_awaited() })
 }
 
-fn trouble(object: &Planned, failure: &Failure, values: &Values) -> Trouble {
+fn create_error(object: &Planned, failure: &Failure, values: &Values) -> CreateError {
     let why = failure.to_string();
     // The name may be the very value that was refused.
     let message = format!("cannot create {}", redact(&format!("{}: {why}", object.reference()), values));
     match failure {
-        _ if failure.is_premature() => Trouble::Early(message),
-        _ if failure.is_transient() || failure.is_of_impersonation() => Trouble::Halt(Halt::Wait("Retrying", message)),
-        _ => {
-            Trouble::Halt(Halt::Fail("Refused", format!("{message}. Deleting this instance removes what it has made")))
+        _ if failure.is_premature() => CreateError::Early(message),
+        _ if failure.is_transient() || failure.is_of_impersonation() => {
+            CreateError::Other(StepError::Wait("Retrying", message))
         }
+        _ => CreateError::Other(StepError::Fail(
+            "Refused",
+            format!("{message}. Deleting this instance removes what it has made"),
+        )),
     }
 }
 
@@ -93,11 +97,8 @@ async fn inspect(cluster: &Cluster, requester: &Cluster, object: &Planned) -> Re
         Err(refusal @ Failure::Forbidden(_)) => refusal,
         result => return result,
     };
-    // A requester needs only create and delete, and the dry run of a foreground delete answers with the object. Only
-    // kube-apiserver's own storage is trusted to honour a dry run.
-    if kind.origin == Origin::Aggregated
-        && cluster.get::<Object>(&Kind::crd().into(), "", &kind.resource()).await?.is_none()
-    {
+    // A requester needs only create and delete, and the dry run of a foreground delete answers with the object.
+    if !honours_a_dry_run(cluster, kind).await? {
         return Err(refusal);
     }
     let options =
@@ -112,9 +113,10 @@ pub async fn established(
     cluster: &Cluster,
     definitions: impl Iterator<Item = &Planned>,
     values: &Values,
-) -> Result<(), Halt> {
+) -> Result<(), StepError> {
     for definition in definitions {
-        let refused = |why: &str| Halt::Fail("Refused", format!("{} {}", definition.reference(), redact(why, values)));
+        let refused =
+            |why: &str| StepError::Fail("Refused", format!("{} {}", definition.reference(), redact(why, values)));
         let crd: Option<Value> = cluster.read(&definition.kind, "", &definition.name).await?;
         let crd = crd.ok_or_else(|| refused("was deleted"))?;
         let names = condition(&crd, "NamesAccepted");
@@ -122,7 +124,10 @@ pub async fn established(
             return Err(refused(&format!("cannot be established: {}", names["message"].as_str().unwrap_or_default())));
         }
         if condition(&crd, "Established")["status"] != "True" {
-            return Err(Halt::Wait("Retrying", format!("waiting for {} to be established", definition.reference())));
+            return Err(StepError::Wait(
+                "Retrying",
+                format!("waiting for {} to be established", definition.reference()),
+            ));
         }
     }
     Ok(())

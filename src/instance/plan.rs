@@ -89,7 +89,7 @@ pub fn plan(
             .insert(format!("with its list of objects, the instance would pass the limit of {limit} KiB; split it"));
     }
     if !problems.is_empty() {
-        return Err(clip(&format!("nothing was created: {}", Vec::from_iter(problems).join("; ")), 4000));
+        return Err(clip(&Vec::from_iter(problems).join("; "), 4000));
     }
     planned.sort_by_key(Planned::rank);
     Ok(planned)

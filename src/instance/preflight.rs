@@ -1,11 +1,12 @@
 //! Finds out, as the requester and before anything is created, what would make an instance fail halfway.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 
-use super::Halt;
+use super::StepError;
 use super::plan::Planned;
 use crate::api::TemplateInstance;
 use crate::cluster::{Call, Cluster, Failure};
@@ -21,53 +22,81 @@ pub async fn check(
     instance: &TemplateInstance,
     planned: &[Planned],
     values: &Values,
-) -> Result<(), Halt> {
-    let mut groups: BTreeMap<_, Vec<&Planned>> = BTreeMap::new();
-    for object in planned {
-        groups.entry((&object.kind.id, &object.namespace)).or_default().push(object);
-    }
-    let checks = stream::iter(groups.values()).map(|group| missing_rights(requester, group)).buffered(AT_ONCE);
-    let missing: Vec<String> = checks.try_concat().await?;
+) -> Result<(), StepError> {
+    let missing: Vec<String> = missing_rights(requester, planned).await?.iter().map(MissingRight::to_string).collect();
     if !missing.is_empty() {
         let (user, missing) = (&instance.spec.requester.username, missing.join("; "));
         let message = format!(
             "nothing was created, because {user} may not: {missing}. Grant that, then delete this instance and create \
              it again"
         );
-        return Err(Halt::Fail("Forbidden", message));
+        return Err(StepError::Fail("Forbidden", message));
     }
-    let taken = stream::iter(groups.values()).map(|group| taken(requester, group)).buffered(AT_ONCE);
-    let taken: BTreeSet<String> = taken.concat().await.into_iter().collect();
+    let taken = taken(requester, planned).await;
     if !taken.is_empty() {
         return Err(already_exists(&Vec::from_iter(taken).join(", ")));
     }
     for object in planned.iter().filter(|object| object.kind.id.group == "rbac.authorization.k8s.io") {
         if let Some(why) = escalation(requester, object).await {
             let message = format!("nothing was created, because of {}: {}", object.reference(), redact(&why, values));
-            return Err(Halt::Fail("Forbidden", message));
+            return Err(StepError::Fail("Forbidden", message));
         }
     }
     Ok(())
 }
 
-pub fn already_exists(objects: &str) -> Halt {
+/// A verb that the requester lacks, for one or more objects of one kind in one namespace.
+pub struct MissingRight<'a> {
+    pub verb: &'static str,
+    pub objects: Vec<&'a Planned>,
+}
+
+impl fmt::Display for MissingRight<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(Planned { kind, namespace, .. }) = self.objects.first() else { return Ok(()) };
+        let place = if kind.namespaced { format!("in {namespace}") } else { "at cluster scope".into() };
+        let names: Vec<&str> = self.objects.iter().map(|object| object.name.as_str()).collect();
+        write!(f, "{} {} {place} ({} {})", self.verb, kind.resource(), kind.id.kind, names.join(", "))
+    }
+}
+
+/// The objects by kind and namespace.
+fn groups(planned: &[Planned]) -> Vec<Vec<&Planned>> {
+    let mut groups: BTreeMap<_, Vec<&Planned>> = BTreeMap::new();
+    for object in planned {
+        groups.entry((&object.kind.id, &object.namespace)).or_default().push(object);
+    }
+    groups.into_values().collect()
+}
+
+pub async fn missing_rights<'a>(requester: &Cluster, planned: &'a [Planned]) -> Result<Vec<MissingRight<'a>>, Failure> {
+    stream::iter(&groups(planned)).map(|group| missing_in(requester, group)).buffered(AT_ONCE).try_concat().await
+}
+
+/// The REFs of the objects that exist already.
+pub async fn taken(requester: &Cluster, planned: &[Planned]) -> BTreeSet<String> {
+    let taken = stream::iter(&groups(planned)).map(|group| taken_in(requester, group)).buffered(AT_ONCE).concat().await;
+    taken.into_iter().collect()
+}
+
+pub fn already_exists(objects: &str) -> StepError {
     let way_out = "Choose another name or delete the object, then delete this instance and create it again";
-    Halt::Fail("AlreadyExists", format!("{objects} already exists, and is not this instance's. {way_out}"))
+    StepError::Fail("AlreadyExists", format!("{objects} already exists, and is not this instance's. {way_out}"))
 }
 
 /// A refusal of the requester is final. One of this account's right to impersonate can be mended.
-pub fn refusal(what: &str, failure: Failure) -> Halt {
+pub fn refusal(what: &str, failure: Failure) -> StepError {
     match failure {
         Failure::Forbidden(ref why) if !failure.is_of_impersonation() => {
-            Halt::Fail("Forbidden", format!("{what}: {why}"))
+            StepError::Fail("Forbidden", format!("{what}: {why}"))
         }
-        Failure::Denied(why) => Halt::Fail("Invalid", format!("{what}: {why}")),
+        Failure::Denied(why) => StepError::Fail("Invalid", format!("{what}: {why}")),
         other => other.into(),
     }
 }
 
 /// What the requester lacks for objects of one kind in one namespace.
-async fn missing_rights(requester: &Cluster, group: &[&Planned]) -> Result<Vec<String>, Failure> {
+async fn missing_in<'a>(requester: &Cluster, group: &[&'a Planned]) -> Result<Vec<MissingRight<'a>>, Failure> {
     let mut missing = Vec::new();
     for verb in ["create", "delete", "get"] {
         let needing: Vec<&Planned> =
@@ -76,30 +105,21 @@ async fn missing_rights(requester: &Cluster, group: &[&Planned]) -> Result<Vec<S
         if requester.may(verb, &first.kind, &first.namespace, "").await? {
             continue;
         }
-        let mut names = Vec::new();
+        let mut objects = Vec::new();
         for object in &needing {
             // A right to one object by name does not count for a create, whose URL has no name.
             if verb == "create" || !requester.may(verb, &object.kind, &object.namespace, &object.name).await? {
-                names.push(object.name.as_str());
+                objects.push(*object);
             }
         }
-        if !names.is_empty() {
-            let place =
-                if first.kind.namespaced { format!("in {}", first.namespace) } else { "at cluster scope".into() };
-            missing.push(format!(
-                "{verb} {} {place} ({} {})",
-                first.kind.resource(),
-                first.kind.id.kind,
-                names.join(", ")
-            ));
-        }
+        missing.extend((!objects.is_empty()).then_some(MissingRight { verb, objects }));
     }
     Ok(missing)
 }
 
 /// The REFs that exist already, of objects of one kind in one namespace. The requester need not be able to read: what is
 /// missed here, the create finds.
-async fn taken(requester: &Cluster, group: &[&Planned]) -> Vec<String> {
+async fn taken_in(requester: &Cluster, group: &[&Planned]) -> Vec<String> {
     let listed = match group {
         [first, ..] if group.len() > READS_PER_LIST => requester.names_if_few(&first.kind, &first.namespace).await,
         _ => None,

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::Halt;
+use super::StepError;
 use crate::api::TemplateInstance;
 use crate::cluster::{Call, Cluster, instance_kind};
 use crate::model::Kind;
@@ -12,10 +12,10 @@ use crate::model::names::{API_VERSION, PROBE_USER, REQUESTER_RULE};
 
 const WAY_OUT: &str = "apply `tether manifests`, then delete this instance and create it again";
 
-pub async fn prove(cluster: &Cluster, instance: &TemplateInstance) -> Result<(), Halt> {
+pub async fn prove(cluster: &Cluster, instance: &TemplateInstance) -> Result<(), StepError> {
     let unchecked = |why: &str| {
         let rule = format!("the requester rule, ValidatingAdmissionPolicy {REQUESTER_RULE},");
-        Halt::Fail("RequesterUnverified", format!("{rule} {why}, so spec.requester may be forged; {WAY_OUT}"))
+        StepError::Fail("RequesterUnverified", format!("{rule} {why}, so spec.requester may be forged; {WAY_OUT}"))
     };
     if !refuses_a_forgery(cluster, instance).await? {
         return Err(unchecked("is not in force"));
@@ -36,7 +36,7 @@ pub async fn prove(cluster: &Cluster, instance: &TemplateInstance) -> Result<(),
 }
 
 /// A dry run with a requester that nobody may assign, where the instance is, since a binding can leave places out.
-async fn refuses_a_forgery(cluster: &Cluster, instance: &TemplateInstance) -> Result<bool, Halt> {
+async fn refuses_a_forgery(cluster: &Cluster, instance: &TemplateInstance) -> Result<bool, StepError> {
     let kind = instance_kind();
     let forgery = json!({
         "apiVersion": API_VERSION,
@@ -49,7 +49,7 @@ async fn refuses_a_forgery(cluster: &Cluster, instance: &TemplateInstance) -> Re
         Ok(_) => Ok(false),
         Err(failure) if failure.is_denied_by(REQUESTER_RULE) => Ok(true),
         Err(failure) => {
-            Err(Halt::Wait("Retrying", format!("cannot test the requester rule with a dry run: {failure}")))
+            Err(StepError::Wait("Retrying", format!("cannot test the requester rule with a dry run: {failure}")))
         }
     }
 }

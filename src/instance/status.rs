@@ -8,10 +8,9 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Context, Halt};
+use super::{Context, StepError};
 use crate::api::{OwnerName, TemplateInstance, TemplateInstanceStatus};
-use crate::cluster::{Call, Failure};
-use crate::model::Object;
+use crate::cluster::{Call, Failure, instance_kind};
 use crate::model::names::{FINALIZER, INSTANTIATE_FINALIZER, INSTANTIATED};
 use crate::model::text::{clip, printable};
 use crate::template::{FAILURE, READY, check_weight};
@@ -41,23 +40,24 @@ struct Stored {
 
 pub struct Instance<'a> {
     context: &'a Context,
-    object: &'a Object,
+    object: &'a OwnerName,
+    uid: &'a str,
     stored: Stored,
     /// As it will be after the next write.
     pub status: TemplateInstanceStatus,
 }
 
 impl<'a> Instance<'a> {
-    pub async fn read(context: &'a Context, object: &'a Object) -> Result<Option<Self>, Failure> {
-        let stored = fetch(context, object).await?;
-        Ok(stored.map(|stored| Self { context, object, status: stored.status.clone(), stored }))
+    pub async fn read(context: &'a Context, object: &'a OwnerName, uid: &'a str) -> Result<Option<Self>, Failure> {
+        let stored = fetch(context, object, uid).await?;
+        Ok(stored.map(|stored| Self { context, object, uid, status: stored.status.clone(), stored }))
     }
 
     /// The metadata and the spec.
-    pub fn whole(&self) -> Result<TemplateInstance, Halt> {
+    pub fn whole(&self) -> Result<TemplateInstance, StepError> {
         check_weight(self.stored.spec.get())?;
         let spec = serde_json::from_str(self.stored.spec.get());
-        let spec = spec.map_err(|error| Halt::Fail("Invalid", format!("the spec cannot be read: {error}")))?;
+        let spec = spec.map_err(|error| StepError::Fail("Invalid", format!("the spec cannot be read: {error}")))?;
         Ok(TemplateInstance { metadata: self.stored.metadata.clone(), spec, status: None })
     }
 
@@ -94,9 +94,9 @@ impl<'a> Instance<'a> {
     }
 
     /// Adds the collector's finalizer too, which may not have seen the instance yet.
-    pub async fn hold(&mut self) -> Result<(), Halt> {
+    pub async fn hold(&mut self) -> Result<(), StepError> {
         if self.is_deleted() {
-            return Err(Halt::Stale);
+            return Err(StepError::Stale);
         }
         self.edit(|metadata| {
             let mut finalizers = finalizers_without(metadata, &[FINALIZER, INSTANTIATE_FINALIZER]);
@@ -106,7 +106,7 @@ impl<'a> Instance<'a> {
         .await
     }
 
-    pub async fn release(&mut self) -> Result<(), Halt> {
+    pub async fn release(&mut self) -> Result<(), StepError> {
         if !self.is_held() {
             return Ok(());
         }
@@ -115,7 +115,7 @@ impl<'a> Instance<'a> {
 
     /// Notes, where a backup keeps it, that every object was created. Each write costs the server the whole template, so
     /// this one can take the finalizer off as well.
-    pub async fn mark_complete(&mut self, and_release: bool) -> Result<(), Halt> {
+    pub async fn mark_complete(&mut self, and_release: bool) -> Result<(), StepError> {
         if self.is_marked_complete() {
             return Ok(());
         }
@@ -124,13 +124,13 @@ impl<'a> Instance<'a> {
             .await
     }
 
-    pub async fn enter(&mut self, stage: Stage, message: &str) -> Result<(), Halt> {
+    pub async fn enter(&mut self, stage: Stage, message: &str) -> Result<(), StepError> {
         self.set(READY, false, if stage == Stage::Creating { CREATING } else { WAITING }, message);
         self.save().await
     }
 
     /// Says what is waited for. Past the first stage the reason stays, because it is what records the stage.
-    pub async fn wait(&mut self, reason: &str, message: &str) -> Result<(), Halt> {
+    pub async fn wait(&mut self, reason: &str, message: &str) -> Result<(), StepError> {
         let reason = match self.stage() {
             Stage::Pending => reason,
             Stage::Creating => CREATING,
@@ -144,12 +144,12 @@ impl<'a> Instance<'a> {
         self.save().await
     }
 
-    pub async fn succeed(&mut self, reason: &'static str, message: &str) -> Result<(), Halt> {
+    pub async fn succeed(&mut self, reason: &'static str, message: &str) -> Result<(), StepError> {
         self.set(READY, true, reason, message);
         self.end(reason, message).await
     }
 
-    pub async fn fail(&mut self, reason: &'static str, message: &str) -> Result<(), Halt> {
+    pub async fn fail(&mut self, reason: &'static str, message: &str) -> Result<(), StepError> {
         self.set(READY, false, reason, message);
         self.set(FAILURE, true, reason, message);
         self.end(reason, message).await?;
@@ -157,7 +157,7 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
-    async fn end(&mut self, reason: &'static str, message: &str) -> Result<(), Halt> {
+    async fn end(&mut self, reason: &'static str, message: &str) -> Result<(), StepError> {
         self.save().await?;
         self.context.metrics.ended.get_or_create(&[("reason", reason)]).inc();
         tracing::info!(instance = self.object.reference(), reason, "{}", printable(&clip(message, 2000)));
@@ -166,7 +166,7 @@ impl<'a> Instance<'a> {
 
     pub async fn warn(&self, reason: &str, note: &str) {
         let source = ("templates", "Instantiate");
-        self.context.cluster.warn_from(source, &self.object.uid, &OwnerName::of(self.object), reason, note).await;
+        self.context.cluster.warn_from(source, self.uid, self.object, reason, note).await;
     }
 
     fn set(&mut self, name: &str, holds: bool, reason: &str, message: &str) {
@@ -185,7 +185,7 @@ impl<'a> Instance<'a> {
         self.status.conditions.push(condition);
     }
 
-    pub async fn save(&mut self) -> Result<(), Halt> {
+    pub async fn save(&mut self) -> Result<(), StepError> {
         if self.status != self.stored.status {
             let patch = json!({"status": self.status});
             self.patch(self.call().segment("status"), |_| patch.clone()).await?;
@@ -194,16 +194,16 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
-    async fn edit(&mut self, change: impl Fn(&ObjectMeta) -> Value) -> Result<(), Halt> {
+    async fn edit(&mut self, change: impl Fn(&ObjectMeta) -> Value) -> Result<(), StepError> {
         self.patch(self.call(), |metadata| json!({"metadata": change(metadata)})).await
     }
 
     fn call(&self) -> Call {
-        Call::object(&self.object.kind, &self.object.namespace, &self.object.name)
+        Call::object(&instance_kind(), &self.object.namespace, &self.object.name)
     }
 
     /// Others edit the metadata at any time. A changed status means that another process is at work on the instance.
-    async fn patch(&mut self, call: Call, patch: impl Fn(&ObjectMeta) -> Value) -> Result<(), Halt> {
+    async fn patch(&mut self, call: Call, patch: impl Fn(&ObjectMeta) -> Value) -> Result<(), StepError> {
         for _ in 0..10 {
             let mut body = patch(&self.stored.metadata);
             body["metadata"]["resourceVersion"] = json!(self.stored.metadata.resource_version);
@@ -215,16 +215,16 @@ impl<'a> Instance<'a> {
                 Err(Failure::Conflict(_) | Failure::NotFound { .. }) => {}
                 Err(failure) => return Err(failure.into()),
             }
-            let now = fetch(self.context, self.object).await?;
-            self.stored = now.filter(|now| now.status == self.stored.status).ok_or(Halt::Stale)?;
+            let now = fetch(self.context, self.object, self.uid).await?;
+            self.stored = now.filter(|now| now.status == self.stored.status).ok_or(StepError::Stale)?;
         }
-        Err(Halt::Stale)
+        Err(StepError::Stale)
     }
 }
 
-async fn fetch(context: &Context, object: &Object) -> Result<Option<Stored>, Failure> {
-    let stored: Option<Stored> = context.cluster.read(&object.kind, &object.namespace, &object.name).await?;
-    Ok(stored.filter(|stored| stored.metadata.uid.as_deref() == Some(&object.uid)))
+async fn fetch(context: &Context, object: &OwnerName, uid: &str) -> Result<Option<Stored>, Failure> {
+    let stored: Option<Stored> = context.cluster.read(&instance_kind(), &object.namespace, &object.name).await?;
+    Ok(stored.filter(|stored| stored.metadata.uid.as_deref() == Some(uid)))
 }
 
 fn finalizers_without<'a>(metadata: &'a ObjectMeta, unwanted: &[&str]) -> Vec<&'a str> {

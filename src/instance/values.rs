@@ -9,18 +9,20 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::preflight::refusal;
-use super::{Context, Halt};
+use super::{Context, StepError};
 use crate::api::{SecretName, TemplateInstance};
 use crate::cluster::{Call, Cluster, Failure, secret_kind};
-use crate::template::{self, Sealed, Values};
+use crate::template::{self, Values, ValuesSecret};
 
 /// Reads the given values as the requester, and generates the rest.
-pub async fn choose(requester: &Cluster, instance: &TemplateInstance) -> Result<Values, Halt> {
+pub async fn choose(requester: &Cluster, instance: &TemplateInstance) -> Result<Values, StepError> {
     let mut given = Values::new();
     if let Some(pin) = &instance.spec.secret {
         given = match requester.read(&secret_kind(), &instance.namespace().unwrap_or_default(), &pin.name).await {
             Ok(Some(secret)) => template::values_in(secret, pin)?,
-            Ok(None) => return Err(Halt::Wait("WaitingForSecret", format!("the Secret {} does not exist", pin.name))),
+            Ok(None) => {
+                return Err(StepError::Wait("WaitingForSecret", format!("the Secret {} does not exist", pin.name)));
+            }
             Err(failure) => return Err(refusal("the parameters cannot be read", failure)),
         };
     }
@@ -38,7 +40,7 @@ pub async fn store(
     requester: &Cluster,
     instance: &TemplateInstance,
     values: &Values,
-) -> Result<Option<SecretName>, Halt> {
+) -> Result<Option<SecretName>, StepError> {
     if values.is_empty() {
         return Ok(None);
     }
@@ -50,16 +52,19 @@ pub async fn store(
             break;
         }
     }
-    let sealed = Sealed::new(name.clone(), values, &Sealed::salt(&mut rand::rng()));
-    let create = Call::collection(&kind, &namespace).post(&json!(sealed.secret(instance, &namespace)));
+    let secret = ValuesSecret::new(name.clone(), values, &ValuesSecret::salt(&mut rand::rng()));
+    let create = Call::collection(&kind, &namespace).post(&json!(secret.secret(instance, &namespace)));
     let mut result = writer.json::<IgnoredAny>(&create).await;
     // It was planted, or left by a crash before any object was made from it.
     if let Err(Failure::AlreadyExists(_)) = result {
         writer.json::<IgnoredAny>(&Call::object(&kind, &namespace, &name).delete(&json!({}))).await?;
         result = writer.json(&create).await;
     }
-    result.map(|_| Some(sealed.pin())).map_err(|failure| {
-        Halt::Wait("Retrying", format!("cannot store the values: {}", template::redact(&failure.to_string(), values)))
+    result.map(|_| Some(secret.pin())).map_err(|failure| {
+        StepError::Wait(
+            "Retrying",
+            format!("cannot store the values: {}", template::redact(&failure.to_string(), values)),
+        )
     })
 }
 
@@ -68,7 +73,7 @@ pub async fn recall(
     requester: &Cluster,
     instance: &TemplateInstance,
     pin: Option<&SecretName>,
-) -> Result<Values, Halt> {
+) -> Result<Values, StepError> {
     let Some(pin) = pin else { return Ok(Values::new()) };
     let pin = SecretName { name: name(instance), sha256: Some(pin.sha256.clone().unwrap_or_default()) };
     let mut secret = context.cluster.read(&secret_kind(), &context.settings.home, &pin.name).await?;
@@ -76,7 +81,7 @@ pub async fn recall(
         let read = requester.read(&secret_kind(), &instance.namespace().unwrap_or_default(), &pin.name).await;
         secret = read.map_err(|failure| refusal("the stored values cannot be read", failure))?;
     }
-    let lost = |why| Halt::Fail("Invalid", format!("{why}; delete this instance and create it again"));
+    let lost = |why| StepError::Fail("Invalid", format!("{why}; delete this instance and create it again"));
     let secret = secret.ok_or_else(|| lost(format!("the Secret {} was deleted", pin.name)))?;
     template::values_in(secret, &pin).map_err(|error| lost(error.to_string()))
 }

@@ -3,18 +3,18 @@
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
+use kube::ResourceExt;
 use serde_json::Value;
-use tokio::time::{Instant, timeout};
+use tokio::time::Instant;
 
-use super::create::{self, SETTLE};
 use super::plan::{self, Planned};
 use super::readiness::{Readiness, readiness};
 use super::status::{Instance, Stage};
-use super::{Context, Halt, Signal, kinds, preflight, rule, values};
-use crate::api::{CreatedObject, TemplateInstance};
-use crate::cluster::{Backoff, Cluster, Failure};
+use super::{Context, StepError, create, kinds, preflight, rule, values};
+use crate::api::{CreatedObject, OwnerName, TemplateInstance};
+use crate::cluster::{Cluster, Failure, InstanceMeta, instance_kind};
 use crate::model::text::count;
-use crate::model::{GroupKind, Object, names, reference};
+use crate::model::{GroupKind, names, reference};
 use crate::template::{self, Lists, Values};
 
 /// How long a kind may be missing from discovery, which lags behind a new CRD.
@@ -22,61 +22,44 @@ const DISCOVERY_LAG: Duration = Duration::from_secs(2);
 /// How often the status shows what has been created so far.
 const PROGRESS: Duration = Duration::from_secs(1);
 
-struct Worker<'a> {
-    context: &'a Context,
-    signal: &'a Signal,
-    began: Instant,
+/// One turn of one instance.
+pub struct Worker<'a> {
+    pub context: &'a Context,
+    /// What the watch says at this moment.
+    pub is_deleted: &'a dyn Fn() -> bool,
+    /// When the instance had its first turn.
+    pub began: Instant,
     /// Until when a create whose answer never came may still land.
-    unsettled: Instant,
-}
-
-/// Returns when nothing is left to do.
-pub async fn run(context: &Context, object: &Object, signal: &Signal) {
-    let unsettled = if object.has_finalizer(names::INSTANTIATE_FINALIZER) { SETTLE } else { Duration::ZERO };
-    let mut worker = Worker { context, signal, began: Instant::now(), unsettled: context.started + unsettled };
-    let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(5));
-    loop {
-        let turn = context.turns.acquire().await;
-        signal.is_held.set(false);
-        if turn.during(worker.attempt(object)).await {
-            return;
-        }
-        // The worker's own writes wake it too, so only a deletion cuts the pause short.
-        let deleted = signal.deleted.get();
-        let settles = worker.unsettled.checked_duration_since(Instant::now()).unwrap_or(Duration::MAX);
-        let _ = timeout(backoff.next().min(settles), async {
-            while signal.deleted.get() == deleted {
-                signal.changed.notified().await;
-            }
-        })
-        .await;
-    }
+    pub unsettled: Instant,
 }
 
 impl Worker<'_> {
-    /// Whether the instance is finished with. This is the one place that reports a halt.
-    async fn attempt(&mut self, object: &Object) -> bool {
+    /// Whether the instance is finished with. This is the one place that reports an error.
+    pub async fn attempt(&mut self, watched: &InstanceMeta) -> bool {
+        let (uid, namespace) = (watched.uid().unwrap_or_default(), watched.namespace().unwrap_or_default());
+        let (api_version, kind) = (names::API_VERSION.to_owned(), instance_kind().id.kind.clone());
+        let object = OwnerName { api_version, kind, namespace, name: watched.name_any() };
         let outcome = async {
-            let Some(mut instance) = Instance::read(self.context, object).await? else { return Ok(true) };
+            let Some(mut instance) = Instance::read(self.context, &object, &uid).await? else { return Ok(true) };
             match self.advance(&mut instance).await {
                 Ok(()) => Ok(true),
-                Err(Halt::Fail(reason, message)) => {
+                Err(StepError::Fail(reason, message)) => {
                     instance.fail(reason, &message).await?;
                     Ok(self.release(&mut instance).await.is_ok())
                 }
-                Err(Halt::Wait(reason, message)) => instance.wait(reason, &message).await.map(|()| false),
-                Err(Halt::Stale) => Ok(false),
+                Err(StepError::Wait(reason, message)) => instance.wait(reason, &message).await.map(|()| false),
+                Err(StepError::Stale) => Ok(false),
             }
         };
-        outcome.await.unwrap_or_else(|halt| {
-            if let Halt::Wait(_, message) | Halt::Fail(_, message) = halt {
+        outcome.await.unwrap_or_else(|error| {
+            if let StepError::Wait(_, message) | StepError::Fail(_, message) = error {
                 tracing::warn!(instance = object.reference(), "cannot update the instance: {message}");
             }
             false
         })
     }
 
-    async fn advance(&mut self, instance: &mut Instance<'_>) -> Result<(), Halt> {
+    async fn advance(&mut self, instance: &mut Instance<'_>) -> Result<(), StepError> {
         match instance.stage() {
             _ if instance.is_deleted() => return self.release(instance).await,
             Stage::Ended => return self.release(instance).await,
@@ -98,14 +81,14 @@ impl Worker<'_> {
     }
 
     /// Lets the cleanup begin, once no create can land behind it.
-    async fn release(&self, instance: &mut Instance<'_>) -> Result<(), Halt> {
+    async fn release(&self, instance: &mut Instance<'_>) -> Result<(), StepError> {
         if instance.is_held() && Instant::now() < self.unsettled {
-            return Err(Halt::Wait("Settling", "waiting for an unanswered create to land or expire".into()));
+            return Err(StepError::Wait("Settling", "waiting for an unanswered create to land or expire".into()));
         }
         instance.release().await
     }
 
-    async fn instantiate(&mut self, instance: &mut Instance<'_>) -> Result<(), Halt> {
+    async fn instantiate(&mut self, instance: &mut Instance<'_>) -> Result<(), StepError> {
         let (cluster, whole) = (&self.context.cluster, instance.whole()?);
         rule::prove(cluster, &whole).await?;
         let requester = self.requester(&whole)?;
@@ -130,24 +113,26 @@ impl Worker<'_> {
         instance.enter(Stage::Waiting, &format!("created {}", count(planned.len(), "object"))).await
     }
 
-    fn requester(&self, whole: &TemplateInstance) -> Result<Cluster, Halt> {
-        self.context.cluster.acting_as(&whole.spec.requester).map_err(|why| Halt::Fail("Invalid", why.to_string()))
+    fn requester(&self, whole: &TemplateInstance) -> Result<Cluster, StepError> {
+        self.context.cluster.acting_as(&whole.spec.requester).map_err(|why| StepError::Fail("Invalid", why.to_string()))
     }
 
-    async fn plan(&self, whole: &TemplateInstance, values: &Values) -> Result<(Vec<Planned>, Vec<String>), Halt> {
+    async fn plan(&self, whole: &TemplateInstance, values: &Values) -> Result<(Vec<Planned>, Vec<String>), StepError> {
         let cluster = &self.context.cluster;
         let mut processed =
             template::process(whole.spec.template.clone(), values, &Default::default(), Lists::Flatten)?;
-        let versions = processed.objects.iter().filter_map(|object| object["apiVersion"].as_str());
-        let mut kinds = cluster.kinds_in(versions.collect()).await?;
-        kinds.extend(processed.objects.iter().flat_map(kinds::defined_by));
+        let kinds = kinds::of(cluster, &processed.objects).await?;
         let mut owner_labels = vec![names::OPENSHIFT_OWNER_LABEL.to_owned()];
         owner_labels.extend(cluster.policies().await?.into_iter().map(|policy| policy.spec.label));
         match plan::plan(whole, processed.objects, &kinds, &owner_labels, &mut processed.warnings) {
             Ok(planned) => Ok((planned, processed.warnings)),
             Err(problems) => {
-                let message = template::redact(&problems, values);
-                Err(if self.began.elapsed() < DISCOVERY_LAG { Halt::Stale } else { Halt::Fail("Invalid", message) })
+                let message = format!("nothing was created: {}", template::redact(&problems, values));
+                Err(if self.began.elapsed() < DISCOVERY_LAG {
+                    StepError::Stale
+                } else {
+                    StepError::Fail("Invalid", message)
+                })
             }
         }
     }
@@ -158,7 +143,7 @@ impl Worker<'_> {
         requester: &Cluster,
         planned: &[Planned],
         values: &Values,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), StepError> {
         let (cluster, mut shown) = (&self.context.cluster, Instant::now());
         let mut definitions: Vec<&Planned> = Vec::new();
         for (index, object) in planned.iter().enumerate() {
@@ -171,11 +156,11 @@ impl Worker<'_> {
             if index < instance.status.objects.len() {
                 continue;
             }
-            if self.signal.deleted.get() {
-                return instance.save().await.and(Err(Halt::Stale));
+            if (self.is_deleted)() {
+                return instance.save().await.and(Err(StepError::Stale));
             }
             let created = create::create(cluster, requester, object, values, &mut self.unsettled).await;
-            instance.status.objects.push(created.map_err(|trouble| trouble.halt(instance.time_in_stage()))?);
+            instance.status.objects.push(created.map_err(|error| error.after(instance.time_in_stage()))?);
             self.context.metrics.objects.inc();
             if shown.elapsed() > PROGRESS {
                 instance.enter(Stage::Creating, &format!("created {} of {}", index + 1, planned.len())).await?;
@@ -185,7 +170,7 @@ impl Worker<'_> {
         create::established(cluster, definitions.into_iter(), values).await
     }
 
-    async fn await_objects(&self, instance: &Instance<'_>) -> Result<(), Halt> {
+    async fn await_objects(&self, instance: &Instance<'_>) -> Result<(), StepError> {
         let awaited: Vec<&CreatedObject> = instance.status.objects.iter().filter(|object| object.awaited).collect();
         if awaited.is_empty() {
             return Ok(());
@@ -197,15 +182,17 @@ impl Worker<'_> {
         let (list, limit) = (unready.join("; "), self.context.settings.ready_timeout);
         match unready.is_empty() {
             true => Ok(()),
-            false if instance.time_in_stage() < limit => Err(Halt::Wait("NotReady", format!("waiting for {list}"))),
+            false if instance.time_in_stage() < limit => {
+                Err(StepError::Wait("NotReady", format!("waiting for {list}")))
+            }
             false => {
-                Err(Halt::Fail("NotReady", format!("gave up after {}: {list}", humantime::format_duration(limit))))
+                Err(StepError::Fail("NotReady", format!("gave up after {}: {list}", humantime::format_duration(limit))))
             }
         }
     }
 
     /// Why the object is not ready yet.
-    async fn unready(&self, requester: &Cluster, object: &CreatedObject) -> Result<Option<String>, Halt> {
+    async fn unready(&self, requester: &Cluster, object: &CreatedObject) -> Result<Option<String>, StepError> {
         let ([version, kind, namespace, name], uid) = (object.address(), object.reference.uid.as_deref());
         let read = async |kind: &str, name: &str| -> Result<Option<Value>, Failure> {
             let kinds = self.context.cluster.kinds_in([version].into()).await?;
@@ -225,7 +212,9 @@ impl Worker<'_> {
             Ok(Readiness::Ready) => Ok(None),
             Ok(Readiness::Waiting(why)) => Ok(Some(format!("{shown} ({why})"))),
             Ok(Readiness::AsBuild(_)) => Ok(Some(format!("{shown} (no build has started)"))),
-            Ok(Readiness::Failed(why)) => Err(Halt::Fail("NotReady", format!("{shown} will not become ready: {why}"))),
+            Ok(Readiness::Failed(why)) => {
+                Err(StepError::Fail("NotReady", format!("{shown} will not become ready: {why}")))
+            }
             Err(failure) => Ok(Some(format!("{shown} ({failure})"))),
         }
     }

@@ -9,14 +9,16 @@ use std::time::Duration;
 use anyhow::Context;
 use axum::Router;
 use axum::routing::get;
+use axum_server::Server;
 use http::StatusCode;
 use http::header::CONTENT_TYPE;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+/// How long a client may take over the TLS handshake, the headers, and the body, each.
+pub const READ_TIMEOUT: Duration = Duration::from_secs(10);
+const HEAD_BYTES: usize = 64 << 10;
 
 pub async fn bind(address: SocketAddr) -> anyhow::Result<TcpListener> {
     let listener = TcpListener::bind(address)
@@ -43,17 +45,18 @@ pub fn routes(registry: Registry, ready: Arc<AtomicBool>) -> Router {
         .route("/readyz", get(readiness))
 }
 
+/// An HTTP/1 server that drops a client whose headers are too slow or too large.
+pub fn server(listener: TcpListener) -> Server<SocketAddr> {
+    let mut server = Server::from_listener(listener).http1_only();
+    server.http_builder().http1().header_read_timeout(READ_TIMEOUT).max_buf_size(HEAD_BYTES);
+    server
+}
+
 pub async fn serve(listener: Option<TcpListener>, registry: Registry, ready: Arc<AtomicBool>) -> Infallible {
-    let Some(listener) = listener else { return std::future::pending().await };
-    let routes = routes(registry, ready);
-    loop {
-        let Ok((stream, _)) = listener.accept().await else {
-            // Out of file descriptors, most likely.
-            tokio::time::sleep(Duration::from_millis(100)).await;
-            continue;
-        };
-        let mut server = hyper::server::conn::http1::Builder::new();
-        server.timer(TokioTimer::new()).header_read_timeout(Duration::from_secs(10));
-        tokio::spawn(server.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone())));
+    if let Some(listener) = listener
+        && let Err(error) = server(listener).serve(routes(registry, ready).into_make_service()).await
+    {
+        tracing::error!("no longer serving /metrics, /healthz and /readyz: {error}");
     }
+    std::future::pending().await
 }

@@ -2,13 +2,13 @@
 //!
 //! ```text
 //! file ─ read ─▶ Template ─┬─ choose ─▶ values ─ process ─▶ objects
-//!                          └─ Order ─▶ a TemplateInstance and its Secret ─ ... ─▶ State
+//!                          └─ NewInstance ─▶ a TemplateInstance and its Secret ─ ... ─▶ State
 //! ```
 
 mod expression;
 mod legacy;
 mod limits;
-mod order;
+mod new_instance;
 mod parameters;
 mod process;
 mod read;
@@ -18,7 +18,7 @@ mod substitute;
 
 use limits::MAX_VALUE_BYTES;
 pub use limits::{MAX_INSTANCE_MEMORY, check_weight};
-pub use order::{Order, Sealed, values_in};
+pub use new_instance::{NewInstance, ValuesSecret, values_in};
 pub use parameters::{Values, check, check_for_instance, choose, repeated, unknown};
 pub use process::{Lists, message, metadata_map, process};
 pub use read::read;

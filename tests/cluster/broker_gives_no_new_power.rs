@@ -70,6 +70,7 @@ fn a_provision_that_the_cluster_refuses_leaves_nothing() {
     let purchase = Purchase { id: t.purchase.id.clone(), ..Purchase::new(&offer, "absent", json!({})) };
     anywhere.provision(&purchase).says(400, &["\"absent\" not found"]);
     t.assert_nothing_left();
+    anywhere.poll(&purchase).is(404);
     t.platform.establish(&t.purchase);
 }
 
@@ -88,7 +89,8 @@ fn another_platform_gets_the_defaults_or_is_told_of_them() {
     platform.establish(&purchase);
     assert_eq!(t.instances()[0].text("/spec/requester/username"), t.user.user);
     assert_eq!(platform.bind(&purchase, "b").is(201)["credentials"]["word"], WORD);
-    shared_broker().platform.get(&purchase.binding("b")).says(400, &["--default-requester"]);
+    without.get(&purchase.binding("b")).says(400, &["--default-requester"]);
+    assert_eq!(shared_broker().platform.get(&purchase.binding("b")).is(200)["credentials"]["word"], WORD);
     platform.remove(&purchase);
     t.assert_nothing_left();
 }

@@ -49,6 +49,9 @@ fn objects_in_two_namespaces_come_and_go() {
     }
     assert_eq!(w.list(&secret("", ""), &format!("{OWNER}={}", made[3].uid())), [Value::Null; 0]);
     platform.deprovision(&purchase).is(410);
+    platform.poll(&purchase).is(410);
+    w.delete(&locator(&purchase.id).with(json!({"kind": "Event"})));
+    platform.get(&format!("{}&operation=deprovision", purchase.path("/last_operation"))).is(410);
     platform.get(&purchase.path("")).is(404);
     platform.get(&format!("{}&operation=provision", purchase.path("/last_operation"))).is(404);
     assert!(!broker.process.log().contains(password));

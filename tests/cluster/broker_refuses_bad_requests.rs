@@ -38,6 +38,8 @@ fn bad_input_is_told_the_cause_and_creates_nothing() {
     for length in [(1 << 20) + 1, 8 << 20] {
         raw(&" ".repeat(length)).says(413, &["1 MiB"]);
     }
+    let tiny_maps = t.purchase.with(json!({"context": {"more": vec![json!({"": 0}); 100_000]}}));
+    t.platform.provision(&tiny_maps).says(413, &["10000 values"]);
     for (change, cause) in [
         (json!({"service_id": "unknown"}), "service_id"),
         (json!({"plan_id": "unknown"}), "plan_id"),
@@ -62,6 +64,7 @@ fn bad_input_is_told_the_cause_and_creates_nothing() {
     t.platform.send("DELETE", &path.replace("plan_id", "plan"), &Value::Null).says(400, &["plan_id"]);
     t.platform.send("PATCH", &path, &t.purchase.body).says(422, &["cannot be updated"]);
     t.platform.bind(&t.purchase, "b").says(400, &["no instance"]);
+    t.platform.poll(&t.purchase).is(404);
     t.platform.get("/v2/service_instances/%FF").says(400, &["UTF-8"]);
     t.platform.get("/v2/service_instances/a/b").says(404, &["%2F"]);
     t.platform.send("POST", "/v2/catalog", &Value::Null).is(405);
@@ -111,7 +114,7 @@ fn a_stalled_client_is_dropped_and_delays_nobody() {
 fn rotated_passwords_and_certificates_are_taken_up() {
     let mut broker = Broker::start(&world().account(BROKER), "");
     let [users, certificate_file, key_file] = &broker.files;
-    fs::write(users, "\u{feff}# rotated\r\nplatform:new:secret\r\nhalf-a-line\r\n").unwrap();
+    fs::write(users, "\u{feff}# rotated\r\nplatform:\"new:secret\" \r\nhalf-a-line\r\n").unwrap();
     let renewed = broker.platform.with("Authorization", Some(&basic("platform:new:secret")));
     eventually("the new password", || renewed.get("/v2/catalog").code == 200);
     broker.platform.get("/v2/catalog").is(401);
@@ -147,8 +150,8 @@ fn requests_show_in_the_log_and_the_metrics() {
     let (head, _) = platform.exchange("GET", "/v2/catalog", b"").unwrap();
     assert_contains(&head, &["200 OK", "x-broker-api-request-identity: trace-42"]);
     assert_contains(&broker.log(), &["trace-42"]);
-    platform.get("/v2/service_instances/absent/last_operation").is(410);
-    for labels in [r#"route="catalog",status="200""#, r#"status="503""#, r#"route="last_operation",status="410""#] {
+    platform.get("/v2/service_instances/absent/last_operation").is(404);
+    for labels in [r#"route="catalog",status="200""#, r#"status="503""#, r#"route="last_operation",status="404""#] {
         assert_eq!(broker.metric("kube_tether_broker_requests_total", labels), 1.0, "{labels}");
     }
 }

@@ -6,7 +6,7 @@ const LABEL: &str = "template.openshift.io/template-instance-owner";
 const THEIR_FINALIZER: &str = "template.openshift.io/finalizer";
 
 #[test]
-fn the_policy_takes_over_openshifts_cleanup() {
+fn the_policy_takes_over_openshifts_cleanup_and_obeys_every_keep_mark() {
     let w = World::bare();
     let _collector = w.run("");
     let group = json!({"metadata": {"name": "templateinstances.template.openshift.io"}, "spec": {"group": "template.openshift.io"}});
@@ -26,6 +26,10 @@ fn the_policy_takes_over_openshifts_cleanup() {
     assert!(!stuck.1.iter().any(|object| w.exists(object)));
     w.wait_until(&live.0, "the finalizer", |owner| owner.has_finalizer(FINALIZER));
     assert!(live.1.iter().all(|object| w.is_alive(object)));
+    let marked = w.create_all(with_each_keep_mark(&away).into_iter().map(|o| o.labelled(LABEL, live.0.uid())));
     w.collect(&live.0);
+    for object in marked {
+        assert!(w.is_alive(&object) && w.get(&object).label(LABEL).is_none(), "{object}");
+    }
     assert!(!live.1.iter().any(|object| w.exists(object)));
 }

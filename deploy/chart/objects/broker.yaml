@@ -26,6 +26,12 @@
     - kube-tether.dev
     resources:
     - templateinstances
+    verbs:
+    - get
+    - list
+  - apiGroups:
+    - kube-tether.dev
+    resources:
     - tethers
     verbs:
     - get
@@ -75,6 +81,13 @@
     - create
     - update
     - delete
+  - apiGroups:
+    - ""
+    resources:
+    - events
+    verbs:
+    - get
+    - create
   - apiGroups:
     - ""
     resources:

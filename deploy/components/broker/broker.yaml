@@ -27,6 +27,12 @@ rules:
   - kube-tether.dev
   resources:
   - templateinstances
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - kube-tether.dev
+  resources:
   - tethers
   verbs:
   - get
@@ -78,6 +84,13 @@ rules:
   - create
   - update
   - delete
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - get
+  - create
 - apiGroups:
   - ""
   resources:

@@ -2,6 +2,8 @@
 
 use std::sync::LazyLock;
 
+use kube_tether::internals::{KEEP_MARKS, MarkValue};
+
 use super::*;
 
 pub const INSTANTIATE: &str = "kube-tether.dev/instantiate";
@@ -25,6 +27,24 @@ pub fn template(parameters: Value, objects: impl IntoIterator<Item = Value>) -> 
 
 pub fn generated(name: &str) -> Value {
     json!({"name": name, "generate": "expression", "from": "[a-z]{20}"})
+}
+
+/// One ConfigMap for each keep mark, with each of its values, as a label and as an annotation where it counts as such.
+pub fn with_each_keep_mark(namespace: &str) -> Vec<Value> {
+    let mut marks = Vec::new();
+    for mark in KEEP_MARKS {
+        let values = match mark.value {
+            MarkValue::Any => vec!["keep".to_owned()],
+            MarkValue::Exactly(value) => vec![value.to_owned()],
+            MarkValue::Word(word) => vec![word.to_owned(), word.to_uppercase()],
+            MarkValue::Containing(parts) => parts.iter().map(|part| format!("Validate=false, {part}")).collect(),
+        };
+        let places = [("labels", mark.is_label), ("annotations", mark.is_annotation)];
+        for (place, _) in places.into_iter().filter(|(_, counts)| *counts) {
+            marks.extend(values.iter().map(|value| json!({"metadata": {place: {mark.key: value}}})));
+        }
+    }
+    marks.into_iter().enumerate().map(|(n, mark)| config_map(namespace, &format!("marked-{n}")).with(mark)).collect()
 }
 
 /// A TemplateInstance, by name only.

@@ -21,16 +21,16 @@ const SALT: &str = "kube-tether.salt";
 
 type Data = BTreeMap<String, ByteString>;
 
-pub struct Order {
+pub struct NewInstance {
     /// The caller may add labels and annotations.
     pub instance: TemplateInstance,
     /// `None` if no value was given.
-    pub values: Option<Sealed>,
+    pub values: Option<ValuesSecret>,
 }
 
-impl Order {
+impl NewInstance {
     /// `salt` must be unknown to those who can read the instance. With the same salt, the same request gives the same
-    /// `spec`: that is how to recognize a repeat, and to finish an order that was cut short.
+    /// `spec`: that is how to recognize a repeat, and to finish a request that was cut short.
     pub fn new(
         namespace: &str,
         name: &str,
@@ -49,12 +49,12 @@ impl Order {
         annotations.iter_mut().for_each(|all| _ = all.remove("kubectl.kubernetes.io/last-applied-configuration"));
         template.metadata = ObjectMeta { name: title, namespace: home, labels, annotations, ..ObjectMeta::default() };
         let values = (!given.is_empty()).then(|| {
-            let mut sealed = Sealed::new(String::new(), given, salt);
+            let mut secret = ValuesSecret::new(String::new(), given, salt);
             let stem = name[..name.floor_char_boundary(200)].trim_end_matches(['.', '-']);
-            sealed.name = format!("{stem}-parameters-{}", &digest(&sealed.data)[..8]);
-            sealed
+            secret.name = format!("{stem}-parameters-{}", &digest(&secret.data)[..8]);
+            secret
         });
-        let spec = TemplateInstanceSpec { template, secret: values.as_ref().map(Sealed::pin), requester };
+        let spec = TemplateInstanceSpec { template, secret: values.as_ref().map(ValuesSecret::pin), requester };
         let mut instance = TemplateInstance::new(name, spec);
         instance.metadata.namespace = Some(namespace.to_owned());
         // With the collector's finalizer on from the start, the Secret cannot outlive an instance that is deleted at once.
@@ -64,12 +64,12 @@ impl Order {
 }
 
 /// Values as the data of a Secret.
-pub struct Sealed {
+pub struct ValuesSecret {
     name: String,
     data: Data,
 }
 
-impl Sealed {
+impl ValuesSecret {
     pub fn new(name: String, values: &Values, salt: &str) -> Self {
         let entries = values.iter().map(|(key, value)| (key.as_str(), value.as_str())).chain([(SALT, salt)]);
         Self { name, data: entries.map(|(key, value)| (key.to_owned(), ByteString(value.into()))).collect() }
@@ -134,17 +134,17 @@ mod tests {
 
     use super::*;
 
-    fn order(value: &str, salt: &str) -> Order {
+    fn new(value: &str, salt: &str) -> NewInstance {
         let template = serde_json::from_value(json!({"parameters": [{"name": "A"}]})).unwrap();
-        Order::new("n", "i", template, Requester::default(), &[("A".into(), value.into())].into(), salt).unwrap()
+        NewInstance::new("n", "i", template, Requester::default(), &[("A".into(), value.into())].into(), salt).unwrap()
     }
 
     #[test]
     fn an_instance_accepts_only_its_own_secret() {
-        let secret = |order: Order| order.values.unwrap().secret(&order.instance, "n");
-        let pin = order("x", "salt").instance.spec.secret.unwrap();
-        assert_eq!(values_in(secret(order("x", "salt")), &pin), Ok([("A".into(), "x".into())].into()));
-        assert!(values_in(secret(order("y", "salt")), &pin).is_err());
-        assert_ne!(order("x", "other salt").instance.spec.secret.unwrap(), pin);
+        let secret = |new: NewInstance| new.values.unwrap().secret(&new.instance, "n");
+        let pin = new("x", "salt").instance.spec.secret.unwrap();
+        assert_eq!(values_in(secret(new("x", "salt")), &pin), Ok([("A".into(), "x".into())].into()));
+        assert!(values_in(secret(new("y", "salt")), &pin).is_err());
+        assert_ne!(new("x", "other salt").instance.spec.secret.unwrap(), pin);
     }
 }
