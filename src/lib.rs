@@ -17,6 +17,7 @@ mod collect;
 mod controller;
 #[cfg(feature = "sandbox")]
 mod demo;
+mod doctor;
 mod index;
 mod install;
 mod instance;

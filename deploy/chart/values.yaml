@@ -18,6 +18,8 @@ podAnnotations: {}
 podLabels: {}
 
 collector:
+  # With false, the chart installs nothing but the audit: no CRD, no admission rule, and nothing that can delete.
+  enabled: true
   replicas: 2
   # Further flags of `tether run`, such as --delete-rate=500 or --log-format=json.
   extraArgs: []
@@ -28,6 +30,36 @@ collector:
   narrowRole: false
   # Further rules of the ClusterRole. The narrow role needs one for each custom kind of owner or dependent.
   extraRules: []
+
+# CleanupPolicies, as the name of each and its spec. For example:
+#   tenants:
+#     owner: {group: example.com, kind: Tenant}
+policies: {}
+
+# Ready-made policies. Each spec is merged over the shipped one, as in {mode: Report}.
+shippedPolicies:
+  # What a Helm release has outside its Namespace goes with that Namespace. spec.owner.selector chooses the Namespaces.
+  helm:
+    enabled: false
+    spec: {}
+  # What OLM labels with olm.owner goes with that ClusterServiceVersion.
+  olm:
+    enabled: false
+    spec: {}
+
+# A CronJob that runs `tether audit -o json` under an account that can only read.
+audit:
+  enabled: false
+  schedule: "0 3 * * *"
+  # The Job fails on these findings, and when a kind cannot be read. With [] it only reports.
+  failOn: [Abandoned, Blocked, DeadReference, Orphaned, Stuck]
+  extraArgs: []
+  extraEnv: []
+  resources: {}
+
+# Adds templates to the roles view, edit and admin, and lets every user read the CleanupPolicies and the Safeguards.
+tenantRoles:
+  enabled: false
 
 # `tether instantiate`, which may impersonate any user.
 templates:

@@ -84,6 +84,8 @@ pub struct CleanupPolicySpec {
 pub(crate) const GUARDED: &str = "Guarded";
 /// The reason of a policy that lacks nothing but its guard.
 pub(crate) const UNGUARDED: &str = "Unguarded";
+/// What stands before each warning in the message of a policy that is ready.
+pub(crate) const WARNING: &str = "Warning:";
 pub(crate) const DELAY_WARNING: &str = "spec.delay cannot save what is inside a Namespace that is the owner: Kubernetes \
     deletes that at once, and only dependents elsewhere wait";
 

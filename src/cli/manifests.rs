@@ -12,7 +12,7 @@ use crate::install;
                         --namespace is where the services run here, and defaults to kube-tether.")]
 pub struct Args {
     /// Print only the CustomResourceDefinitions
-    #[arg(long, conflicts_with_all = ["image", "with_templates", "with_broker"])]
+    #[arg(long, conflicts_with_all = ["image", "with_templates", "with_broker", "with_audit", "with_tenant_roles"])]
     crds: bool,
     /// The container image
     #[arg(long, default_value = install::IMAGE, value_parser = NonEmptyStringValueParser::new())]
@@ -23,6 +23,15 @@ pub struct Args {
     /// Add the Open Service Broker, which may impersonate any user; implies --with-templates
     #[arg(long)]
     with_broker: bool,
+    /// Add a CronJob that runs `tether audit` every night, under an account that can only read
+    #[arg(long)]
+    with_audit: bool,
+    /// Let those who may view or edit a namespace use templates and `tether tree` there
+    #[arg(long)]
+    with_tenant_roles: bool,
+    /// Print only that CronJob, its account and their namespace
+    #[arg(long, conflicts_with_all = ["crds", "with_templates", "with_broker", "with_tenant_roles"])]
+    audit_only: bool,
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -30,12 +39,18 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         image: args.image,
         templates: args.with_templates || args.with_broker,
         broker: args.with_broker,
+        audit: args.with_audit,
+        tenant_roles: args.with_tenant_roles,
         ..Default::default()
     };
     if let Some(namespace) = &global.namespace {
         install::check_namespace(namespace).map_err(Usage)?;
         options.namespace.clone_from(namespace);
     }
-    let objects = if args.crds { install::crds() } else { install::objects(&options) };
+    let objects = match (args.crds, args.audit_only) {
+        (true, _) => install::crds(),
+        (_, true) => install::audit_only(&options),
+        _ => install::objects(&options),
+    };
     Ok(std::io::stdout().write_all(install::to_yaml(&objects).as_bytes())?)
 }

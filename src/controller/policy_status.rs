@@ -10,7 +10,7 @@ use tracing::{debug, warn};
 
 use super::guard_coverage::{Coverage, warnings};
 use super::{Controller, guard};
-use crate::api::{CleanupPolicy, CleanupPolicyStatus, GUARDED, Mode, UNGUARDED};
+use crate::api::{CleanupPolicy, CleanupPolicyStatus, GUARDED, Mode, UNGUARDED, WARNING};
 use crate::cluster::Failure;
 use crate::collect::Obstacle;
 use crate::plan::Fault;
@@ -80,7 +80,7 @@ impl Controller {
             Mode::Report => ("Reporting", format!("Owners of kind {kind} get records, and nothing is deleted")),
         };
         for warning in &warnings {
-            message = format!("{}. Warning: {warning}", message.trim_end_matches('.'));
+            message = format!("{}. {WARNING} {warning}", message.trim_end_matches('.'));
         }
         let mut conditions = vec![condition(policy, "Ready", fault.as_ref(), (reason, message))];
         if policy.needs_a_guard() {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Options;
 use super::collector::{COLLECT, with_reach};
 use super::parts::{account, object, pod, rule};
-use crate::model::names::GROUP;
+use crate::model::names::{API_VERSION, GROUP};
 
 /// The narrow role's rules, with `verbs` on the kinds that it collects.
 fn named_kinds(verbs: &[&str]) -> Vec<Value> {
@@ -78,4 +78,27 @@ pub fn uninstall_hook(options: &Options, narrow: bool) -> Vec<Value> {
         });
     }
     objects
+}
+
+/// The policies that are shipped but off, each with the name of its file.
+pub fn policies() -> [(&'static str, Value); 2] {
+    let policy = |name, spec| (name, object(API_VERSION, "CleanupPolicy", "", name, json!({"spec": spec})));
+    let helm = json!({
+        "owner": {"group": "", "kind": "Namespace"},
+        "byName": [{
+            "name": {"annotation": "meta.helm.sh/release-namespace"},
+            "selector": {"matchLabels": {"app.kubernetes.io/managed-by": "Helm"}},
+        }],
+    });
+    // OLM copies a ClusterServiceVersion into every namespace that it serves, and removes those copies at will.
+    let original = json!({"matchExpressions": [{"key": "olm.copiedFrom", "operator": "DoesNotExist"}]});
+    let olm = json!({
+        "owner": {"group": "operators.coreos.com", "kind": "ClusterServiceVersion", "selector": original},
+        "byName": [{
+            "name": {"label": "olm.owner"},
+            "namespace": {"label": "olm.owner.namespace"},
+            "selector": {"matchLabels": {"olm.owner.kind": "ClusterServiceVersion"}},
+        }],
+    });
+    [policy("helm-releases", helm), policy("olm-operators", olm)]
 }

@@ -8,12 +8,15 @@ use super::*;
 
 const REGENERATE: &str = "TETHER_REGENERATE=1 cargo test --lib generated";
 /// The directories that hold nothing but generated files.
-const DIRECTORIES: [&str; 6] = [
+const DIRECTORIES: [&str; 9] = [
     "crds",
     "deploy/base",
     "deploy/components/templates",
     "deploy/components/broker",
     "deploy/components/narrow-role",
+    "deploy/components/audit",
+    "deploy/components/tenant-roles",
+    "deploy/policies",
     "deploy/chart/objects",
 ];
 
@@ -49,9 +52,20 @@ fn files() -> Files {
         ("collector".into(), collector::objects(&options)),
     ];
     files.kustomization("deploy/base", json!({"kind": "Kustomization", "resources": ["../../crds"]}), base);
-    for (name, objects) in [("templates", templates::objects(&options)), ("broker", broker::objects(&options))] {
+    let components = [
+        ("templates", templates::objects(&options)),
+        ("broker", broker::objects(&options)),
+        ("audit", audit::objects(&options)),
+        ("tenant-roles", tenants::objects()),
+    ];
+    for (name, objects) in components {
         let directory = format!("deploy/components/{name}");
         files.kustomization(&directory, json!({"kind": "Component"}), vec![(name.into(), objects)]);
+    }
+
+    for (name, policy) in extras::policies() {
+        files.add(format!("deploy/chart/objects/{name}.yaml"), std::slice::from_ref(&policy));
+        files.add(format!("deploy/policies/{name}.yaml"), &[policy]);
     }
 
     let (wide, narrow) = (collector::objects(&options), extras::narrow(&options));
@@ -74,6 +88,8 @@ fn files() -> Files {
         ("collector-narrow", extras::narrow(&options)),
         ("templates", templates::objects(&options)),
         ("broker", broker::objects(&options)),
+        ("audit", audit::objects(&options)),
+        ("tenant-roles", tenants::objects()),
         ("uninstall", extras::uninstall_hook(&options, false)),
         ("uninstall-narrow", extras::uninstall_hook(&options, true)),
     ];

@@ -12,7 +12,7 @@ use super::cel::{RESOURCE, all, annotation, any, applies, carries, has_key, labe
 use super::parts::{admission_policy, for_each_cleanup_policy, requests};
 use crate::model::marks::{COPY_MARKS, KEEP_MARKS};
 use crate::model::names::{ADOPTED, DELETE_CONTENTS, OWNER_LABEL, STAMP, VELERO_RESTORE};
-use crate::model::{GroupKind, NameMapping, OwnerLink, Source};
+use crate::model::{NameMapping, OwnerLink, Source};
 use crate::tools;
 
 /// An object with more ownerReferences is not searched, and gets the stricter answer.
@@ -29,7 +29,7 @@ const SIDES: [(&str, &str); 2] = [("new", "object"), ("old", "oldObject")];
 enum Link<'a> {
     /// In the label whose key this expression gives.
     Uid(String),
-    Name(&'a GroupKind, &'a NameMapping),
+    Name(&'a NameMapping),
 }
 
 pub fn admission() -> Vec<Value> {
@@ -100,7 +100,7 @@ impl<'a> From<&'a OwnerLink> for Link<'a> {
     fn from(link: &'a OwnerLink) -> Self {
         match link {
             OwnerLink::Uid(key) => Self::Uid(text(key)),
-            OwnerLink::Name(kind, mapping) => Self::Name(kind, mapping),
+            OwnerLink::Name(_, mapping) => Self::Name(mapping),
         }
     }
 }
@@ -114,7 +114,7 @@ impl Link<'_> {
     fn owner(&self, object: &str) -> String {
         match self {
             Self::Uid(key) => label(object, key),
-            Self::Name(_, mapping) => {
+            Self::Name(mapping) => {
                 let parts: Vec<String> = mapping.sources().map(|source| read(source, object)).collect();
                 let selected = mapping.selector.iter().map(|selector| selects(selector, object));
                 let is_whole = all(parts.iter().map(|part| format!("{part} != ''")).chain(selected));
@@ -123,23 +123,21 @@ impl Link<'_> {
         }
     }
 
-    /// Whether something other than the owner controls the object.
-    fn is_controlled(&self, (side, object): (&str, &str), n: usize) -> String {
-        let is_another = match self {
-            Self::Uid(_) => format!("r.uid != variables.{side}Owner{n}"),
-            Self::Name(kind, mapping) => {
-                format!("r.kind != {} || r.name != {}", text(&kind.kind), read(&mapping.name, object))
-            }
-        };
-        format!("variables.{side}Controllers.exists(r, {is_another})")
+    /// Whether something other than the owner is certain to control the object. A name does not give the owner's UID,
+    /// and whoever writes a reference chooses the kind and the name in it.
+    fn is_controlled(&self, side: &str, n: usize) -> String {
+        match self {
+            Self::Uid(_) => format!("variables.{side}Controllers.exists(r, r.uid != variables.{side}Owner{n})"),
+            Self::Name(_) => "false".into(),
+        }
     }
 
     /// The validation for the link that has the place `n`.
     fn validation(&self, n: usize) -> Value {
-        let [is_controlled, was_controlled] = SIDES.map(|side| self.is_controlled(side, n));
+        let [is_controlled, was_controlled] = SIDES.map(|(side, _)| self.is_controlled(side, n));
         let (lost, what) = match self {
             Self::Uid(key) => ("variables.lostExemption", format!("'the label ' + {key}")),
-            Self::Name(_, mapping) => {
+            Self::Name(mapping) => {
                 let section = if mapping.name.label.is_some() { "label" } else { "annotation" };
                 let what = format!("'the {section} ' + {}", text(mapping.name.key().unwrap_or_default()));
                 ("(variables.lostExemption || variables.lostExemptionByName)", what)
@@ -252,7 +250,7 @@ fn lost_exemption(links: usize) -> String {
     any(losses)
 }
 
-/// The same, for what spares only a dependent by name: another tool's mark, and a controller that has the owner's name.
+/// The same, for what spares only a dependent by name: another tool's mark, and a controller that may not be the owner.
 fn lost_exemption_by_name() -> String {
     let keys = texts(tools::keys());
     let differs = |section| format!("object.metadata.?{section}[?key] != oldObject.metadata.?{section}[?key]");

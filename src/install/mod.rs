@@ -2,6 +2,7 @@
 //!
 //! `tether manifests` prints these. `crds/` and `deploy/` are generated from them, and a test fails when they drift.
 
+mod audit;
 mod broker;
 mod cel;
 mod collector;
@@ -16,14 +17,14 @@ mod marking;
 mod orphaning;
 mod parts;
 mod templates;
+mod tenants;
 mod warnings;
 
-pub use collector::COLLECT;
+pub use collector::{COLLECT, own_rules};
 use kube::CustomResourceExt;
-pub use parts::{grants, rule};
+pub use parts::{grants, lease_rules, rule};
 use serde_json::{Value, json};
 
-#[cfg(feature = "sandbox")]
 pub use broker::NAME as BROKER;
 pub use templates::NAME as TEMPLATES;
 
@@ -42,11 +43,20 @@ pub struct Options {
     pub image: String,
     pub templates: bool,
     pub broker: bool,
+    pub audit: bool,
+    pub tenant_roles: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { namespace: names::APP.to_owned(), image: IMAGE.to_owned(), templates: false, broker: false }
+        Self {
+            namespace: names::APP.to_owned(),
+            image: IMAGE.to_owned(),
+            templates: false,
+            broker: false,
+            audit: false,
+            tenant_roles: false,
+        }
     }
 }
 
@@ -75,7 +85,18 @@ pub fn objects(options: &Options) -> Vec<Value> {
     if options.broker {
         objects.extend(broker::objects(options));
     }
+    if options.audit {
+        objects.extend(audit::objects(options));
+    }
+    if options.tenant_roles {
+        objects.extend(tenants::objects());
+    }
     objects
+}
+
+/// The scheduled audit, and nothing that can delete.
+pub fn audit_only(options: &Options) -> Vec<Value> {
+    [vec![parts::namespace(options)], audit::objects(options)].concat()
 }
 
 pub fn to_yaml(objects: &[Value]) -> String {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::Options;
 use crate::model::names;
 
-const RBAC: &str = "rbac.authorization.k8s.io/v1";
+pub const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 /// Adds the label by which `kubectl get -l app.kubernetes.io/name=kube-tether` finds the installation.

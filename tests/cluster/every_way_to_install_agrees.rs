@@ -73,6 +73,12 @@ fn with_each_choice_of_services() {
         assert_same(&chart(values, &expected), &expected);
         assert_same(&kustomized(components), &expected);
     }
+    let expected = manifests("--with-audit --with-tenant-roles");
+    assert_same(&chart("--set audit.enabled=true,tenantRoles.enabled=true", &expected), &expected);
+    assert_same(&kustomized(&["audit", "tenant-roles"]), &expected);
+    let expected = manifests("--audit-only");
+    assert_eq!(expected.len(), 5);
+    assert_same(&chart("--set audit.enabled=true,collector.enabled=false", &expected), &expected);
     assert_same(&parse(tool("kubectl", "kustomize ../crds").ok()), &manifests("--crds"));
     let narrow = kustomized(&["narrow-role"]);
     assert_same(&chart("--set collector.narrowRole=true", &narrow), &narrow);
@@ -108,9 +114,37 @@ fn the_charts_values_reach_the_pods() {
 }
 
 #[test]
+fn the_charts_values_make_policies_and_set_the_audit() {
+    let values = "--set shippedPolicies.helm.enabled=true,shippedPolicies.olm.enabled=true,policies.maps.owner.kind=ConfigMap \
+                  --set shippedPolicies.olm.spec.mode=Report --api-versions kube-tether.dev/v1alpha1/CleanupPolicy \
+                  --set audit.enabled=true,audit.schedule=@hourly,audit.failOn={all},audit.extraArgs={--stuck-after=5m}";
+    let objects = parse(helm(values).ok());
+    let policy = |name: &str| objects[&format!("CleanupPolicy.kube-tether.dev//{name}")].clone();
+    let file = |name| {
+        serde_saphyr::from_str::<Value>(&std::fs::read_to_string(format!("{DEPLOY}/policies/{name}.yaml")).unwrap())
+            .unwrap()
+    };
+    assert_eq!(policy("helm-releases"), file("helm-releases"));
+    assert_eq!(policy("olm-operators"), file("olm-operators").with(json!({"spec": {"mode": "Report"}})));
+    assert_eq!(policy("maps")["spec"], json!({"owner": {"kind": "ConfigMap"}}));
+    let audit = &objects["CronJob.batch/kube-tether/kube-tether-audit"]["spec"];
+    assert_eq!(audit["schedule"], "@hourly");
+    let args = audit.items("/jobTemplate/spec/template/spec/containers/0/args");
+    assert_eq!(args, ["audit", "-o", "json", "--fail-on=all", "--stuck-after=5m"]);
+    // A sync would undo a pause.
+    assert!(objects.values().all(|object| object["kind"] != "Safeguard"));
+}
+
+#[test]
 fn a_wrong_value_or_namespace_is_refused() {
     assert_contains(&helm("--set collector.replica=3").failure(), &["replica"]);
     assert_contains(&helm("--set collector.replicas=many").failure(), &["replicas", "integer"]);
+    for needy in ["templates.enabled", "shippedPolicies.helm.enabled"] {
+        assert_contains(
+            &helm(&format!("--set collector.enabled=false,{needy}=true")).failure(),
+            &["need the collector"],
+        );
+    }
     assert_contains(&helm("--namespace default").failure(), &["one of its own"]);
     for (namespace, cause) in
         [("default", "one of its own"), ("A_b", "not a namespace name"), ("", "not a namespace name")]

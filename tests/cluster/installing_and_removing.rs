@@ -125,6 +125,34 @@ fn with_kustomize_and_the_narrow_role() {
 }
 
 #[test]
+fn only_the_audit_and_then_the_shipped_policies() {
+    let w = World::empty(Options::default());
+    let helm =
+        |args: &str| run(w.command(program("helm"), format!("{args} tether {DEPLOY}/chart -n kube-tether")), "").ok();
+    helm("install --create-namespace --set audit.enabled=true,collector.enabled=false");
+    assert!(w.list(&object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", ""), "").is_empty());
+    let job = w.get(&object("batch/v1", "CronJob", "kube-tether", "kube-tether-audit"));
+    let pod = &job["spec"]["jobTemplate"]["spec"]["template"];
+    let account = w.account(pod.text("/spec/serviceAccountName"));
+    assert!(["create", "update", "patch", "delete"].iter().all(|verb| !account.may(verb, "", "configmaps", "default")));
+    let audit =
+        || account.tether(pod.items("/spec/containers/0/args").iter().map(|arg| arg.text("")).collect::<Vec<_>>());
+    assert_eq!(audit().exits(0).json()["findings"], json!([]));
+    let of_helm =
+        json!({}).labelled("app.kubernetes.io/managed-by", "Helm").annotated("meta.helm.sh/release-name", "gone");
+    w.create(cluster_role("left").with(of_helm).annotated("meta.helm.sh/release-namespace", "default"));
+    assert_eq!(audit().exits(3).json()["findings"][0]["finding"], "Abandoned");
+
+    helm("upgrade --set shippedPolicies.helm.enabled=true,shippedPolicies.olm.enabled=true");
+    let csv = json!({"metadata": {"name": "clusterserviceversions.operators.coreos.com"}, "spec": {"group": "operators.coreos.com"}});
+    w.create(crd("ClusterServiceVersion", true).with(csv));
+    let _collector = w.run("");
+    for name in ["helm-releases", "olm-operators"] {
+        w.wait_condition(&object(API, "CleanupPolicy", "", name), "Ready", "True");
+    }
+}
+
+#[test]
 fn with_helm() {
     helm_life(json!({}));
 }
@@ -151,12 +179,22 @@ fn helm_life(collector: Value) {
     let tenants = narrow.then(|| [rule("get list watch patch", kind.text("/spec/group"), "tenants")]);
     let values = format!("--set-json=collector={}", collector.with(json!({"extraRules": tenants})));
 
-    helm(&["install", "tether", &chart, &values]);
-    w.create(policy(&kind));
+    let owner = json!({"owner": policy(&kind)["spec"]["owner"]});
+    let policies = format!("--set-json=policies={}", json!({"tenants": owner}));
+    helm(&["install", "tether", &chart, &values, &policies]);
+    let from_values = w.get(&object(API, "CleanupPolicy", "", "tenants"));
     let mut collector = start(&w, HOME, &admitted(COLLECTOR));
     collects(&w, &kind);
 
+    w.wait_until(&from_values, "the compiled rules", |now| now.label("kube-tether.dev/compiled").is_some());
+    let rule_of_owners =
+        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "", "compiled-orphan.kube-tether.dev");
+    let compiled = w.get(&rule_of_owners)["metadata"]["generation"].clone();
     helm(&["upgrade", "tether", &chart, "--reuse-values", "--set", "broker.enabled=true,collector.replicas=3"]);
+    assert!(w.exists(&from_values), "the upgrade made the policy again");
+    assert_eq!(w.get(&rule_of_owners)["metadata"]["generation"], compiled, "the upgrade reset a rule");
+    let without = format!("upgrade tether {chart} --namespace {HOME} --set collector.enabled=false");
+    assert_contains(&run(w.command(program("helm"), without), "").failure(), &["tether uninstall"]);
     let deployment = w.get(&workload("Deployment", HOME, COLLECTOR));
     assert_eq!(deployment["spec"]["replicas"], 3);
     let (mut broker, platform) = start_broker(&w, HOME, &admitted(BROKER));
@@ -190,6 +228,7 @@ fn helm_life(collector: Value) {
     assert_eq!(w.record(&owner).text("/status/phase"), "Released");
     let ours = |like: Value| w.list(&like, "app.kubernetes.io/name=kube-tether");
     assert_eq!(ours(cluster_role("")), [Value::Null; 0]);
+    assert!(!w.exists(&from_values), "the upgrade did not take the policy over");
     let rules = ours(object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy", "", ""));
     assert_eq!(rules.iter().map(Json::name).collect::<Vec<_>>(), ["requester.kube-tether.dev"]);
 

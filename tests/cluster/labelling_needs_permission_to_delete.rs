@@ -258,9 +258,14 @@ fn to_stamp_a_generated_name() {
 
 #[test]
 fn but_not_for_a_controller_to_copy_marks_onto_its_own_object() {
-    for key in KEYS {
+    for key in [OWNER, OTHER, COMPILED] {
         free(map().controlled_by(&parent("b")), marks().labelled(key, "a"));
         free(map().controlled_by(&parent("b")).labelled(key, "a"), marks().labelled(key, "c"));
+    }
+    // That reference may hold the UID of the owner named a.
+    guarded(map().controlled_by(&parent("b")), marks().labelled(NAME, "a"));
+    for key in KEYS {
+        free(map().controlled_by(&parent("b")).labelled(key, "a"), marks().labelled("tier", "web"));
         free(map(), marks().labelled(key, "a").annotated(STAMP, "Service/default/web"));
         free(claim("default", &(unique("data") + "-0")), marks().labelled(key, "a"));
     }

@@ -3,18 +3,22 @@ use crate::support::*;
 #[test]
 fn until_the_installation_is_sound() {
     let w = World::bare();
+    for service in [TEMPLATES, BROKER] {
+        w.delete(&workload("Deployment", "kube-tether", service));
+    }
     let kind = w.owner_kind(json!({}));
     let problems = || w.tether("doctor").exits(1).stdout;
     assert_contains(&problems(), &["no controller is running", "the controller has not seen it"]);
 
     let collector = w.run("--leader-elect");
-    w.wait_condition(&policy(&kind), "Ready", "True");
+    crate::guards::wait_compiled(&w, &kind);
     assert!(!w.tether("doctor").ok().contains("warning"));
 
     let wrong = w.create(policy(&crd("Absent", true)));
-    let bindings = object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "", "");
-    let mut bindings = w.list(&bindings, "app.kubernetes.io/name=kube-tether");
-    bindings.retain(|binding| !binding.name().starts_with("compiled-"));
+    let bindings = ["binding", "contents", "label"].map(|name| {
+        let name = format!("{name}.kube-tether.dev");
+        object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "", &name)
+    });
     w.patch(&bindings[0], json!({"spec": {"validationActions": ["Warn"]}}));
     w.delete(&bindings[1]);
     let not_as_shipped = format!("{} is not as this version ships it", bindings[0].name());
@@ -40,7 +44,36 @@ fn until_the_installation_is_sound() {
 }
 
 #[test]
+fn while_the_template_controller_or_the_broker_is_down() {
+    let w = World::bare();
+    let _collector = w.run("--leader-elect");
+    let down = [format!("{TEMPLATES} is down"), format!("{BROKER} is down")];
+    assert_contains(
+        &w.tether("doctor").exits(1).stdout,
+        &[&down[0], &down[1], "create the Secret kube-tether-broker-auth"],
+    );
+
+    let mut templates = w.account(TEMPLATES).serve("instantiate --leader-elect");
+    let one_is_ready = json!({"replicas": 1, "readyReplicas": 1});
+    for service in [TEMPLATES, BROKER] {
+        w.patch_status(&workload("Deployment", "kube-tether", service), one_is_ready.clone());
+    }
+    w.tether("doctor").ok();
+    templates.stop();
+    let report = w.tether("doctor").exits(1).stdout;
+    assert!(report.contains(&down[0]) && !report.contains(&down[1]), "{report}");
+}
+
+#[test]
 fn where_nothing_is_installed() {
     let w = World::empty(Options::default());
-    assert_contains(&w.tether("doctor").exits(1).stdout, &["tethers.kube-tether.dev is missing", "tether manifests"]);
+    let in_a_few_lines = |parts: &[&str]| {
+        let report = w.tether("doctor").exits(1).stdout;
+        assert_contains(&report, parts);
+        assert!(report.lines().count() <= 8, "{report}");
+    };
+    in_a_few_lines(&["not installed", "tether manifests | kubectl apply -f -"]);
+    run(w.command(program("kubectl"), "apply -f -"), w.tether("manifests --crds").ok()).ok();
+    eventually("the CRDs", || w.kubectl("get tethers").code == 0);
+    in_a_few_lines(&["no controller is running", "are missing", "has no permissions"]);
 }

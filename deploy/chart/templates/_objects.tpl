@@ -17,6 +17,16 @@ Takes: root (the chart's context), file, values (the section for the service, if
   {{- if has $object.kind (list "Deployment" "Job") }}
     {{- $_ := include "kube-tether.pod" (dict "root" $.root "values" $.values "pod" $object.spec.template) }}
   {{- end }}
+  {{- if eq $object.kind "CronJob" }}
+    {{- $pod := $object.spec.jobTemplate.spec.template }}
+    {{- $container := first $pod.spec.containers }}
+    {{- /* The last argument is --fail-on. */}}
+    {{- $args := initial $container.args }}
+    {{- with $.values.failOn }}{{ $args = append $args (print "--fail-on=" (join "," .)) }}{{ end }}
+    {{- $_ := set $container "args" $args }}
+    {{- $_ := set $object.spec "schedule" $.values.schedule }}
+    {{- $_ := include "kube-tether.pod" (dict "root" $.root "values" $.values "pod" $pod) }}
+  {{- end }}
 ---
 {{ toYaml $object }}
 {{- end }}

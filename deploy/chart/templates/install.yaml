@@ -2,6 +2,19 @@
   {{- fail "whoever may create a Pod in kube-tether's namespace may delete anything, so give it one of its own: --namespace kube-tether --create-namespace" }}
 {{- end }}
 
+{{- if .Values.audit.enabled }}
+  {{- include "kube-tether.objects" (dict "root" . "file" "audit" "values" .Values.audit) }}
+{{- end }}
+
+{{- if not .Values.collector.enabled }}
+  {{- if or .Values.templates.enabled .Values.broker.enabled .Values.tenantRoles.enabled }}
+    {{- fail "templates, broker and tenantRoles need the collector; only audit works with collector.enabled=false" }}
+  {{- end }}
+  {{- if dig "spec" "replicas" 0 (lookup "apps/v1" "Deployment" .Release.Namespace "kube-tether") }}
+    {{- fail "without the collector, owners would keep a finalizer that nothing takes off; run `tether uninstall` first" }}
+  {{- end }}
+{{- else }}
+
 {{- /* Deleting the CRDs would delete users' objects. The requester rule stays with them. */}}
 {{- include "kube-tether.objects" (dict "root" . "file" "kept" "annotations" (dict "helm.sh/resource-policy" "keep")) }}
 {{- include "kube-tether.objects" (dict "root" . "file" "admission") }}
@@ -15,8 +28,12 @@
 {{- if .Values.broker.enabled }}
   {{- include "kube-tether.objects" (dict "root" . "file" "broker" "values" .Values.broker) }}
 {{- end }}
+{{- if .Values.tenantRoles.enabled }}
+  {{- include "kube-tether.objects" (dict "root" . "file" "tenant-roles") }}
+{{- end }}
 {{- if .Values.uninstall.enabled }}
   {{- /* The hook must reach every kind that the collector may have put a finalizer on. */}}
   {{- $values := merge (pick .Values.collector "extraRules") .Values.uninstall }}
   {{- include "kube-tether.objects" (dict "root" . "file" (print "uninstall" $role) "values" $values) }}
+{{- end }}
 {{- end }}
