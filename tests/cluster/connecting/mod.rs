@@ -1,6 +1,7 @@
 //! Reaching a cluster as kubectl does, and what a release consists of.
 
 mod connections;
+mod image;
 mod kubeconfigs;
 mod logins;
 mod proxies;
