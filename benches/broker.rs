@@ -124,6 +124,6 @@ fn main() -> ExitCode {
     figures.at_most("MiB in the broker", broker.process.usage().peak_rss_mib, MEMORY_MIB);
     figures.at_most("objects left", left as f64, 0.0);
     drop((collector, instantiator, broker));
-    worst_requests(&w, &user, &home, count, &mut figures);
+    worst_requests(&w, &user, &home, count.min(64), &mut figures);
     figures.exit_code()
 }

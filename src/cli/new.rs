@@ -95,8 +95,10 @@ fn show_dry_run(instance: &TemplateInstance, result: &DryRun) -> anyhow::Result<
         let user = &instance.spec.requester.username;
         page.line(format!("templateinstance.kube-tether.dev/{name} would create {objects} as {user}, in this order:"));
     }
+    let stopped = result.objects.iter().filter(|(_, problems)| !problems.is_empty());
+    let width = stopped.map(|(object, _)| object.len()).max().unwrap_or(0).min(100);
     for (object, problems) in &result.objects {
-        page.row(&[&format!("  {object}"), &problems.join("; ")]);
+        page.line(format!("  {object:width$}  {}", problems.join("; ")));
     }
     result.problems.iter().for_each(|problem| _ = page.line(problem));
     page.line("Dry run: nothing was changed.").print()?;

@@ -1,9 +1,10 @@
 //! Creates and reads Templates and TemplateInstances, for `tether new` and the broker alike.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{Stream, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt};
 use kube::core::PartialObjectMeta;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, ResourceExt};
@@ -36,7 +37,8 @@ fn post_instance(new: &NewInstance) -> Call {
 pub type InstanceMeta = PartialObjectMeta<TemplateInstance>;
 
 impl Cluster {
-    /// Follows the instances of all namespaces for ever, without their labels and annotations.
+    /// Follows the instances of all namespaces for ever, without their labels and annotations. A watch that merely
+    /// ends or expires is taken up again, and is no failure.
     pub fn watch_instances(&self) -> impl Stream<Item = Result<watcher::Event<InstanceMeta>, Failure>> + use<> {
         const DEADLINE: Duration = Duration::from_secs(35);
         let cluster = self.clone();
@@ -54,6 +56,9 @@ impl Cluster {
         watcher(api, watcher::Config::default())
             .default_backoff()
             .modify(slim)
+            .filter(|event| {
+                ready(!matches!(event, Err(watcher::Error::WatchError(_) | watcher::Error::WatchFailed(_))))
+            })
             .map_err(|error| Failure::Unavailable(error.to_string()))
     }
 
@@ -98,7 +103,7 @@ impl Cluster {
         self.json::<IgnoredAny>(&post_instance(new).query("dryRun", "All")).await.map(drop)
     }
 
-    /// Creates the Secret of the `created` instance, if it has values. It can be repeated.
+    /// Creates the Secret with the values of the `created` instance, if any. It can be repeated.
     pub async fn create_values(&self, new: &NewInstance, created: &TemplateInstance) -> Result<(), Failure> {
         self.post_secret(new, created, |call| call).await
     }
