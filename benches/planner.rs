@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::sync::Arc;
 
 use criterion::{BatchSize, BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
-use kube_tether::internals::{Feed, Index, KEEP_MARKS, Kind, Object, Plan, Policies, Protection};
+use kube_tether::internals::{Feed, Index, KEEP_MARKS, Kind, Object, OwnerLink, Plan, Policies, Protection, Rules};
 
 const LABEL: &str = "kube-tether.dev/owner";
 const OWNER: &str = "5f0c1c9e-7c55-4a55-9d0e-3c1f3b7f2a10";
@@ -30,8 +30,8 @@ fn objects(count: usize) -> Vec<Object> {
 
 fn list(feed: &mut Feed, objects: Vec<Object>) {
     feed.begin_list();
-    objects.into_iter().for_each(|object| feed.apply(object, |_, news| drop(black_box(news))));
-    feed.end_list(|_, _| {});
+    objects.into_iter().for_each(|object| feed.apply(object, |_, change, _| drop(black_box(change))));
+    feed.end_list();
 }
 
 fn benchmarks(criterion: &mut Criterion) {
@@ -40,24 +40,24 @@ fn benchmarks(criterion: &mut Criterion) {
         .sample_size(10)
         .measurement_time(std::time::Duration::from_secs(2))
         .warm_up_time(std::time::Duration::from_millis(500));
-    let rules = Policies::new([]).rules(OWNER, LABEL, &Arc::new(Protection::new(&[])));
+    let rules = Rules::for_uid(OWNER, LABEL, &Policies::new([]), &Arc::new(Protection::new(&[])));
     for count in [10_000, 100_000] {
         let (all, index) = (objects(count), Arc::new(Index::default()));
         group.throughput(Throughput::Elements(count as u64));
         group.bench_function(BenchmarkId::new("index", count), |timer| {
             let fill = |objects| {
-                let mut feed = Feed::new(Arc::default(), LABEL);
+                let mut feed = Feed::new(Arc::default(), OwnerLink::Uid(LABEL.into()));
                 list(&mut feed, objects);
                 feed
             };
             timer.iter_batched(|| all.clone(), fill, BatchSize::PerIteration);
         });
-        let mut feed = Feed::new(index.clone(), LABEL);
+        let mut feed = Feed::new(index.clone(), OwnerLink::Uid(LABEL.into()));
         list(&mut feed, all.clone());
         group.bench_function(BenchmarkId::new("relist", count), |timer| {
             timer.iter_batched(|| all.clone(), |objects| list(&mut feed, objects), BatchSize::PerIteration);
         });
-        let nominees = index.objects(OWNER);
+        let nominees = index.objects([&OWNER.into()]);
         group.bench_function(BenchmarkId::new("plan", count), |timer| {
             timer.iter(|| Plan::new(&rules, &Default::default(), &nominees).step(&HashSet::new(), i32::MAX, |_| false));
         });

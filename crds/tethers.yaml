@@ -38,6 +38,9 @@ spec:
     - jsonPath: ".metadata.creationTimestamp"
       name: Age
       type: date
+    - jsonPath: ".status.waiting.reason"
+      name: Waiting
+      type: string
     - jsonPath: ".status.held"
       name: Held
       priority: 1
@@ -117,6 +120,49 @@ spec:
                   - since
                   type: object
                 type: array
+              byName:
+                description: The policy's byName, as far as it was enforced. Only these mappings let the sweep go by name.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              children:
+                description: Children of deleted dependents that the next wave waits for, twenty at most.
+                items:
+                  properties:
+                    object:
+                      description: Where it is.
+                      properties:
+                        apiVersion:
+                          description: The owner's group and version when the record was written.
+                          type: string
+                        kind:
+                          description: The owner's kind.
+                          type: string
+                        name:
+                          description: The owner's name.
+                          type: string
+                        namespace:
+                          description: The owner's namespace. Absent at cluster scope.
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                    uid:
+                      description: Its UID.
+                      type: string
+                    wave:
+                      description: Its parent's wave.
+                      format: int32
+                      type: integer
+                  required:
+                  - object
+                  - uid
+                  - wave
+                  type: object
+                type: array
               deleted:
                 default: 0
                 description: How many dependents the cleanup has deleted.
@@ -140,6 +186,39 @@ spec:
                 - null
                 nullable: true
                 type: string
+              history:
+                description: What went and what was kept.
+                nullable: true
+                properties:
+                  cause:
+                    default: ""
+                    description: |-
+                      Why the last cleanup ran. OwnerDeleted: the finalizer held the owner. Sweep: the collector found the owner gone.
+                      ManualSweep: a person ran `tether sweep`.
+                    type: string
+                  deleted:
+                    description: "The first objects that were deleted: at most 100 names and 3,000 bytes."
+                    items:
+                      type: string
+                    type: array
+                  interrupted:
+                    description: More may have been deleted than is counted, because a cleanup was cut off or an answer was lost.
+                    type: boolean
+                  kept:
+                    description: The first objects that were kept, within the same bound.
+                    items:
+                      type: string
+                    type: array
+                  kinds:
+                    additionalProperties:
+                      format: int64
+                      type: integer
+                    description: How many objects of each kind were deleted.
+                    type: object
+                  open:
+                    description: A cleanup has begun, and has not written its last counts.
+                    type: boolean
+                type: object
               keepDependents:
                 default: false
                 description: Whether the owner asked for its dependents to stay.
@@ -225,11 +304,35 @@ spec:
                 - null
                 nullable: true
                 type: string
+              restores:
+                description: The Velero restores that the owner, or the contents of an owner that is a Namespace, came from.
+                items:
+                  type: string
+                type: array
               unverified:
                 description: Kinds that could not be read at the end, and in which no dependent was ever seen.
                 items:
                   type: string
                 type: array
+              waiting:
+                description: Why the cleanup of an owner that is being deleted has not begun, or stands still.
+                nullable: true
+                properties:
+                  message:
+                    description: What is waited for, and how to end the wait.
+                    type: string
+                  reason:
+                    description: "Delayed: the policy's delay has not passed. Paused: a Safeguard pauses all deletes."
+                    type: string
+                  until:
+                    description: When the delay ends.
+                    format: date-time
+                    nullable: true
+                    type: string
+                required:
+                - message
+                - reason
+                type: object
             type: object
         required:
         - spec

@@ -14,6 +14,7 @@ mod broker;
 mod cli;
 mod cluster;
 mod collect;
+mod commands;
 mod controller;
 #[cfg(feature = "sandbox")]
 mod demo;
@@ -21,6 +22,7 @@ mod doctor;
 mod index;
 mod install;
 mod instance;
+mod lifecycle;
 mod manifest;
 mod model;
 mod operator;
@@ -37,8 +39,8 @@ mod tools;
 pub mod internals {
     pub use crate::index::{Feed, Index};
     pub use crate::model::marks::{KEEP_MARKS, Value as MarkValue};
-    pub use crate::model::{Kind, Object};
-    pub use crate::plan::{Plan, Policies, Protection};
+    pub use crate::model::{Kind, Object, OwnerLink};
+    pub use crate::plan::{Plan, Policies, Protection, Rules};
 }
 
 /// Runs `tether` with the arguments of this process.

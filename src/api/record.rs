@@ -5,8 +5,8 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Match, Mode};
-use crate::model::{GroupKind, Kind, Object, Uid, reference};
+use super::{Blocker, History, Match, Mode};
+use crate::model::{GroupKind, Kind, NameMapping, Object, Uid, reference};
 
 /// Whose record this is.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,6 +26,7 @@ use crate::model::{GroupKind, Kind, Object, Uid, reference};
     printcolumn = r#"{"name":"Dependents","type":"integer","jsonPath":".status.dependents"}"#,
     printcolumn = r#"{"name":"Blocker","type":"string","jsonPath":".status.blockers[0].reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Waiting","type":"string","jsonPath":".status.waiting.reason"}"#,
     printcolumn = r#"{"name":"Held","type":"string","priority":1,"jsonPath":".status.held"}"#,
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.blockers[0].message"}"#
 )]
@@ -43,6 +44,11 @@ pub struct Record {
     pub uid: String,
     pub resource_version: String,
     pub created: Timestamp,
+    /// When the owner was released, if it has adopted again since.
+    pub released_at: Option<Timestamp>,
+    /// `false` if a later release wrote a status that this one cannot read. It then has the default status, is never
+    /// written, and its owner is left alone.
+    pub is_understood: bool,
     pub status: TetherStatus,
 }
 
@@ -52,25 +58,22 @@ impl Record {
         !self.uid.is_empty() && self.status.record_uid == self.uid
     }
 
+    /// Whether it lets a sweep take what its owner has left.
+    pub fn counts(&self) -> bool {
+        self.is_evidence() && self.status.phase != Phase::Released
+    }
+
+    /// Whether its owner has yet to be collected or released.
+    pub fn is_open(&self) -> bool {
+        self.is_evidence() && !self.status.phase.is_final()
+    }
+
     pub fn is_released_by_a_person(&self) -> bool {
         self.is_evidence() && self.status.released_by == Some(ReleasedBy::Person)
     }
 }
 
-impl From<Tether> for Record {
-    fn from(Tether { metadata, spec, status }: Tether) -> Self {
-        Self {
-            owner_uid: metadata.name.unwrap_or_default().into(),
-            owner: spec.owner,
-            uid: metadata.uid.unwrap_or_default(),
-            resource_version: metadata.resource_version.unwrap_or_default(),
-            created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
-            status: status.unwrap_or_default(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct OwnerName {
     /// The owner's group and version when the record was written.
@@ -85,7 +88,7 @@ pub struct OwnerName {
 }
 
 impl OwnerName {
-    pub fn of(owner: &Object) -> Self {
+    pub(crate) fn of(owner: &Object) -> Self {
         Self {
             api_version: owner.kind.api_version(),
             kind: owner.kind.id.kind.clone(),
@@ -94,18 +97,31 @@ impl OwnerName {
         }
     }
 
-    pub fn id(&self) -> GroupKind {
+    /// From the REF of an object of `kind`, which gives no version.
+    pub(crate) fn parse(kind: &GroupKind, reference: &str) -> Self {
+        let mut parts = reference.rsplit('/').map(str::to_owned);
+        let (name, namespace) = (parts.next().unwrap_or_default(), parts.next().unwrap_or_default());
+        Self { api_version: format!("{}/", kind.group), kind: kind.kind.clone(), namespace, name }
+    }
+
+    pub(crate) fn id(&self) -> GroupKind {
         GroupKind::of(&self.api_version, &self.kind)
     }
 
-    pub fn reference(&self) -> String {
+    pub(crate) fn reference(&self) -> String {
         reference(&self.id(), &self.namespace, &self.name)
+    }
+
+    /// Whether both are the same name, in whatever version.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        self.name == other.name && self.namespace == other.namespace && self.id() == other.id()
     }
 }
 
 /// How the owner and its cleanup stand.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[non_exhaustive]
 pub struct TetherStatus {
     /// Active: no cleanup has begun. Collecting: dependents are being deleted. Blocked: see blockers. Collected: the
     /// dependents were verified to be gone. Released: they were let go of, and stay.
@@ -165,33 +181,59 @@ pub struct TetherStatus {
     /// makes it Active again.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub released_by: Option<ReleasedBy>,
+    /// Why the cleanup of an owner that is being deleted has not begun, or stands still.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
+    /// The policy's byName, as far as it was enforced. Only these mappings let the sweep go by name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "objects")]
+    pub by_name: Vec<NameMapping>,
+    /// The Velero restores that the owner, or the contents of an owner that is a Namespace, came from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restores: Vec<String>,
+    /// Children of deleted dependents that the next wave waits for, twenty at most.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<Child>,
+    /// What went and what was kept.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub history: Option<History>,
+    /// The fields of a later release, which are written back as they are.
+    #[serde(flatten)]
+    #[schemars(skip)]
+    pub(crate) later_fields: serde_json::Map<String, serde_json::Value>,
 }
 
-impl TetherStatus {
-    pub fn release(&mut self, by: ReleasedBy, now: Timestamp) {
-        (self.phase, self.released_by, self.ended_at) = (Phase::Released, Some(by), Some(now));
-        (self.orphaned_at, self.held) = (None, None);
-        self.blockers.clear();
-    }
+/// The policy's own schema has checked these.
+fn objects(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"type": "array", "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}})
+}
 
-    /// Notes, the first time, that the owner went without its cleanup having ended.
-    pub fn vanish(&mut self, now: Timestamp) {
-        if self.ended_at.is_none() {
-            (self.phase, self.ended_at, self.orphaned_at) = (Phase::Active, Some(now), Some(now));
-            self.blockers.clear();
-        }
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Waiting {
+    /// Delayed: the policy's delay has not passed. Paused: a Safeguard pauses all deletes.
+    pub reason: String,
+    /// What is waited for, and how to end the wait.
+    pub message: String,
+    /// When the delay ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub until: Option<Timestamp>,
+}
 
-    /// Notes that a cleanup has stopped before its end.
-    pub fn suspend(&mut self) {
-        if !self.phase.is_final() {
-            self.phase = Phase::Active;
-            self.blockers.clear();
-        }
-    }
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Child {
+    /// Where it is.
+    pub object: OwnerName,
+    /// Its UID.
+    pub uid: String,
+    /// Its parent's wave.
+    pub wave: i32,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum Phase {
     #[default]
     Active,
@@ -202,41 +244,12 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub const ALL: [Self; 5] = [Self::Active, Self::Collecting, Self::Blocked, Self::Collected, Self::Released];
+    pub(crate) const ALL: [Self; 5] = [Self::Active, Self::Collecting, Self::Blocked, Self::Collected, Self::Released];
 
-    /// Whether the record is only a receipt now.
+    /// Whether the owner has been collected or released.
     pub fn is_final(self) -> bool {
         matches!(self, Self::Collected | Self::Released)
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Blocker {
-    /// Forbidden: RBAC. Denied: admission. Finalizer: another controller has not finished. InUse: a Namespace or CRD
-    /// holds something that must stay. Unavailable: an API does not answer. Recreated: the object keeps coming back.
-    pub reason: Reason,
-    /// The object as Kind.group/namespace/name, or a kind as Kind.group.
-    pub object: String,
-    /// The cause and the way out.
-    pub message: String,
-    /// When it was first seen.
-    #[schemars(with = "String", extend("format" = "date-time"))]
-    pub since: Timestamp,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-pub enum Reason {
-    Forbidden,
-    Denied,
-    Finalizer,
-    InUse,
-    Unavailable,
-    Recreated,
-}
-
-impl Reason {
-    pub const ALL: [Self; 6] =
-        [Self::Forbidden, Self::Denied, Self::Finalizer, Self::InUse, Self::Unavailable, Self::Recreated];
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -251,27 +264,29 @@ pub struct SeenKind {
 }
 
 impl SeenKind {
-    pub fn of(kind: &Kind) -> Self {
+    pub(crate) fn of(kind: &Kind) -> Self {
         Self { group: kind.id.group.clone(), kind: kind.id.kind.clone(), resource: kind.plural.clone() }
     }
 
-    pub fn id(&self) -> GroupKind {
+    pub(crate) fn id(&self) -> GroupKind {
         GroupKind::new(&self.group, &self.kind)
     }
 
     /// As much of the kind as is known when it is not served.
-    pub fn unversioned(&self) -> Kind {
+    pub(crate) fn unversioned(&self) -> Kind {
         Kind::known(&format!("{}/", self.group), &self.kind, &self.resource, true)
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum Held {
     SweepLimit,
     MassDisappearance,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub enum ReleasedBy {
     Policy,
     Person,

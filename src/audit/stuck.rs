@@ -43,9 +43,16 @@ pub(super) fn find(
     for (uid, owner) in terminating {
         let age = owner.deleted.map(|deleted| Timestamp::now().duration_since(deleted)).unwrap_or_default();
         let is_ours = owner.has_finalizer(names::FINALIZER);
+        let waiting = records.get(uid).and_then(|record| record.status.waiting.as_ref());
+        // A cleanup that was delayed has its time from the end of the delay.
+        let delay =
+            policies.governing(owner, protection).filter(|_| !owner.marks.skip_delay).map(|policy| policy.delay);
+        let late = age.saturating_sub(delay.unwrap_or_default().try_into().unwrap_or(SignedDuration::MAX));
         let why = match phase(uid) {
             Some(Phase::Blocked) => continue,
-            Some(Phase::Collecting) if age < TO_END => continue,
+            _ if is_ours && late < TO_BEGIN => continue,
+            Some(_) if let Some(waiting) = waiting.filter(|waiting| waiting.until.is_none()) => waiting.message.clone(),
+            Some(Phase::Collecting) if late < TO_END => continue,
             _ if age < TO_BEGIN || owner.finalizers.is_empty() || !(is_ours || named.contains(uid)) => continue,
             _ if !is_ours => format!("It waits for the finalizers {}.", owner.finalizers.join(", ")),
             _ if policies.governing(owner, protection).is_none() => {

@@ -73,7 +73,7 @@ impl Global {
     }
 
     pub fn start_logging(&self, service: bool) {
-        let default = if service { "warn,kube_tether=info" } else { "warn" };
+        let default = if service { "warn,kube_tether=info" } else { "warn,kube_tether::deleted=info" };
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new(default));
         // kube logs a body that does not parse, and that body may be a Secret.
         let filter = ["kube_client=off", "kube_runtime=off"]

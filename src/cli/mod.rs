@@ -10,15 +10,16 @@ mod completions;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod doctor;
-mod edits;
 mod global;
+mod history;
 mod instantiate;
 mod manifests;
-mod naming;
 mod new;
+mod pause;
 mod process;
 mod register;
 mod release;
+mod removal;
 mod run;
 mod search;
 mod sweep;
@@ -67,6 +68,12 @@ enum Command {
     Adopt(adopt::Args),
     /// Let go of an owner's dependents, and take its finalizer off
     Release(release::Args),
+    /// Stop all deletes, until `resume`
+    Pause(pause::Args),
+    /// End a pause
+    Resume,
+    /// Show what was deleted, when and why
+    History(history::Args),
     /// Check the installation, its permissions and every kind
     Doctor(doctor::Args),
     /// Stop the controllers and take every finalizer off, deleting no dependent
@@ -107,6 +114,9 @@ impl Command {
             Self::Sweep(args) => sweep::run(args, global).await,
             Self::Adopt(args) => adopt::run(args, global).await,
             Self::Release(args) => release::run(args, global).await,
+            Self::Pause(args) => pause::run(args, global).await,
+            Self::Resume => pause::run_resume(global).await,
+            Self::History(args) => history::run(args, global).await,
             Self::Doctor(args) => doctor::run(args, global).await,
             Self::Uninstall(args) => uninstall::run(args, global).await,
             Self::Process(args) => process::run(&args).await,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::Global;
 use super::tuning::{Grace, Pace, Scope, require_installation};
 use crate::collect::{Collector, Settings};
+use crate::commands::pause::store_flags;
 use crate::controller::{self, Metrics, SweepSettings};
 use crate::model::names;
 use crate::operator::{self, Service};
@@ -26,8 +27,8 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1000)]
     sweep_limit: usize,
     /// How long a record stays after its owner's end
-    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
-    receipt_ttl: Duration,
+    #[arg(long, visible_alias = "receipt-ttl", value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
+    record_ttl: Duration,
 }
 
 fn positive_duration(text: &str) -> Result<Duration, String> {
@@ -47,7 +48,7 @@ pub async fn run(mut args: Args, global: &Global) -> anyhow::Result<()> {
         interval: args.sweep_interval,
         grace: args.grace.orphan_grace,
         limit: args.sweep_limit,
-        receipt_ttl: args.receipt_ttl,
+        record_ttl: args.record_ttl,
     };
     operator::raise_open_file_limit();
     let service =
@@ -55,6 +56,11 @@ pub async fn run(mut args: Args, global: &Global) -> anyhow::Result<()> {
     let work = async |cluster, ready| {
         let collector = Collector::new(cluster, settings.clone()).await?;
         require_installation(&collector)?;
+        if let Err(failure) = store_flags(&collector.cluster, &settings.flags).await {
+            tracing::warn!(
+                "cannot store --protect-namespace and --exclude-kind, so commands need them as flags: {failure}"
+            );
+        }
         controller::run(collector, sweep, metrics.clone(), ready).await
     };
     service.run(work).await

@@ -116,7 +116,7 @@ pub fn title(path: &Path) -> String {
 }
 
 /// Reads one byte past the limit at most, and on another thread, so that Ctrl-C ends a wait for a pipe.
-async fn load(path: &Path) -> anyhow::Result<Vec<u8>> {
+pub async fn load(path: &Path) -> anyhow::Result<Vec<u8>> {
     let owned = path.to_owned();
     let read = tokio::task::spawn_blocking(move || {
         let source: Box<dyn Read> =

@@ -72,6 +72,12 @@ pub fn warn(text: impl AsRef<str>) {
     let _ = writeln!(std::io::stderr(), "warning: {}", printable(text.as_ref()));
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Output {
+    Text,
+    Json,
+}
+
 #[derive(clap::Args)]
 pub struct Consent {
     /// Go ahead without asking
@@ -83,6 +89,10 @@ pub struct Consent {
 }
 
 impl Consent {
+    pub fn will_ask(&self) -> bool {
+        !self.yes && !self.dry_run
+    }
+
     /// Whether to carry out the plan that has just been shown.
     pub async fn is_given(&self, question: &str) -> anyhow::Result<bool> {
         if self.dry_run {

@@ -1,16 +1,14 @@
 //! The flags that several of the collector's commands share.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use crate::cluster::{Cluster, record_kind};
+use crate::api::SafeguardSpec;
+use crate::cluster::{Cluster, policy_kind, record_kind, safeguard_kind};
 use crate::collect::{Collector, Limits, Settings};
-use crate::model::Exclusions;
-use crate::plan::{Policies, Protection};
 
-/// Where dependents are looked for. Give the commands what `tether run` has.
+/// What is left alone, beside all that the cluster's Safeguards say.
 #[derive(clap::Args, Default)]
 pub struct Scope {
     /// A kind to leave alone, as kubectl names it, or a glob such as '*.example.com'; repeatable
@@ -46,9 +44,9 @@ pub struct Grace {
 
 impl Scope {
     pub fn settings(&self, limits: Limits) -> Settings {
+        let (exclude_kinds, protect_namespaces) = (self.exclude_kind.clone(), self.protect_namespace.clone());
         Settings {
-            exclusions: Exclusions(self.exclude_kind.clone()),
-            protection: Arc::new(Protection::new(&self.protect_namespace)),
+            flags: SafeguardSpec { exclude_kinds, protect_namespaces, ..Default::default() },
             limits,
             outcomes: Default::default(),
         }
@@ -57,32 +55,26 @@ impl Scope {
     /// A collector for a command that only reads, and what it could not read of kube-tether's own kinds.
     pub async fn reader(&self, global: &super::Global) -> anyhow::Result<(Collector, Vec<(String, String)>)> {
         let collector = Collector::new(global.connect().await?, self.settings(Limits::DEFAULT)).await?;
-        let policies = collector.cluster.policies().await;
-        collector.policies.send_replace(Arc::new(Policies::new(policies.iter().flatten())));
-        let unread = policies.err().map(|failure| (crate::cluster::policy_kind().id.to_string(), failure.to_string()));
-        Ok((collector, unread.into_iter().collect()))
+        let (policies, safeguards) = futures::join!(collector.read_policies(), collector.read_safeguards());
+        let failures = [(policy_kind(), policies.err()), (safeguard_kind(), safeguards.err())];
+        let unread =
+            failures.into_iter().filter_map(|(kind, failure)| Some((kind.id.to_string(), failure?.to_string())));
+        Ok((collector, unread.collect()))
     }
 
-    /// A collector for one command, which knows the policies as they are now.
+    /// A collector for one command, which knows the policies and the Safeguards as they are now.
     pub async fn collector(&self, cluster: Cluster, limits: Limits) -> anyhow::Result<Collector> {
         let collector = Collector::new(cluster, self.settings(limits)).await?;
-        let policies = collector.cluster.policies().await.context("cannot list the CleanupPolicies")?;
-        collector.policies.send_replace(Arc::new(Policies::new(&policies)));
+        let (policies, safeguards) = futures::join!(collector.read_policies(), collector.read_safeguards());
+        policies.context("cannot list the CleanupPolicies")?;
+        safeguards.context("cannot list the Safeguards, which say what must be left alone")?;
         Ok(collector)
-    }
-}
-
-/// Runs `work`, which takes surveys, beside the rounds that answer them.
-pub async fn serving<T>(collector: &Collector, work: impl Future<Output = T>) -> T {
-    tokio::select! {
-        result = Box::pin(work) => result,
-        never = collector.serve() => match never {},
     }
 }
 
 pub fn require_installation(collector: &Collector) -> anyhow::Result<()> {
     let catalog = collector.catalog();
-    if [record_kind(), crate::cluster::policy_kind()].iter().any(|kind| catalog.get(&kind.id).is_none()) {
+    if [record_kind(), policy_kind()].iter().any(|kind| catalog.get(&kind.id).is_none()) {
         bail!("kube-tether's CRDs are not installed; run `tether manifests | kubectl apply -f -`");
     }
     Ok(())

@@ -9,27 +9,39 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// other owner.
 const LOAN: Duration = Duration::from_secs(1);
 
-pub struct ConcurrencyLimit(Arc<Semaphore>);
+/// With those that have lost their slot, at most this many times the limit are in flight.
+const WITH_SLOW_ONES: usize = 8;
 
-pub struct Slot(Option<OwnedSemaphorePermit>);
+pub struct ConcurrencyLimit {
+    prompt: Arc<Semaphore>,
+    all: Arc<Semaphore>,
+}
+
+pub struct Slot {
+    prompt: Option<OwnedSemaphorePermit>,
+    _in_flight: Option<OwnedSemaphorePermit>,
+}
 
 impl ConcurrencyLimit {
     pub fn new(count: usize) -> Self {
-        Self(Arc::new(Semaphore::new(count)))
+        Self { prompt: Semaphore::new(count).into(), all: Semaphore::new(count * WITH_SLOW_ONES).into() }
     }
 
     pub async fn acquire(&self) -> Slot {
-        Slot(self.0.clone().acquire_owned().await.ok())
+        let in_flight = self.all.clone().acquire_owned().await.ok();
+        Slot { prompt: self.prompt.clone().acquire_owned().await.ok(), _in_flight: in_flight }
     }
 }
 
 impl Slot {
-    pub async fn during<T>(self, request: impl Future<Output = T>) -> T {
+    pub async fn during<T>(mut self, request: impl Future<Output = T>) -> T {
         let mut request = Box::pin(request);
         if let Ok(answer) = tokio::time::timeout(LOAN, &mut request).await {
             return answer;
         }
-        drop(self.0);
-        request.await
+        self.prompt = None;
+        let answer = request.await;
+        drop(self);
+        answer
     }
 }

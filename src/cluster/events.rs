@@ -1,10 +1,10 @@
 //! Warning Events.
 
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Call, Cluster, Failure};
-use crate::api::OwnerName;
+use crate::api::{BLOCKERS_SHOWN, OwnerName};
 use crate::model::text::clip;
 use crate::model::{Kind, names};
 
@@ -17,7 +17,24 @@ impl Cluster {
         self.warn_from(("collector", "Collect"), uid, regarding, reason, note).await;
     }
 
-    /// The same, from another controller and about another action.
+    /// The last few Warnings that kube-tether has put on the object with `uid` in `namespace`, oldest first.
+    pub async fn warnings(&self, uid: &str, namespace: &str) -> Result<Vec<String>, Failure> {
+        let kind = Kind::known("v1", "Event", "events", true);
+        let call = Call::collection(&kind, if namespace.is_empty() { "default" } else { namespace });
+        let list: Value = self.json(&call.query("fieldSelector", &format!("involvedObject.uid={uid}"))).await?;
+        let text = |event: &Value, field: &str| event[field].as_str().unwrap_or_default().to_owned();
+        let ours = list["items"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|e| text(e, "reportingComponent").starts_with(names::GROUP));
+        let mut lines: Vec<_> =
+            ours.map(|e| (text(e, "eventTime"), format!("{}: {}", text(e, "reason"), text(e, "message")))).collect();
+        lines.sort();
+        Ok(lines.drain(lines.len().saturating_sub(BLOCKERS_SHOWN)..).map(|(_, line)| line).collect())
+    }
+
+    /// The same as `warn`, from another controller and about another action.
     pub async fn warn_from(&self, source: (&str, &str), uid: &str, regarding: &OwnerName, reason: &str, note: &str) {
         let (controller, action) = source;
         let kind = Kind::known("events.k8s.io/v1", "Event", "events", true);

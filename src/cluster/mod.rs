@@ -18,6 +18,7 @@ mod pool;
 mod proxy;
 mod records;
 mod session;
+mod versions;
 mod watch;
 mod wire;
 
@@ -27,7 +28,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 pub use call::Call;
-pub use concurrency::ConcurrencyLimit;
+pub use concurrency::{ConcurrencyLimit, Slot};
 pub use config::Connection;
 use credentials::Credentials;
 pub use failure::Failure;
@@ -35,7 +36,7 @@ use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 pub use instances::{InstanceMeta, instance_kind, secret_kind, template_kind};
 use kube::client::Body;
 pub use objects::{Deletion, Precondition, Propagation};
-pub use records::{policy_kind, record_kind};
+pub use records::{policy_kind, record_kind, safeguard_kind};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 pub use watch::{Backoff, Change};
@@ -52,6 +53,7 @@ pub struct Cluster {
     fence: Option<Arc<Fence>>,
     impersonation: Arc<[(HeaderName, HeaderValue)]>,
     waits_when_throttled: bool,
+    versions: Arc<versions::Versions>,
 }
 
 impl Cluster {
@@ -63,6 +65,7 @@ impl Cluster {
             fence: None,
             impersonation: Arc::new([]),
             waits_when_throttled: true,
+            versions: Arc::default(),
         })
     }
 

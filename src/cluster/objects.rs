@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::wire::{Decode, parse};
+use super::wire::{AnyChange, Decode, parse};
 use super::{Call, Cluster, Failure};
 use crate::model::{Kind, Object, Origin};
 
@@ -75,7 +75,14 @@ impl Cluster {
 
     /// Like `read`, for what lists deliver.
     pub async fn get<T: Decode>(&self, kind: &Arc<Kind>, namespace: &str, name: &str) -> Result<Option<T>, Failure> {
-        found(self.decoded(kind, Call::object(kind, namespace, name)).await, name)
+        let get = async |kind: Arc<Kind>| self.decoded(&kind, Call::object(&kind, namespace, name)).await;
+        let mut result = Err(Failure::Fenced);
+        for version in self.versions.to_try(kind) {
+            if self.versions.settles(&version, get(version.clone()).await, &mut result) {
+                break;
+            }
+        }
+        found(result, name)
     }
 
     /// The present state of `object`, or `None` if it is gone, even if another has its name now.
@@ -112,13 +119,23 @@ impl Cluster {
     ) -> Result<String, Failure> {
         // A dead aggregated API may hang rather than refuse.
         let deadline = Duration::from_secs(if kind.origin == Origin::Aggregated { 10 } else { 65 });
-        let first = selecting(kind, namespace, selector)
-            .query("limit", if T::HAS_ITEMS { PAGE } else { "1" })
-            .accept(T::LIST)
-            .within(deadline);
+        let first = |kind: &Kind| {
+            selecting(kind, namespace, selector)
+                .query("limit", if T::HAS_ITEMS { PAGE } else { "1" })
+                .accept(T::LIST)
+                .within(deadline)
+        };
+        let mut result = Err(Failure::Fenced);
+        for version in self.versions.to_try(kind) {
+            let page = self.bytes(&first(&version).within(first_page.unwrap_or(deadline))).await;
+            if self.versions.settles(&version, page.map(|body| (version.clone(), body)), &mut result) {
+                break;
+            }
+        }
+        let (kind, mut body) = result?;
+        let (first, kind) = (first(&kind), &kind);
         // A list that has begun is worth waiting for.
         let patient = Self { waits_when_throttled: true, ..self.clone() };
-        let mut body = self.bytes(&first.clone().within(first_page.unwrap_or(deadline))).await?;
         loop {
             let page: Page = parse(&body)?;
             for item in page.items.unwrap_or_default() {
@@ -138,18 +155,34 @@ impl Cluster {
         Ok(all)
     }
 
-    /// The names of all objects of `kind` in `namespace`, if they can be listed and fit into one page.
-    pub async fn names_if_few(&self, kind: &Kind, namespace: &str) -> Option<HashSet<Box<str>>> {
-        let call = Call::collection(kind, namespace).query("limit", PAGE).accept(Object::LIST);
-        let (kind, body) = (Arc::new(kind.clone()), self.bytes(&call).await.ok()?);
+    /// The objects of `kind` in `namespace`, if they can be listed and fit into one page.
+    pub async fn list_if_few(&self, kind: &Arc<Kind>, namespace: &str, selector: Option<&str>) -> Option<Vec<Object>> {
+        let call = selecting(kind, namespace, selector).query("limit", PAGE).accept(Object::LIST);
+        let body = self.bytes(&call.within(Duration::from_secs(10))).await.ok()?;
         let page = parse::<Page>(&body).ok().filter(|page| page.metadata.r#continue.is_empty())?;
-        page.items.iter().flatten().map(|item| Some(Object::decode(&kind, item.get()).ok()??.name)).collect()
+        page.items
+            .iter()
+            .flatten()
+            .filter_map(|item| Object::decode(kind, item.get()).transpose())
+            .map(Result::ok)
+            .collect()
+    }
+
+    /// The same, for their names.
+    pub async fn names_if_few(&self, kind: &Kind, namespace: &str) -> Option<HashSet<Box<str>>> {
+        Some(
+            self.list_if_few(&Arc::new(kind.clone()), namespace, None)
+                .await?
+                .into_iter()
+                .map(|object| object.name)
+                .collect(),
+        )
     }
 
     /// Finds out whether `kind` can be listed, at the cost of one object.
     pub async fn probe(&self, kind: &Kind) -> Result<(), Failure> {
-        let call = Call::collection(kind, "").query("limit", "1").accept(Object::LIST);
-        self.json::<IgnoredAny>(&call.within(Duration::from_secs(10))).await.map(drop)
+        let deadline = Some(Duration::from_secs(10));
+        self.list_within(deadline, &Arc::new(kind.clone()), "", None, |_: AnyChange| {}).await.map(drop)
     }
 
     pub async fn delete(

@@ -2,12 +2,18 @@
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
-use super::wire::Decode;
+use super::wire::{Decode, parse};
 use super::{Call, Cluster, Failure};
-use crate::api::{CleanupPolicy, CleanupPolicyStatus, OwnerName, Record, Tether, TetherStatus};
+use crate::api::{
+    CleanupPolicy, CleanupPolicyStatus, Failed, OwnerName, Reason, Record, Safeguard, SafeguardSpec, TetherSpec,
+    TetherStatus,
+};
+use crate::model::text::hex;
 use crate::model::{Kind, Origin, names};
 
 pub(super) fn own_kind(kind: &str, plural: &str, namespaced: bool) -> Arc<Kind> {
@@ -20,6 +26,26 @@ pub fn record_kind() -> Arc<Kind> {
 
 pub fn policy_kind() -> Arc<Kind> {
     own_kind("CleanupPolicy", "cleanuppolicies", false)
+}
+
+pub fn safeguard_kind() -> Arc<Kind> {
+    own_kind("Safeguard", "safeguards", false)
+}
+
+impl From<&Failure> for Failed {
+    fn from(failure: &Failure) -> Self {
+        let reason = match failure {
+            Failure::Forbidden(_) => Reason::Forbidden,
+            Failure::Denied(_) => Reason::Denied,
+            _ => Reason::Unavailable,
+        };
+        Self { reason, answer: failure.to_string() }
+    }
+}
+
+/// A REF may be too long for a label, and has characters that none may have.
+fn digest(owner: &OwnerName) -> String {
+    hex(&Sha256::digest(owner.reference())[..16])
 }
 
 /// One resource that does not parse must not hide the others.
@@ -38,9 +64,41 @@ impl Decode for CleanupPolicy {
     }
 }
 
+/// A Safeguard that cannot be understood must not pass for none.
+impl Decode for Safeguard {
+    fn decode(_: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure> {
+        let mut whole: Value = parse(json.as_bytes())?;
+        let spec = whole.get_mut("spec").map_or_else(|| json!({}), Value::take);
+        let spec = serde_json::from_value(spec)
+            .map_err(|error| Failure::Unavailable(format!("a Safeguard is not valid: {error}")))?;
+        let mut safeguard = Self::new(whole["metadata"]["name"].as_str().unwrap_or_default(), spec);
+        safeguard.metadata.resource_version = whole["metadata"]["resourceVersion"].as_str().map(str::to_owned);
+        Ok(Some(safeguard))
+    }
+}
+
+#[derive(Deserialize)]
+struct StoredRecord {
+    metadata: kube::core::ObjectMeta,
+    spec: TetherSpec,
+    status: Option<Value>,
+}
+
 impl Decode for Record {
     fn decode(kind: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure> {
-        Ok(lenient::<Tether>(kind, json).map(Self::from))
+        let Some(StoredRecord { metadata, spec, status }) = lenient(kind, json) else { return Ok(None) };
+        let status = status.map_or_else(|| Some(TetherStatus::default()), |status| serde_json::from_value(status).ok());
+        let released_at = metadata.annotations.as_ref().and_then(|all| all.get(names::RELEASED_AT));
+        Ok(Some(Self {
+            owner_uid: metadata.name.unwrap_or_default().into(),
+            owner: spec.owner,
+            uid: metadata.uid.unwrap_or_default(),
+            resource_version: metadata.resource_version.unwrap_or_default(),
+            created: metadata.creation_timestamp.map(|time| time.0).unwrap_or_default(),
+            released_at: released_at.map(|time| time.parse().unwrap_or(jiff::Timestamp::MAX)),
+            is_understood: status.is_some(),
+            status: status.unwrap_or_default(),
+        }))
     }
 }
 
@@ -53,6 +111,50 @@ impl Cluster {
         match self.get(&record_kind(), "", owner_uid).await {
             Err(Failure::NotServed(_)) if !self.is_installed().await? => Ok(None),
             result => result,
+        }
+    }
+
+    /// The records of the owners that have had this name. One that a release without names wrote is not among them.
+    pub async fn namesakes(&self, owner: &OwnerName) -> Result<Vec<Record>, Failure> {
+        let (selector, mut records) = (format!("{}={}", names::NAME_DIGEST, digest(owner)), Vec::new());
+        let keep = |record: Record| records.extend(Some(record).filter(|record| record.owner.is(owner)));
+        self.list(&record_kind(), "", Some(&selector), keep).await?;
+        Ok(records)
+    }
+
+    /// Makes the record one of its `namesakes`, and notes when its owner was released if that is given.
+    pub async fn mark_record(&self, record: &Record, released_at: Option<jiff::Timestamp>) -> Result<Record, Failure> {
+        let mut metadata = json!({"uid": record.uid, "labels": {names::NAME_DIGEST: digest(&record.owner)}});
+        if let Some(time) = released_at {
+            metadata["annotations"] = json!({names::RELEASED_AT: time});
+        }
+        let call = Call::object(&record_kind(), "", &record.owner_uid).merge_patch(&json!({"metadata": metadata}));
+        self.decoded(&record_kind(), call).await
+    }
+
+    /// Changes the Safeguard of this name, or creates it, trying again for as long as others are first.
+    pub async fn edit_safeguard(&self, name: &str, change: impl Fn(&mut SafeguardSpec)) -> Result<(), Failure> {
+        let kind = safeguard_kind();
+        loop {
+            let before: Option<Safeguard> = self.get(&kind, "", name).await?;
+            let old = before.as_ref().map(|before| before.spec.clone()).unwrap_or_default();
+            let mut spec = old.clone();
+            change(&mut spec);
+            let call = match before {
+                _ if spec == old => return Ok(()),
+                Some(before) => {
+                    // A field that is left out of a merge patch would stay.
+                    let mut patch =
+                        json!({"metadata": {"resourceVersion": before.metadata.resource_version}, "spec": spec});
+                    json!(old).as_object().into_iter().flatten().for_each(|(field, _)| _ = &mut patch["spec"][field]);
+                    Call::object(&kind, "", name).merge_patch(&patch)
+                }
+                None => Call::collection(&kind, "").post(&json!(Safeguard::new(name, spec))),
+            };
+            match self.json::<IgnoredAny>(&call).await {
+                Err(Failure::Conflict(_) | Failure::AlreadyExists(_)) => {}
+                result => return result.map(drop),
+            }
         }
     }
 
@@ -74,7 +176,7 @@ impl Cluster {
         let body = json!({
             "apiVersion": names::API_VERSION,
             "kind": kind.id.kind,
-            "metadata": {"name": owner_uid},
+            "metadata": {"name": owner_uid, "labels": {names::NAME_DIGEST: digest(owner)}},
             "spec": {"owner": owner},
         });
         match self.decoded(&kind, Call::collection(&kind, "").post(&body)).await {
@@ -105,6 +207,12 @@ impl Cluster {
             if status == record.status {
                 return Ok(record);
             }
+            if !record.is_understood {
+                return Err(Failure::Denied(
+                    "a later release of kube-tether wrote the record; use that release".into(),
+                ));
+            }
+            status.blockers.retain(|blocker| blocker.reason != Reason::Other);
             match self.write_record(&record, &status).await {
                 Err(Failure::Conflict(message)) => {
                     let now = self.record(&record.owner_uid).await?;

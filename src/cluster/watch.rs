@@ -102,6 +102,7 @@ impl Cluster {
             };
             after_list.reset();
             sink(Change::Listed);
+            let kind = &self.versions.to_try(kind).swap_remove(0);
             loop {
                 let (began, from) = (Instant::now(), version.clone());
                 let ended = self.watch(kind, namespace, selector, &mut version, &mut sink).await;

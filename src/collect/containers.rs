@@ -1,130 +1,172 @@
 //! Looks into a Namespace or a CRD, with live lists, just before it is deleted.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::StreamExt;
+use serde_json::Value;
 
-use super::{Collector, Obstacle};
-use crate::api::Reason;
-use crate::model::{Catalog, Object};
-use crate::plan::{Role, Rules, Standings};
+use super::Collector;
+use super::rounds::{Filter, Query, Target};
+use crate::api::Blocker;
+use crate::model::text::clip;
+use crate::model::{Catalog, GroupKind, Kind, Kinds, Object, Uid};
+use crate::plan::{Doubt, Facts, Hold, Judge, Rules, needs_a_look};
 
-/// Why a container cannot be deleted now.
-#[derive(Clone)]
-pub struct Hold {
-    pub obstacle: Obstacle,
-    /// The object inside that must stay, if that is the reason.
-    pub content: Option<Arc<Object>>,
-}
+/// How long a look into a container is good for.
+pub(super) const LOOK: Duration = Duration::from_secs(1);
 
-impl From<Obstacle> for Hold {
-    fn from(obstacle: Obstacle) -> Self {
-        Self { obstacle, content: None }
-    }
-}
-
-impl Hold {
-    pub(super) fn may_be_a_hiccup(&self) -> bool {
-        matches!(self.obstacle.reason, Reason::Unavailable)
-    }
-
-    fn by(content: &Arc<Object>, container: &Object, why: &str) -> Self {
-        Self { obstacle: Obstacle::in_use(container, &content.reference(), why), content: Some(content.clone()) }
-    }
+/// Picks the contents that may have to stay, without a look-up.
+fn may_hold(rules: &Arc<Rules>, container: &Arc<Object>) -> Filter {
+    let (rules, container, facts) = (rules.clone(), container.clone(), Facts::default());
+    Arc::new(move |content| Judge::new(&rules, &facts, &[]).holds(&container, content, false) != Ok(None))
 }
 
 impl Collector {
-    /// Checks that `object` takes nothing with it that must stay. `namespaces` are those that go with the same owner.
+    /// Checks that `container` takes nothing with it that must stay. `namespaces` are those that go with the same owner.
+    /// What it was `held_by` the last time is cheaper to ask about than all that is in it.
     pub async fn check_contents(
         &self,
-        rules: &Rules,
-        object: &Object,
-        namespaces: &HashMap<Box<str>, Arc<Object>>,
+        rules: &Arc<Rules>,
+        container: &Arc<Object>,
+        namespaces: &[Arc<Object>],
+        held_by: Option<&Hold>,
     ) -> Result<(), Hold> {
-        if !needs_a_look(object) {
+        if !needs_a_look(container) {
             return Ok(());
         }
-        let catalog = self.rediscover().await.map_err(|failure| Obstacle::no_server(&failure))?;
-        if object.kind.is_namespace() {
-            self.check_namespace(rules, object, &catalog).await
+        if let Some(content) = held_by.and_then(|hold| hold.content.as_ref())
+            && let Ok(Some(now)) = self.cluster.refresh(content).await
+        {
+            self.first_that_holds(rules, container, &[now.into()], &|_| true).await?;
+        }
+        if container.kind.is_namespace() {
+            self.check_namespace(rules, container).await
         } else {
-            self.check_crd(rules, object, namespaces, &catalog).await
+            self.check_crd(rules, container, namespaces).await
         }
     }
 
-    /// Whether what held `container` the last time still does, which is cheaper to ask than what is in it.
-    pub(super) async fn still_holds(&self, rules: &Rules, container: &Object, hold: &Hold) -> bool {
-        let Some(content) = hold.content.as_ref().filter(|_| needs_a_look(container)) else { return false };
-        let Ok(Some(now)) = self.cluster.refresh(content).await else { return false };
-        self.first_that_stays(rules, container, vec![now]).await.is_err()
-    }
-
-    async fn first_that_stays(&self, rules: &Rules, container: &Object, contents: Vec<Object>) -> Result<(), Hold> {
-        let contents: Vec<Arc<Object>> = contents.into_iter().map(Arc::new).collect();
-        let mut standings = Standings::new();
-        self.look_up_other_owners(rules, &contents, &mut standings).await;
-        let hold = |content| Some(Hold::by(content, container, &rules.must_stay(content, &standings)?));
-        contents.iter().find_map(hold).map_or(Ok(()), Err)
-    }
-
-    async fn check_namespace(&self, rules: &Rules, namespace: &Object, catalog: &Catalog) -> Result<(), Hold> {
-        let kinds = self.settings.exclusions.scope(catalog);
-        let unknown = Standings::new();
-        let may_stay =
-            |content: &Object| content.namespace == namespace.name && rules.must_stay(content, &unknown).is_some();
-        let namespaced = kinds.iter().filter(|kind| kind.namespaced);
-        let lists: Vec<_> = namespaced.map(|kind| self.list_wanted(kind, &namespace.name, None, may_stay)).collect();
-        let mut lists = futures::stream::iter(lists).buffered(4);
-        let mut contents = Vec::new();
-        while let Some(result) = lists.next().await {
-            match result {
-                Ok(objects) => contents.extend(objects),
-                Err(trouble) if trouble.lasting => {}
-                Err(trouble) => return Err(Obstacle::unreadable("list", &trouble.kind, &trouble.failure).into()),
-            }
-        }
-        self.first_that_stays(rules, namespace, contents).await
-    }
-
-    async fn check_crd(
+    async fn first_that_holds(
         &self,
         rules: &Rules,
-        crd: &Object,
-        namespaces: &HashMap<Box<str>, Arc<Object>>,
-        catalog: &Catalog,
+        container: &Object,
+        contents: &[Arc<Object>],
+        namespace_goes: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<(), Hold> {
-        let Some(kind) = catalog.kinds.iter().find(|kind| *kind.resource() == *crd.name) else {
-            // A CRD that was never established has no instances.
-            if !catalog.unserved.contains_key(&*crd.name) {
+        let mut facts = Facts::default();
+        loop {
+            let mut questions = Vec::new();
+            {
+                let judge = Judge::new(rules, &facts, contents);
+                for content in contents {
+                    let why = match judge.holds(container, content, namespace_goes(&content.namespace)) {
+                        Ok(None) => continue,
+                        Ok(Some(why)) | Err(Doubt::Unreadable(why)) => why,
+                        Err(Doubt::Unasked(question)) => {
+                            questions.push((*question, content.clone()));
+                            continue;
+                        }
+                    };
+                    let blocker = Blocker::in_use(container, &content.reference(), &why);
+                    return Err(Hold { blocker, content: Some(content.clone()) });
+                }
+            }
+            if questions.is_empty() {
                 return Ok(());
             }
-            return Err(Obstacle::in_use(crd, "instances that cannot be seen", "it serves no version").into());
-        };
-        let unknown = Standings::new();
-        let matters = |instance: &Object| rules.holds_crd(instance, &unknown, false).is_some();
-        let instances = self.list_wanted(kind, "", None, matters).await;
-        let instances = instances.map_err(|trouble| Obstacle::unreadable("list", kind, &trouble.failure))?;
-        let mut goes: HashMap<&str, bool> = HashMap::new();
-        let strangers = instances.iter().filter(|i| matches!(rules.role(i, &unknown), Role::Unrelated | Role::Copy(_)));
-        for instance in strangers {
-            if !goes.contains_key(&*instance.namespace) {
-                let is_free = match namespaces.get(&instance.namespace) {
-                    Some(namespace) => {
-                        !needs_a_look(namespace) || self.check_namespace(rules, namespace, catalog).await.is_ok()
-                    }
-                    None => false,
-                };
-                goes.insert(&instance.namespace, is_free);
+            facts.learn(Box::pin(self.answer(questions)).await);
+        }
+    }
+
+    async fn check_namespace(&self, rules: &Arc<Rules>, namespace: &Arc<Object>) -> Result<(), Hold> {
+        let stale = self.look_into(rules, namespace, Kinds::all()).await?;
+        // One slow kind must not leave the look at all the others out of date.
+        if !stale.is_empty() {
+            self.look_into(rules, namespace, Kinds::Only(stale)).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the kinds whose list is too old by now.
+    async fn look_into(
+        &self,
+        rules: &Arc<Rules>,
+        namespace: &Arc<Object>,
+        kinds: Kinds,
+    ) -> Result<BTreeSet<GroupKind>, Hold> {
+        let target =
+            Target::Within { namespace: namespace.name.clone(), selector: None, wanted: may_hold(rules, namespace) };
+        let round =
+            self.round(Query::new(kinds, vec![target])).await.map_err(|failure| Blocker::no_server(&failure))?;
+        self.first_that_holds(rules, namespace, &round.objects, &|_| true).await?;
+        let unreadable =
+            round.troubles.first().map(|trouble| trouble.blocker()).or_else(|| self.hidden(&round.view.catalog));
+        if let Some(unreadable) = unreadable {
+            return Err(Blocker::unchecked(namespace, &unreadable).into());
+        }
+        Ok(round.view.listed.iter().filter(|(_, at)| at.elapsed() >= LOOK).map(|(kind, _)| kind.id.clone()).collect())
+    }
+
+    /// Tells of an API group whose server is down. Kubernetes does not delete the objects of a CRD that serves no version
+    /// with their Namespace, so those are no matter here.
+    fn hidden(&self, catalog: &Catalog) -> Option<Blocker> {
+        let group = self.exclusions().hidden(catalog).into_iter().find(|name| name.starts_with("*."))?;
+        let message = format!("The API server of {group} does not answer; see `kubectl get apiservices`.");
+        Some(Blocker::new(crate::api::Reason::Unavailable, group, message))
+    }
+
+    async fn check_crd(&self, rules: &Arc<Rules>, crd: &Arc<Object>, namespaces: &[Arc<Object>]) -> Result<(), Hold> {
+        let catalog = self.rediscover().await.map_err(|failure| Blocker::no_server(&failure))?;
+        let Some(kind) = catalog.kinds.iter().find(|kind| *kind.resource() == *crd.name) else {
+            let is_hidden = crd.name.split_once('.').is_some_and(|(_, group)| catalog.stale_groups.contains(group));
+            // A CRD that was never established has no instances.
+            if !is_hidden && !catalog.unserved.contains_key(&*crd.name) {
+                return Ok(());
             }
-            if goes.get(&*instance.namespace) != Some(&true) {
-                return Err(Hold::by(&Arc::new(instance.clone()), crd, "not a dependent of this owner"));
+            return Err(Blocker::in_use(crd, "instances that cannot be seen", "it serves no version").into());
+        };
+        let mut instances = self.instances(rules, crd, kind).await?;
+        let mut going: Vec<&str> = Vec::new();
+        for namespace in namespaces {
+            let matters = instances.iter().any(|instance| instance.namespace == namespace.name);
+            if matters && (!needs_a_look(namespace) || self.check_namespace(rules, namespace).await.is_ok()) {
+                going.push(&namespace.name);
             }
         }
-        self.first_that_stays(rules, crd, instances).await
+        if !going.is_empty() {
+            instances = self.instances(rules, crd, kind).await?;
+        }
+        self.first_that_holds(rules, crd, &instances, &|namespace| going.contains(&namespace)).await
     }
-}
 
-fn needs_a_look(object: &Object) -> bool {
-    object.kind.is_container() && !object.marks.delete_contents && !object.is_terminating()
+    async fn instances(
+        &self,
+        rules: &Arc<Rules>,
+        crd: &Arc<Object>,
+        kind: &Arc<Kind>,
+    ) -> Result<Vec<Arc<Object>>, Blocker> {
+        let may_hold = may_hold(rules, crd);
+        let pick = |object: Object| Vec::from_iter(may_hold(&object).then(|| Arc::new(object)));
+        self.list_kind(kind, "", None, pick).await.map_err(|trouble| Blocker::unchecked(crd, &trouble.blocker()))
+    }
+
+    /// What each terminating Namespace or CRD says is wrong.
+    pub(super) async fn conditions(&self, containers: &[Arc<Object>]) -> HashMap<Uid, Vec<String>> {
+        let mut all = HashMap::new();
+        for container in containers {
+            let Ok(Some(whole)) = self.cluster.read::<Value>(&container.kind, "", &container.name).await else {
+                continue;
+            };
+            let is_trouble = |c: &&Value| {
+                c["status"] == "True" && (container.kind.is_namespace() || c["reason"] == "InstanceDeletionFailed")
+            };
+            let troubles = whole["status"]["conditions"].as_array().into_iter().flatten().filter(is_trouble);
+            all.insert(
+                container.uid.clone(),
+                troubles.filter_map(|c| Some(clip(c["message"].as_str()?, 300))).collect(),
+            );
+        }
+        all
+    }
 }

@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use dashmap::DashMap;
@@ -14,6 +15,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, MissedTickBehavior, interval};
 use tracing::{info, warn};
 
+use crate::api::Blocker;
 use crate::cluster::{Cluster, Failure};
 use crate::model::{Catalog, GroupKind, Kind, Object, Origin, names};
 
@@ -25,6 +27,10 @@ pub struct Trouble {
 }
 
 impl Trouble {
+    pub fn blocker(&self) -> Blocker {
+        Blocker::unreadable("list", &self.kind, &self.failure)
+    }
+
     fn is_hopeless(&self) -> bool {
         self.lasting && !matches!(self.failure, Failure::Forbidden(_))
     }
@@ -46,6 +52,8 @@ pub struct Health {
     took: DashMap<GroupKind, Duration>,
     /// Changes when a kind can be read again.
     pub recoveries: watch::Sender<()>,
+    /// Whether `probe` runs. Without it, as in a command, the lists themselves have to try again.
+    is_probed: AtomicBool,
 }
 
 /// How many failures in a row, over how long, make a failure lasting.
@@ -112,7 +120,9 @@ impl Health {
 
     /// The reason not to even try `kind`. A refusal comes at once, but a dead webhook or API would hold everyone up.
     pub fn hopeless(&self, kind: &Kind) -> Option<Trouble> {
-        Some(self.streaks.get(&kind.id)?.trouble.clone()).filter(Trouble::is_hopeless)
+        let streak = self.streaks.get(&kind.id)?;
+        let is_current = self.is_probed.load(Ordering::Relaxed) || streak.last.elapsed() < Duration::from_secs(12);
+        (is_current && streak.trouble.is_hopeless()).then(|| streak.trouble.clone())
     }
 
     pub fn lasting(&self) -> HashMap<GroupKind, Trouble> {
@@ -127,6 +137,7 @@ impl Health {
 
     /// Tries the failing kinds again, less often the longer they have failed.
     pub(super) async fn probe(&self, cluster: &Cluster) -> Infallible {
+        self.is_probed.store(true, Ordering::Relaxed);
         let cluster = cluster.impatient();
         let is_due =
             |streak: &Streak| streak.last.elapsed() >= (streak.began.elapsed() / 4).min(Duration::from_secs(12));

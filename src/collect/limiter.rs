@@ -1,11 +1,16 @@
 //! One limit on the rate and the concurrency of deletes, which owners share in turns.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use governor::{DefaultDirectRateLimiter, Quota};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::cluster::ConcurrencyLimit;
+use crate::cluster::{ConcurrencyLimit, Slot};
+
+/// How many writes an owner may begin in one turn. They share the reads that permit them.
+const WRITES_IN_A_TURN: usize = 8;
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -22,12 +27,29 @@ pub struct Limiter {
     rate: Option<DefaultDirectRateLimiter>,
     slots: ConcurrencyLimit,
     /// tokio's mutex is first come, first served.
-    queue: Mutex<()>,
+    queue: Arc<Mutex<()>>,
 }
 
 /// One owner's place in the queue. However many deletes it has ready, only one of them waits there.
 #[derive(Default)]
-pub struct Turn(Mutex<()>);
+pub struct Turn {
+    /// While it is this owner's turn, the head of the queue and how many writes have begun.
+    head: Mutex<Option<(OwnedMutexGuard<()>, usize)>>,
+    ready: AtomicUsize,
+}
+
+/// Counts a write as ready until it has a slot or is dropped. The last one to leave ends the turn.
+struct Ready<'a>(&'a Turn);
+
+impl Drop for Ready<'_> {
+    fn drop(&mut self) {
+        if self.0.ready.fetch_sub(1, Ordering::Relaxed) == 1
+            && let Ok(mut head) = self.0.head.try_lock()
+        {
+            *head = None;
+        }
+    }
+}
 
 impl Limiter {
     pub fn new(limits: Limits) -> Self {
@@ -36,23 +58,26 @@ impl Limiter {
         Self {
             rate: quota.map(DefaultDirectRateLimiter::direct),
             slots: ConcurrencyLimit::new(limits.concurrency),
-            queue: Mutex::new(()),
+            queue: Arc::default(),
         }
     }
 
-    pub async fn run<T>(&self, turn: &Turn, request: impl Future<Output = T>) -> T {
-        let slot = {
-            let _own = turn.0.lock().await;
-            let _first = self.queue.lock().await;
-            let slot = self.slots.acquire().await;
-            if let Some(rate) = &self.rate {
-                while let Err(wait) = rate.check() {
-                    tokio::time::sleep(wait.wait_time_from(governor::clock::Clock::now(rate.clock()))).await;
-                }
-            }
-            slot
+    pub async fn acquire(&self, turn: &Turn) -> Slot {
+        turn.ready.fetch_add(1, Ordering::Relaxed);
+        let _ready = Ready(turn);
+        let mut own = turn.head.lock().await;
+        let (head, begun) = match own.take() {
+            Some(held) => held,
+            None => (self.queue.clone().lock_owned().await, 0),
         };
-        slot.during(request).await
+        let slot = self.slots.acquire().await;
+        if let Some(rate) = &self.rate {
+            while let Err(wait) = rate.check() {
+                tokio::time::sleep(wait.wait_time_from(governor::clock::Clock::now(rate.clock()))).await;
+            }
+        }
+        *own = (begun + 1 < WRITES_IN_A_TURN).then_some((head, begun + 1));
+        slot
     }
 }
 
@@ -73,8 +98,8 @@ mod tests {
             tokio::task::yield_now().await;
             order.borrow_mut().push(owner);
         };
-        join_all(owners.map(|owner| limiter.run(&turns[owner], delete(owner)))).await;
+        join_all(owners.map(async |owner| limiter.acquire(&turns[owner]).await.during(delete(owner)).await)).await;
         let last_of_the_small = order.borrow().iter().rposition(|owner| *owner == 1).unwrap();
-        assert!(last_of_the_small < 8, "{order:?}");
+        assert!(last_of_the_small < 2 * WRITES_IN_A_TURN, "{order:?}");
     }
 }

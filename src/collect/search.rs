@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
+use jiff::Timestamp;
 
 use super::{Case, Collector, Scan};
 use crate::api::Record;
 use crate::cluster::{Failure, record_kind};
 use crate::model::{GroupKind, Kind, Object, OwnerLink, Uid, names};
-use crate::plan::OwnerStatus;
+use crate::plan::{OwnerStatus, Rules, Suspect, suspects};
 
 /// With more owners of one kind than this, one list of the kind is cheaper than a read of each.
 const READS_PER_KIND: usize = 20;
@@ -39,7 +40,7 @@ pub enum Reach {
 
 /// What has become of the owners that the objects of a scan name.
 pub struct Owners {
-    /// For each owner that was not found alive.
+    /// For each owner that was not found alive, and each live one that something names without being its dependent.
     pub cases: Vec<Case>,
     pub alive: BTreeSet<Uid>,
     pub named: BTreeSet<Uid>,
@@ -50,20 +51,16 @@ pub struct Owners {
 
 impl Collector {
     pub async fn find_cases(&self, scan: &mut Scan, inquiry: &Inquiry<'_>) -> Owners {
-        let labels = self.labels_to_search(inquiry.labels);
+        let links = self.links_to_search(inquiry.labels);
         // After the objects, so that the owner of each of them has had its chance of a record.
         let records = self.all_records().await.unwrap_or_else(|failure| {
             scan.unreadable.insert(record_kind().id.to_string(), failure.to_string());
             HashMap::new()
         });
 
-        let mut named: BTreeMap<(Uid, &str), Vec<Arc<Object>>> = BTreeMap::new();
-        for (object, label) in scan.objects.iter().flat_map(|object| labels.iter().map(move |label| (object, label))) {
-            if let Some(uid) = object.owner(label) {
-                named.entry((uid.into(), label)).or_default().push(object.clone());
-            }
-        }
-        let uids: BTreeSet<Uid> = named.keys().map(|(uid, _)| uid.clone()).collect();
+        let all: Vec<&Record> = records.values().collect();
+        let suspects = suspects(&scan.objects, &links, &all, &[]);
+        let uids: BTreeSet<Uid> = suspects.iter().filter_map(|suspect| Some(suspect.uid.clone()?.0)).collect();
         let missing = uids.iter().filter(|uid| scan.namespace_of(uid).is_none()).cloned().collect();
         let (owners, doubt) = self.find_owners(missing, &records, inquiry).await;
         let alive: BTreeSet<Uid> = uids.iter().filter(|uid| !owners.contains_key(*uid)).cloned().collect();
@@ -75,26 +72,64 @@ impl Collector {
             self.presumed_live.insert(uid.clone());
         }
 
-        let mut cases = Vec::new();
-        for ((uid, label), objects) in named {
-            let Some(owner) = owners.get(&uid).cloned() else { continue };
-            let record = records.get(&uid).cloned();
-            let mut rules = self.sweep_rules(label, &uid, record.as_ref(), inquiry.grace);
-            rules.add_labels(&labels);
-            cases.push(Case { plan: self.plan(&rules, &objects).await, rules, record, owner });
+        let policies = self.policies();
+        let names: Vec<_> =
+            suspects.iter().filter(|suspect| suspect.uid.is_none()).flat_map(|suspect| &suspect.name).collect();
+        let named = self.locate_names(&names).await;
+        let mut located = Vec::new();
+        for suspect in suspects {
+            let owner = match (&suspect.uid, suspect.record) {
+                (None, _) => suspect.name.as_ref().and_then(|name| named.get(&name.reference())).cloned(),
+                (Some((uid, _)), _) if owners.contains_key(uid) => owners.get(uid).cloned(),
+                (_, Some(record)) if suspect.matters_alive(&policies) => Some(self.locate(record).await),
+                _ => None,
+            };
+            located.extend(owner.map(|owner| (suspect, owner)));
         }
+        let cases = self.open_cases(located, inquiry.grace, |rules, _| rules.respecting(&links)).await;
         Owners { cases, alive, named: uids, records, doubt }
     }
 
+    /// A case for each suspect, given what became of its owner. `adjust` gets each one's rules before they are used.
+    pub async fn open_cases(
+        &self,
+        located: Vec<(Suspect<'_>, OwnerStatus)>,
+        grace: Duration,
+        adjust: impl Fn(Rules, Option<&Record>) -> Rules,
+    ) -> Vec<Case> {
+        let (policies, protection, now) = (self.policies(), self.protection(), Timestamp::now());
+        let mut ruled = Vec::new();
+        for (suspect, owner) in located {
+            let rules = suspect.rules(&owner, (grace, now), &policies, &protection);
+            ruled.extend(rules.map(|rules| (adjust(rules, suspect.record), suspect, owner)));
+        }
+        let inputs: Vec<_> = ruled.iter().map(|(rules, suspect, _)| (rules, &suspect.objects[..])).collect();
+        let plans = self.plans(&inputs).await;
+        let case = |((rules, suspect, owner), plan): ((_, Suspect, _), _)| Case {
+            rules,
+            record: suspect.record.cloned(),
+            owner,
+            plan,
+        };
+        ruled.into_iter().zip(plans).map(case).collect()
+    }
+
+    /// The labels that are `given`, or else the links of all policies and OpenShift's label.
     pub fn links_to_search(&self, given: &[String]) -> Vec<OwnerLink> {
-        self.labels_to_search(given).into_iter().map(OwnerLink::Uid).collect()
+        let by_name =
+            self.policies().links().into_iter().map(|(link, _)| link).filter(|link| link.uid_label().is_none());
+        self.labels_to_search(given)
+            .into_iter()
+            .map(OwnerLink::Uid)
+            .chain(by_name.filter(|_| given.is_empty()))
+            .collect()
     }
 
     fn labels_to_search(&self, given: &[String]) -> BTreeSet<String> {
         if !given.is_empty() {
             return given.iter().cloned().collect();
         }
-        let known = self.policies().labels().into_iter().map(|(label, _)| label);
+        let known = self.policies().sound.iter().map(|policy| policy.label.clone()).collect::<Vec<_>>().into_iter();
         known.chain([names::OPENSHIFT_OWNER_LABEL.to_owned()]).collect()
     }
 
@@ -107,7 +142,7 @@ impl Collector {
         Ok(records.into_iter().map(|record| (record.owner_uid.clone(), record)).collect())
     }
 
-    /// The whereabouts of those of `uids` that are not alive, and the doubt about the unrecorded ones.
+    /// What became of those of `uids` that are not alive, and the doubt about the unrecorded ones.
     async fn find_owners(
         &self,
         uids: Vec<Uid>,
@@ -194,7 +229,7 @@ impl Collector {
         progress: &dyn Fn(usize, usize),
     ) -> Scan {
         let mut scan = self.scan(&self.scope(), selectors, wanted, progress).await;
-        scan.note_hidden(self.settings.exclusions.hidden(&self.catalog()));
+        scan.note_hidden(self.exclusions().hidden(&self.catalog()));
         scan
     }
 }

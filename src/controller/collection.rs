@@ -7,33 +7,48 @@ use std::time::Duration;
 use jiff::Timestamp;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
-use tracing::{debug, info};
+use tokio_util::sync::CancellationToken;
+use tracing::info;
 
 use super::Controller;
-use super::worker::Again;
-use crate::api::{Mode, Phase, Record, TetherStatus};
+use super::worker::FAILURES;
+use crate::api::{Blocker, Record, TetherStatus};
 use crate::cluster::{Backoff, Failure};
-use crate::collect::{Cleanup, End, HICCUP, Obstacle, Progress, Subject, blockers};
-use crate::model::{Object, Uid};
-use crate::plan::{Policy, Rules};
+use crate::collect::Job;
+use crate::index::Change;
+use crate::lifecycle::cleanup::{End, HICCUP};
+use crate::lifecycle::{Progress, State};
+use crate::model::{Object, OwnerKey, Uid};
+use crate::plan::{Grounds, OwnerStatus, Policy, Readings, Rules};
 
 /// How long a change of counts alone waits to be written.
 const COUNTS_WAIT: Duration = Duration::from_secs(5);
-/// The pause after a cleanup was called off by a live read, in which the watches can catch up.
-const CATCH_UP: Again = Some(Duration::from_millis(500));
+/// The pause after a cleanup was called off, in which the watches can catch up.
+const CATCH_UP: Duration = Duration::from_millis(500);
+/// How long a cleanup that is called off may wait for the answers to its last writes.
+const LAST_ANSWERS: Duration = Duration::from_secs(2);
 
-fn begin(status: &mut TetherStatus) {
-    if status.phase != Phase::Blocked {
-        status.phase = Phase::Collecting;
-    }
-}
-
-/// Closes an owner's mailbox when its cleanup ends, however that happens.
-struct Subscription<'a>(&'a Controller, Uid);
+/// Closes an owner's mailboxes when its cleanup ends, however that happens.
+struct Subscription<'a>(&'a Controller, Vec<OwnerKey>, mpsc::UnboundedSender<Change>);
 
 impl Drop for Subscription<'_> {
     fn drop(&mut self) {
-        self.0.mailboxes.remove(&self.1);
+        for owner in &self.1 {
+            self.0.mailboxes.remove_if(owner, |_, mailbox| mailbox.same_channel(&self.2));
+        }
+    }
+}
+
+fn begin(status: &mut TetherStatus, grounds: &Grounds) {
+    State::Collecting(Progress::begin(status, grounds.cause())).show(status, Timestamp::now());
+}
+
+/// What a cleanup has to show never undoes a release.
+fn show(state: &State) -> impl Fn(&mut TetherStatus) {
+    |status| {
+        if status.released_by.is_none() {
+            state.show(status, Timestamp::now());
+        }
     }
 }
 
@@ -43,120 +58,151 @@ impl Controller {
         owner: &Arc<Object>,
         policy: &Arc<Policy>,
         bell: &Notify,
-    ) -> Result<Again, Failure> {
-        let record = self.describe(owner, policy, begin).await?;
-        let protection = &self.collector.settings.protection;
-        let rules = self.collector.policies().rules_from(&record, protection);
-        let is_outdated = || {
-            let policies = self.collector.policies();
-            let now = self.owner(&owner.uid).unwrap_or_else(|| owner.clone());
-            self.departed.contains_key(&owner.uid)
-                || policies.governing(&now, protection) != Some(policy)
-                || policies.labels() != rules.labels
-                || !policy.is_due(&now)
-                || (now.keeps_dependents() && !rules.keep_dependents)
+    ) -> Result<Option<Duration>, Failure> {
+        let grounds = Grounds::Deleted { owner: owner.clone(), policy: policy.clone() };
+        // The watch of the records may lag behind the release of an earlier owner of this name.
+        let namesakes = match grounds.owner_name().filter(|_| !policy.names().is_empty()) {
+            Some(name) => self.collector.cluster.namesakes(&name).await?,
+            None => Vec::new(),
         };
-        let work = async {
-            let subject = Subject::Going { owner: owner.clone(), policy: policy.clone() };
-            let Some(progress) = self.clean_up(&record, subject, rules.clone()).await else { return Ok(None) };
-            // The record first, so that it is the receipt by the time that the owner is gone.
-            let record = self.conclude(&record, &progress).await?;
-            Ok::<_, Failure>(Some((record, progress)))
+        let (record, _) = self.describe(owner, policy, |status| begin(status, &grounds)).await?;
+        let rules = Rules {
+            keep_dependents: record.status.keep_dependents,
+            ..self.rules_for(owner, Some(&record), &namesakes)
         };
-        let (record, progress) = match self.unless(bell, &owner.uid, is_outdated, work).await {
-            None => return Ok(Some(Duration::ZERO)),
-            Some(result) => match result? {
-                None => return Ok(CATCH_UP),
-                Some(ended) => ended,
-            },
-        };
-        self.take_finalizers_off(owner, policy, record, &progress).await.map(|()| None)
+        let Some(progress) = self.clean_up(&record, grounds, rules, bell).await? else { return Ok(Some(CATCH_UP)) };
+        // The record first, so that it tells the end by the time that the owner is gone.
+        let record = self.conclude(&record, progress.clone()).await?;
+        self.take_finalizers_off(owner, policy, record, progress).await.map(|()| None)
     }
 
-    pub(super) async fn collect_orphans(&self, record: &Record, bell: &Notify) -> Result<Again, Failure> {
-        let uid = &record.owner_uid;
-        let policy = self.collector.policies().behind(record).filter(|policy| policy.mode == Mode::Enforce).cloned();
-        if let Some(policy) = policy.filter(|_| record.status.phase != Phase::Released) {
-            let rules = self.collector.sweep_rules(&record.status.label, uid, Some(record), self.sweep.grace);
-            let record = self.write(record, begin).await?;
-            let subject = Subject::Gone { record: (*record).clone(), policy: Some(policy.clone()) };
-            let is_outdated = || !self.collector.policies().sound.contains(&policy);
-            match self.unless(bell, uid, is_outdated, self.clean_up(&record, subject, rules)).await.flatten() {
-                Some(progress) => drop(self.conclude(&record, &progress).await?),
-                // The next sweep judges it afresh.
-                None => drop(self.write(&record, TetherStatus::suspend).await?),
+    pub(super) async fn collect_orphans(&self, record: &Record, bell: &Notify) -> Result<Option<Duration>, Failure> {
+        let (policies, protection) = (self.collector.policies(), self.collector.protection());
+        if let Some(policy) = policies.behind(record).filter(|_| record.counts()) {
+            let namesakes = self.namesakes(&record.owner);
+            let namesakes: Vec<&Record> = namesakes.iter().map(|record| &**record).collect();
+            let rules =
+                Rules::for_orphans(record, &namesakes, (self.sweep.grace, Timestamp::now()), &policies, &protection);
+            let grounds = Grounds::Orphaned { record: record.clone(), policy: Some(policy.clone()) };
+            let begun = |status: &mut TetherStatus| {
+                if status.released_by.is_none() {
+                    begin(status, &grounds);
+                }
+            };
+            let record = self.write(record, begun).await?;
+            if let Some(progress) = self.clean_up(&record, grounds, rules.within(Some(policy)), bell).await? {
+                self.conclude(&record, progress).await?;
             }
         }
-        self.orders.remove(uid);
+        self.orders.remove(&record.owner_uid);
         Ok(Some(Duration::ZERO))
     }
 
-    /// Runs `work`, unless the caches come to say that it should stop.
-    async fn unless<T>(
-        &self,
-        bell: &Notify,
-        uid: &Uid,
-        is_outdated: impl Fn() -> bool,
-        work: impl Future<Output = T>,
-    ) -> Option<T> {
-        let outdated = async {
-            while !is_outdated() && self.record(uid).is_some_and(|record| record.status.released_by.is_none()) {
-                bell.notified().await;
+    /// Returns when the caches say that the grounds no longer hold. A cleanup that waits would not notice.
+    async fn until_outdated(&self, grounds: &Grounds, rules: &Rules, bell: &Notify) {
+        let before = self.collector.safeguards();
+        loop {
+            let owner = match grounds {
+                Grounds::Deleted { owner, .. } if !self.departed.contains_key(&owner.uid) => OwnerStatus::Alive(
+                    self.owner(&owner.uid).filter(|now| now.is_terminating()).unwrap_or_else(|| owner.clone()),
+                ),
+                _ => OwnerStatus::Gone,
+            };
+            let (record, policies, safeguards) =
+                (self.record(&rules.owner), self.collector.policies(), self.collector.safeguards());
+            let namesakes =
+                rules.name_evidence.as_ref().and(rules.owner_name.as_ref()).map(|name| self.namesakes(name));
+            let namesakes: Vec<&Record> = namesakes.iter().flatten().map(|record| &**record).collect();
+            let readings = Readings {
+                owner: &owner,
+                record: record.as_deref(),
+                namesakes: &namesakes,
+                policies: &policies,
+                safeguards: &safeguards,
+            };
+            if grounds.hold((rules, &before), &readings, Timestamp::now()) == Ok(false) {
+                return;
             }
-        };
-        tokio::select! {
-            biased;
-            () = outdated => None,
-            result = Box::pin(work) => Some(result),
+            bell.notified().await;
         }
     }
 
     /// Returns how the cleanup ended, or `None` if it was called off.
-    async fn clean_up(&self, record: &Record, subject: Subject, rules: Rules) -> Option<Progress> {
-        let (uid, began) = (&record.owner_uid, Instant::now());
-        let (mailbox, news) = mpsc::unbounded_channel();
-        self.mailboxes.insert(uid.clone(), mailbox);
-        let _subscription = Subscription(self, uid.clone());
-        let report = watch::Sender::new(Progress::from_status(&record.status));
-        let cleanup = Cleanup::new(&self.collector, subject, rules, &report).following(self.index.objects(uid), news);
-        let end = tokio::select! {
-            end = cleanup.run() => end,
-            never = self.keep_record(uid, report.subscribe()) => match never {},
+    async fn clean_up(
+        &self,
+        record: &Record,
+        grounds: Grounds,
+        rules: Rules,
+        bell: &Notify,
+    ) -> Result<Option<Progress>, Failure> {
+        let (uid, began, stop) = (&record.owner_uid, Instant::now(), CancellationToken::new());
+        let (mailbox, changes) = mpsc::unbounded_channel();
+        let subscription = Subscription(self, rules.links.iter().map(|(_, owner)| owner.clone()).collect(), mailbox);
+        subscription.1.iter().for_each(|owner| drop(self.mailboxes.insert(owner.clone(), subscription.2.clone())));
+        let report = watch::Sender::new(Progress::of(&record.status));
+        let index = Some((self.nominees(&rules), changes));
+        let job = Job { grounds: grounds.clone(), rules: rules.clone(), report: &report, index, stop: &stop };
+        let call_off = async {
+            self.until_outdated(&grounds, &rules, bell).await;
+            stop.cancel();
+            sleep(LAST_ANSWERS).await;
         };
-        if end == End::Verified {
+        let end = tokio::select! {
+            biased;
+            () = call_off => None,
+            end = Box::pin(self.collector.clean_up(job)) => Some(end),
+            never = Box::pin(self.keep_record(uid, report.subscribe())) => match never {},
+        };
+        let progress = report.borrow().clone();
+        if end == Some(End::Verified) {
             self.metrics.collect_duration.observe(began.elapsed().as_secs_f64());
+            return Ok(Some(progress));
         }
-        (end == End::Verified).then(|| report.borrow().clone())
+        // What has gone is history, also for an owner that has been released.
+        let progress = if end.is_some() { progress.closed() } else { progress };
+        if let Some(latest) = self.record(uid).filter(|latest| latest.uid == record.uid && latest.is_understood) {
+            self.write_anyway(&latest, |status| progress.fill_history(status)).await?;
+        }
+        Ok(None)
     }
 
     async fn keep_record(&self, uid: &Uid, mut report: watch::Receiver<Progress>) -> Infallible {
         let mut written = report.borrow().clone();
-        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
+        let (mut backoff, mut failures) = (Backoff::new(Duration::from_millis(100), Duration::from_secs(10)), 0);
         loop {
             drop(report.wait_for(|now| *now != written).await);
-            let is_urgent = |now: &Progress| now.obstacles != written.obstacles || now.kinds != written.kinds;
+            let is_urgent = |now: &Progress| {
+                (&now.blockers, &now.kinds, &now.children) != (&written.blockers, &written.kinds, &written.children)
+            };
             drop(timeout(COUNTS_WAIT, report.wait_for(is_urgent)).await);
             let progress = report.borrow().clone();
             let Some(record) = self.record(uid) else { return std::future::pending().await };
-            let show = |status: &mut TetherStatus| {
-                progress.fill(status);
-                status.phase = if progress.is_blocked() { Phase::Blocked } else { Phase::Collecting };
-            };
-            match Box::pin(self.write(&record, show)).await {
-                Ok(_) => written = progress,
+            match self.write(&record, show(&State::Collecting(progress.clone()))).await {
+                Ok(_) => (written, failures) = (progress, 0),
                 Err(failure) => {
-                    debug!(owner = &**uid, "cannot write the record: {failure}");
+                    failures += 1;
+                    if failures == FAILURES {
+                        self.complain(uid, &failure);
+                    }
                     sleep(backoff.next()).await;
                 }
             }
         }
     }
 
-    async fn conclude(&self, record: &Record, progress: &Progress) -> Result<Arc<Record>, Failure> {
-        let latest = self.record(&record.owner_uid);
-        let record = self.write(latest.as_deref().unwrap_or(record), |status| progress.conclude(status)).await?;
-        let Progress { deleted, let_go: kept, unverified, .. } = progress;
-        let unverified = (!unverified.is_empty()).then(|| unverified.join(", "));
+    async fn conclude(&self, record: &Record, progress: Progress) -> Result<Arc<Record>, Failure> {
+        let (deleted, kept) = (progress.deleted, progress.kept);
+        let unverified = (!progress.unverified.is_empty()).then(|| progress.unverified.join(", "));
+        let (state, mut backoff) = (State::Collected(progress), Backoff::new(Duration::from_millis(100), HICCUP));
+        // The counts would be lost with a failure here.
+        let mut tries = 1..FAILURES;
+        let record = loop {
+            let latest = self.record(&record.owner_uid);
+            match self.write(latest.as_deref().unwrap_or(record), show(&state)).await {
+                Err(failure) if failure.is_transient() && tries.next().is_some() => sleep(backoff.next()).await,
+                result => break result?,
+            }
+        };
         info!(owner = record.owner.reference(), uid = &*record.owner_uid, deleted, kept, unverified, "collected");
         Ok(record)
     }
@@ -166,7 +212,7 @@ impl Controller {
         owner: &Object,
         policy: &Policy,
         mut record: Arc<Record>,
-        progress: &Progress,
+        progress: Progress,
     ) -> Result<(), Failure> {
         let (began, mut backoff) = (Instant::now(), Backoff::new(Duration::from_millis(100), Duration::from_secs(15)));
         while let Err(failure) = self.edit_owner(owner, |now| now.without_finalizers(|name| policy.removes(name))).await
@@ -175,12 +221,8 @@ impl Controller {
                 if self.owner(&owner.uid).is_none_or(|now| !policy.holds(&now)) {
                     return Err(failure);
                 }
-                let obstacle = [Obstacle::refused("patch", owner, &failure)];
-                let block = |status: &mut TetherStatus| {
-                    (status.phase, status.ended_at) = (Phase::Blocked, None);
-                    status.blockers = blockers(&obstacle, &status.blockers, Timestamp::now());
-                };
-                record = self.write(&record, block).await?;
+                record =
+                    self.write(&record, show(&State::Unfinished(Blocker::refused("patch", owner, &failure)))).await?;
             }
             sleep(backoff.next().max(failure.retry_after())).await;
             // What the policy replaces may have changed meanwhile.
@@ -188,6 +230,6 @@ impl Controller {
                 return Err(failure);
             }
         }
-        self.write(&record, |status| progress.conclude(status)).await.map(drop)
+        self.write(&record, show(&State::Collected(progress))).await.map(drop)
     }
 }

@@ -28,6 +28,7 @@ pub struct Metrics {
     held_owners: Gauge,
     indexed_objects: Gauge,
     last_sweep: Gauge,
+    paused: Gauge,
 }
 
 fn set(gauges: &Gauges, label: &'static str, value: impl Debug, to: usize) {
@@ -63,6 +64,7 @@ impl Metrics {
             held_owners: add(registry, "held_owners", "Vanished owners whose dependents wait for a person's sweep"),
             indexed_objects: add(registry, "indexed_objects", "Labelled objects in the index"),
             last_sweep: add(registry, "last_sweep_timestamp_seconds", "When the last sweep ended"),
+            paused: add(registry, "paused", "1 while a Safeguard pauses all deletes"),
         };
         OUTCOMES.iter().for_each(|outcome| drop(metrics.deletes.get_or_create(&[("outcome", outcome)])));
         metrics
@@ -82,7 +84,9 @@ impl Metrics {
             fn drop(&mut self) {
                 let all = self.0;
                 [&all.owners, &all.oldest_blocker, &all.findings, &all.policies].into_iter().for_each(Family::clear);
-                for gauge in [&all.unreadable_kinds, &all.held_owners, &all.indexed_objects, &all.last_sweep] {
+                for gauge in
+                    [&all.unreadable_kinds, &all.held_owners, &all.indexed_objects, &all.last_sweep, &all.paused]
+                {
                     gauge.set(0);
                 }
             }
@@ -97,9 +101,9 @@ impl Controller {
         for phase in Phase::ALL {
             set(&metrics.owners, "phase", phase, records.iter().filter(|record| record.status.phase == phase).count());
         }
-        let open = records.iter().filter(|record| record.is_evidence() && !record.status.phase.is_final());
+        let open = records.iter().filter(|record| record.is_open());
         let blockers: Vec<_> = open.flat_map(|record| &record.status.blockers).collect();
-        for reason in Reason::ALL {
+        for &reason in Reason::ALL {
             let oldest = blockers.iter().filter(|blocker| blocker.reason == reason).map(|blocker| blocker.since).min();
             let age = oldest.map_or(0, |since| now.duration_since(since).as_secs().max(1));
             set(&metrics.oldest_blocker, "reason", reason, age as usize);
@@ -112,9 +116,10 @@ impl Controller {
                 self.policies.iter().filter(|policy| policy.is_ready() == ready).count(),
             );
         }
-        let hidden = self.collector.settings.exclusions.hidden(&self.collector.catalog());
+        let hidden = self.collector.exclusions().hidden(&self.collector.catalog());
         metrics.unreadable_kinds.set((self.collector.health.lasting().len() + hidden.len()) as i64);
         metrics.held_owners.set(records.iter().filter(|record| record.status.held.is_some()).count() as i64);
+        metrics.paused.set(self.collector.safeguards().pause.is_some().into());
         metrics.indexed_objects.set(self.index.object_count() as i64);
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! policies, discovery ─► watches ─┬─► owners, records ─► worker(UID) ─► finalizer, record, Cleanup
-//!                                 └─► index ──── news ──────┘   ▲
+//!                                 └─► index ─── changes ────┘   ▲
 //!                                       └────────► sweep ─ orders
 //! ```
 
@@ -14,7 +14,9 @@ mod owner;
 mod policy_status;
 mod record;
 mod sources;
+mod stripped;
 mod sweep;
+mod tidy;
 mod watches;
 mod worker;
 
@@ -29,11 +31,11 @@ use tokio::sync::{Notify, mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
-use crate::api::{Blocker, CleanupPolicy, Record};
+use crate::api::{CleanupPolicy, OwnerName, Record};
 use crate::cluster::Failure;
 use crate::collect::Collector;
-use crate::index::{Index, News};
-use crate::model::{GroupKind, Object, Uid};
+use crate::index::{Change, Index};
+use crate::model::{GroupKind, Object, OwnerKey, Uid};
 
 /// How often the counts in records and metrics catch up.
 const COUNT_EVERY: Duration = Duration::from_secs(3);
@@ -47,21 +49,26 @@ struct Controller {
     index: Arc<Index>,
     /// Objects that a policy selects or that carry the finalizer. No other object of an owner's kind is stored.
     owners: DashMap<Uid, Arc<Object>>,
+    /// Their UIDs by their REFs, for the kinds that are named by name.
+    names: DashMap<OwnerKey, Uid>,
     /// The last state of owners that are gone, until their worker has seen it.
     departed: DashMap<Uid, Arc<Object>>,
     records: DashMap<Uid, Arc<Record>>,
-    /// The blockers in each record that this process has logged.
-    announced: DashMap<Uid, Vec<Blocker>>,
+    /// What each record says is waited for, as far as this process has told of it: the reason and the object.
+    announced: DashMap<Uid, Vec<(String, String)>>,
     policies: DashMap<String, CleanupPolicy>,
     /// How the last list of each owner kind went.
     owner_lists: DashMap<GroupKind, Result<(), Failure>>,
     /// Rings when a policy's status may be out of date.
     policy_status: Notify,
+    /// Rings when the built-in policy gets an owner, and may have had none.
+    first_owner: Notify,
     /// The number of watches whose first list has neither ended nor failed.
     starting: watch::Sender<usize>,
     workers: worker::Workers,
-    /// Where the index's news of an owner goes while it is being collected.
-    mailboxes: DashMap<Uid, mpsc::UnboundedSender<News>>,
+    /// Where the index's changes for an owner go while it is being collected.
+    mailboxes: DashMap<OwnerKey, mpsc::UnboundedSender<Change>>,
+    stripped: stripped::Suspects,
     /// Owners whose count of dependents is out of date.
     recount: DashSet<Uid>,
     /// Vanished owners whose dependents the sweep wants collected.
@@ -83,12 +90,15 @@ pub async fn run(
         workers,
         index: Arc::default(),
         owners: DashMap::new(),
+        names: DashMap::new(),
         departed: DashMap::new(),
         records: DashMap::new(),
         announced: DashMap::new(),
         policies: DashMap::new(),
         owner_lists: DashMap::new(),
         policy_status: Notify::new(),
+        first_owner: Notify::new(),
+        stripped: Default::default(),
         starting: watch::Sender::new(0),
         mailboxes: DashMap::new(),
         recount: DashSet::new(),
@@ -98,18 +108,17 @@ pub async fn run(
     // A worker that had not seen every policy would release owners that one of them selects.
     tasks.spawn(controller.clone().follow_policies(controller.starting()));
     tasks.spawn(controller.clone().follow_records(controller.starting()));
+    tasks.spawn(controller.clone().follow_safeguards(controller.starting()));
     controller.started().await;
     tasks.spawn(controller.clone().follow_discovery());
     tasks.spawn(controller.clone().keep_watches(controller.starting()));
     tasks.spawn(controller.clone().keep_policy_status());
-    tasks.spawn({
-        let controller = controller.clone();
-        async move { controller.collector.serve().await }
-    });
+    tasks.spawn(controller.collector.clone().probe_kinds());
     controller.started_or_stalled().await;
     tasks.spawn(controller.clone().run_workers(queue));
     tasks.spawn(controller.clone().sweep_regularly());
     tasks.spawn(controller.clone().keep_counts());
+    tasks.spawn(controller.clone().warn_of_stripped_marks());
     ready.store(true, Ordering::Relaxed);
     tracing::info!(kinds = controller.collector.scope().len(), owners = controller.owners.len(), "collecting");
     match tasks.join_next().await {
@@ -154,6 +163,11 @@ impl Controller {
 
     fn all_records(&self) -> Vec<Arc<Record>> {
         self.records.iter().map(|record| record.clone()).collect()
+    }
+
+    /// The records of all owners that have had this name.
+    fn namesakes(&self, name: &OwnerName) -> Vec<Arc<Record>> {
+        self.records.iter().filter(|record| record.owner.is(name)).map(|record| record.clone()).collect()
     }
 
     async fn keep_counts(self: Arc<Self>) -> std::convert::Infallible {

@@ -10,9 +10,8 @@ use tracing::{debug, warn};
 
 use super::guard_coverage::{Coverage, warnings};
 use super::{Controller, guard};
-use crate::api::{CleanupPolicy, CleanupPolicyStatus, GUARDED, Mode, UNGUARDED, WARNING};
+use crate::api::{Blocker, CleanupPolicy, CleanupPolicyStatus, GUARDED, Mode, UNGUARDED, WARNING};
 use crate::cluster::Failure;
-use crate::collect::Obstacle;
 use crate::plan::Fault;
 
 impl Controller {
@@ -59,7 +58,7 @@ impl Controller {
             }
             Err(failure) => {
                 let reason = if matches!(failure, Failure::Forbidden(_)) { "Forbidden" } else { "Unavailable" };
-                Some(Err(Fault { reason, message: Obstacle::unreadable("list", catalog.get(&id)?, &failure).message }))
+                Some(Err(Fault { reason, message: Blocker::unreadable("list", catalog.get(&id)?, &failure).message }))
             }
         }
     }

@@ -1,14 +1,20 @@
-//! Writes an owner's record. Each new blocker is logged and becomes an Event here, once.
+//! Writes an owner's record. Each new blocker or wait is logged and becomes an Event here, once.
 
 use std::sync::Arc;
+use std::time::Duration;
 
+use jiff::Timestamp;
 use tracing::warn;
 
 use super::Controller;
-use crate::api::{OwnerName, Phase, Reason, Record, ReleasedBy, SeenKind, TetherStatus};
+use crate::api::{OwnerName, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
-use crate::model::{Object, Origin, Uid};
-use crate::plan::{Policy, Role, Standings};
+use crate::lifecycle::{Census, describe};
+use crate::model::{Object, Uid, between};
+use crate::plan::{Container, Policy, Rules};
+
+/// How long after its creation the contents of a Namespace are looked through for a restore that is under way.
+const RESTORE: Duration = Duration::from_secs(4 * 3600);
 
 impl Controller {
     /// Changes the status of `record`, unless a person has released it meanwhile.
@@ -22,8 +28,15 @@ impl Controller {
                 change(status);
             }
         };
-        let cluster = &self.collector.cluster;
-        let written = match cluster.edit_record(record, guarded).await {
+        self.write_anyway(record, guarded).await
+    }
+
+    pub(super) async fn write_anyway(
+        &self,
+        record: &Record,
+        change: impl Fn(&mut TetherStatus),
+    ) -> Result<Arc<Record>, Failure> {
+        let written = match self.collector.cluster.edit_record(record, change).await {
             Ok(written) if written.resource_version == record.resource_version => Arc::new(written),
             Ok(written) => {
                 let written = Arc::new(written);
@@ -43,72 +56,75 @@ impl Controller {
 
     /// The record as it was before a write cannot tell what is new: the answer to an earlier one may have been lost.
     fn announce(&self, record: &Record) {
-        let (uid, blockers) = (&record.owner_uid, &record.status.blockers);
-        let known = self.announced.remove(uid).map(|(_, known)| known).unwrap_or_default();
-        for blocker in blockers {
-            if !known.iter().any(|old| old.reason == blocker.reason && old.object == blocker.object) {
-                self.raise(uid, &record.owner, blocker.reason, &blocker.message);
+        let (uid, status) = (&record.owner_uid, &record.status);
+        let blockers = status.blockers.iter().map(|b| ((format!("{:?}", b.reason), b.object.clone()), &b.message));
+        let waiting =
+            status.waiting.iter().map(|waiting| ((waiting.reason.clone(), waiting.message.clone()), &waiting.message));
+        let (known, mut told) = (self.announced.remove(uid).map(|(_, known)| known).unwrap_or_default(), Vec::new());
+        for (cause, message) in blockers.chain(waiting) {
+            if !known.contains(&cause) {
+                self.raise(uid, &record.owner, &cause.0, message);
             }
+            told.push(cause);
         }
-        if !blockers.is_empty() {
-            self.announced.insert(uid.clone(), blockers.clone());
+        if !told.is_empty() {
+            self.announced.insert(uid.clone(), told);
         }
     }
 
-    /// Logs what holds an owner up, and sends the Event in a task that outlives the cleanup.
-    pub(super) fn raise(&self, uid: &Uid, owner: &OwnerName, reason: Reason, message: &str) {
-        let reason = format!("{reason:?}");
+    /// Logs a warning, and sends it as an Event in a task that outlives the cleanup.
+    pub(super) fn raise(&self, uid: &Uid, owner: &OwnerName, reason: &str, message: &str) {
         warn!(owner = owner.reference(), uid = &**uid, reason, "{message}");
-        let (cluster, uid, owner, message) =
-            (self.collector.cluster.clone(), uid.clone(), owner.clone(), message.to_owned());
+        let (cluster, uid, owner) = (self.collector.cluster.clone(), uid.clone(), owner.clone());
+        let (reason, message) = (reason.to_owned(), message.to_owned());
         tokio::spawn(async move { cluster.warn(&uid, &owner, &reason, &message).await });
     }
 
-    /// Makes sure that `owner` has a record that is evidence and describes it, and then applies `change` as well.
+    /// The rules for an owner that exists, as the caches have them. `more` are further records of its name.
+    pub(super) fn rules_for(&self, owner: &Object, record: Option<&Record>, more: &[Record]) -> Rules {
+        let (policies, protection) = (self.collector.policies(), self.collector.protection());
+        let goes_by_name = policies.names_of(&owner.kind.id).next().is_some();
+        let cached = if goes_by_name { self.namesakes(&OwnerName::of(owner)) } else { Vec::new() };
+        let namesakes: Vec<&Record> = cached.iter().map(|record| &**record).chain(more).collect();
+        Rules::for_owner(owner, record, &namesakes, &policies, &protection)
+    }
+
+    pub(super) fn nominees(&self, rules: &Rules) -> Vec<Arc<Object>> {
+        self.index.objects(rules.links.iter().map(|(_, owner)| owner))
+    }
+
+    /// Makes sure that `owner` has a record that is evidence and describes it, and then applies `change` as well. Also
+    /// returns when it is worth describing again.
     pub(super) async fn describe(
         &self,
         owner: &Object,
         policy: &Policy,
         change: impl Fn(&mut TetherStatus),
-    ) -> Result<Arc<Record>, Failure> {
+    ) -> Result<(Arc<Record>, Option<Duration>), Failure> {
         let (cluster, name) = (&self.collector.cluster, OwnerName::of(owner));
         let record = match self.record(&owner.uid) {
             Some(record) => record,
             None => cluster.create_record(&owner.uid, &name).await?.into(),
         };
-        if record.owner.reference() != name.reference() {
+        if !record.owner.is(&name) {
             // It would send the sweep to look for the owner in the wrong place.
             cluster.delete_record(&record).await?;
             self.records.remove(&owner.uid);
             return Err(Failure::Conflict(format!("the record {} named another owner", owner.uid)));
         }
-        let rules = self.collector.policies().rules_for(policy, owner, &self.collector.settings.protection);
-        let (mut dependents, mut kinds) = (0, Vec::new());
-        for object in self.index.objects(&owner.uid) {
-            let role = rules.role(&object, &Standings::new());
-            dependents += i64::from(matches!(role, Role::Dependent | Role::Undecided(_)));
-            if !matches!(role, Role::Unrelated | Role::Copy(_)) && !kinds.contains(&object.kind) {
-                kinds.push(object.kind.clone());
-            }
+        let rules = self.rules_for(owner, Some(&record), &[]);
+        let (mut census, mut again) = (Census::of(&rules, &self.nominees(&rules)), None);
+        // Kubernetes empties a Namespace as soon as it is deleted, so where its contents came from is noted before.
+        if census.has_foreign_restore && owner.kind.is_namespace() {
+            let restores = Box::pin(self.collector.restores_in(&Container::Namespace(owner.name.clone()))).await;
+            census.restores.extend(restores.unwrap_or_default());
+            let age = between(owner.created, Timestamp::now());
+            again = (age < RESTORE).then(|| (age / 4).max(Duration::from_secs(2)));
         }
         let describe = |status: &mut TetherStatus| {
-            if status.record_uid != record.uid || status.phase == Phase::Released {
-                let kinds =
-                    if status.record_uid == record.uid { std::mem::take(&mut status.kinds) } else { Vec::new() };
-                *status = TetherStatus { record_uid: record.uid.clone(), kinds, ..TetherStatus::default() };
-            }
-            (status.policy, status.label) = (policy.name.clone(), policy.label.clone());
-            (status.matching, status.mode) = (policy.matching, policy.mode);
-            status.owner_crd = (owner.kind.origin == Origin::Custom).then(|| owner.kind.resource());
-            // Once the owner is being deleted, a wish to keep the dependents is not taken back.
-            status.keep_dependents = owner.keeps_dependents()
-                || (owner.is_terminating() && status.keep_dependents && status.phase != Phase::Active);
-            status.dependents = dependents;
-            status.kinds.extend(kinds.iter().map(|kind| SeenKind::of(kind)));
-            status.kinds.sort();
-            status.kinds.dedup();
+            describe(status, &record.uid, owner, policy, &census);
             change(status);
         };
-        self.write(&record, describe).await
+        Ok((self.write(&record, describe).await?, again))
     }
 }

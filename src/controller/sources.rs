@@ -1,18 +1,17 @@
-//! Follows the policies, the records and discovery.
+//! Follows the policies, the records, the Safeguards and discovery.
 
-use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
-use tracing::{debug, warn};
+use tracing::{debug, info, warn};
 
 use super::{Controller, Starting, is_behind};
 use crate::api::{CleanupPolicy, Record};
-use crate::cluster::{AnyChange, Change, Failure, policy_kind, record_kind};
-use crate::model::{Kind, Uid};
+use crate::cluster::{AnyChange, Change, Failure, policy_kind, record_kind, safeguard_kind};
+use crate::model::{Kind, Relist, Uid};
 use crate::plan::Policies;
 
 /// Logs a failure to list one of kube-tether's own kinds, unless it is the one before.
@@ -23,27 +22,34 @@ fn complain(what: &str, failure: Failure, last: &mut Option<Failure>) {
     }
 }
 
+fn ring(bell: &Notify) -> impl Fn(Change<AnyChange>) {
+    |change| {
+        if !matches!(change, Change::Listing | Change::ListFailed(_)) {
+            bell.notify_one();
+        }
+    }
+}
+
 impl Controller {
     pub(super) async fn follow_policies(self: Arc<Self>, starting: Starting) -> Infallible {
         let (mut starting, mut last_failure) = (Some(starting), None);
-        let mut listed: Option<HashMap<String, CleanupPolicy>> = None;
+        let mut relist = Relist::default();
         let name = |policy: &CleanupPolicy| policy.metadata.name.clone().unwrap_or_default();
         let sink = |change| {
             match change {
-                Change::Listing => return listed = Some(HashMap::new()),
+                Change::Listing => return relist.begin(self.policies.iter().map(|policy| policy.key().clone())),
                 Change::ListFailed(failure) => return complain("CleanupPolicies", failure, &mut last_failure),
-                Change::Applied(policy) => match &mut listed {
-                    Some(listed) => return drop(listed.insert(name(&policy), policy)),
-                    None => drop(self.policies.insert(name(&policy), policy)),
-                },
+                Change::Applied(policy) => {
+                    let is_listed = relist.see(&name(&policy));
+                    self.policies.insert(name(&policy), policy);
+                    // Half a list is no set of policies.
+                    if is_listed {
+                        return;
+                    }
+                }
                 Change::Removed(policy) => drop(self.policies.remove(&name(&policy))),
                 Change::Listed => {
-                    self.policies.clear();
-                    listed
-                        .take()
-                        .into_iter()
-                        .flatten()
-                        .for_each(|(name, policy)| drop(self.policies.insert(name, policy)));
+                    relist.end().for_each(|name| drop(self.policies.remove(&name)));
                     (starting, last_failure) = (None, None);
                 }
             }
@@ -56,36 +62,82 @@ impl Controller {
         let resources: Vec<CleanupPolicy> = self.policies.iter().map(|policy| policy.clone()).collect();
         let policies = Arc::new(Policies::new(&resources));
         if self.collector.policies.send_if_modified(|known| std::mem::replace(known, policies.clone()) != policies) {
-            self.owners.iter().for_each(|owner| self.workers.wake(owner.key()));
-            self.records.iter().for_each(|record| self.workers.wake(record.key()));
+            self.wake_all();
         }
         self.policy_status.notify_one();
     }
 
+    fn wake_all(&self) {
+        self.owners.iter().for_each(|owner| self.workers.wake(owner.key()));
+        self.records.iter().for_each(|record| self.workers.wake(record.key()));
+    }
+
+    /// The watch only rings. What counts is a read, such as every cleanup makes before it deletes.
+    pub(super) async fn follow_safeguards(self: Arc<Self>, starting: Starting) -> Infallible {
+        let (rang, mut known) = (Notify::new(), self.collector.safeguards.subscribe());
+        let read = async {
+            let (mut starting, mut last_failure) = (Some(starting), None);
+            loop {
+                match self.collector.read_safeguards().await {
+                    Ok(_) => (starting, last_failure) = (None, None),
+                    Err(failure) => complain("Safeguards", failure, &mut last_failure),
+                }
+                // While all is paused, no cleanup is there to notice that the watch has missed the end of it.
+                let is_settled =
+                    starting.is_none() && last_failure.is_none() && self.collector.safeguards().pause.is_none();
+                let _ = timeout(Duration::from_secs(if is_settled { 300 } else { 5 }), rang.notified()).await;
+            }
+        };
+        let apply = async {
+            let mut pause = None;
+            loop {
+                let _ = known.changed().await;
+                let now = known.borrow_and_update().pause.clone();
+                match (std::mem::replace(&mut pause, now.clone()), now) {
+                    (before, Some(now)) if before.as_ref() != Some(&now) => warn!("all deletes are {now}"),
+                    (Some(_), None) => info!("deletes are no longer paused"),
+                    _ => {}
+                }
+                self.wake_all();
+            }
+        };
+        let kind = safeguard_kind();
+        tokio::select! {
+            never = self.collector.cluster.follow(&kind, None, ring(&rang)) => never,
+            never = read => never,
+            never = apply => never,
+        }
+    }
+
     pub(super) async fn follow_records(self: Arc<Self>, starting: Starting) -> Infallible {
         let (mut starting, mut last_failure) = (Some(starting), None);
-        let mut unseen: Option<HashSet<Uid>> = None;
-        let forget = |uid: &Uid| {
-            self.records.remove(uid);
-            self.announced.remove(uid);
-            self.workers.wake(uid);
+        let mut relist = Relist::default();
+        let forget = |uid: Uid| {
+            self.records.remove(&uid);
+            self.announced.remove(&uid);
+            self.workers.wake(&uid);
         };
         let sink = |change: Change<Record>| match change {
-            Change::Listing => unseen = Some(self.records.iter().map(|record| record.key().clone()).collect()),
+            Change::Listing => relist.begin(self.records.iter().map(|record| record.key().clone())),
             Change::ListFailed(failure) => complain("Tethers", failure, &mut last_failure),
             Change::Listed => {
-                unseen.take().iter().flatten().for_each(forget);
+                relist.end().for_each(forget);
                 (starting, last_failure) = (None, None);
             }
-            Change::Removed(record) => forget(&record.owner_uid),
+            Change::Removed(record) => forget(record.owner_uid),
             Change::Applied(record) => {
-                // A list is the truth even if its versions are older: the cluster may have been restored.
-                let is_listed = unseen.as_mut().map(|unseen| unseen.remove(&record.owner_uid)).is_some();
+                let is_listed = relist.see(&record.owner_uid);
                 let is_known = |known: Arc<Record>| {
                     *known == record || (!is_listed && is_behind(&record.resource_version, &known.resource_version))
                 };
                 if !self.record(&record.owner_uid).is_some_and(is_known) {
                     let uid = record.owner_uid.clone();
+                    if !record.is_understood {
+                        warn!(
+                            owner = record.owner.reference(),
+                            "a later release wrote the owner's record, so it is left alone"
+                        );
+                    }
                     self.records.insert(uid.clone(), record.into());
                     self.workers.wake(&uid);
                 }
@@ -97,11 +149,6 @@ impl Controller {
     /// Reads discovery again when a CRD or an APIService changes, and every half minute in case those may not be watched.
     pub(super) async fn follow_discovery(self: Arc<Self>) -> Infallible {
         let changed = Notify::new();
-        let ring = |change: Change<AnyChange>| {
-            if !matches!(change, Change::Listing | Change::ListFailed(_)) {
-                changed.notify_one();
-            }
-        };
         let refresh = async {
             let mut look_again = false;
             loop {
@@ -116,8 +163,8 @@ impl Controller {
         };
         let (crds, services, cluster) = (Kind::crd().into(), Kind::api_service().into(), &self.collector.cluster);
         tokio::select! {
-            never = cluster.follow(&crds, None, ring) => never,
-            never = cluster.follow(&services, None, ring) => never,
+            never = cluster.follow(&crds, None, ring(&changed)) => never,
+            never = cluster.follow(&services, None, ring(&changed)) => never,
             never = refresh => never,
         }
     }

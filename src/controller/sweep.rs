@@ -1,35 +1,32 @@
 //! The periodic sweep. It works from the caches, and reads only the owners that are missing from them.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
 use jiff::Timestamp;
-use tracing::{debug, info, warn};
+use tokio::time::timeout;
+use tracing::warn;
 
 use super::Controller;
 use crate::api::{Held, Phase, Record, TetherStatus};
 use crate::cluster::Failure;
-use crate::collect::{Case, Progress};
-use crate::model::Uid;
-use crate::plan::{Finding, Orphans, OwnerStatus, ration};
+use crate::lifecycle::{Command, next};
+use crate::model::{GroupKind, Uid};
+use crate::plan::{Case, Finding, Orphans, OwnerStatus, Selection, Suspect, Sweeper, suspects, within_limit};
 
-/// How many records share one survey, when they are checked for being no longer needed.
-const CLEARED_AT_ONCE: usize = 1000;
 const READS_AT_ONCE: usize = 16;
+/// How long a pass waits for the read of an owner. It then passes over all owners of that kind.
+const READ: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy)]
 pub struct SweepSettings {
     pub interval: Duration,
     pub grace: Duration,
     pub limit: usize,
-    pub receipt_ttl: Duration,
-}
-
-fn has_passed(wait: Duration, since: Timestamp) -> bool {
-    Duration::try_from(Timestamp::now().duration_since(since)).is_ok_and(|passed| passed >= wait)
+    pub record_ttl: Duration,
 }
 
 impl Controller {
@@ -41,7 +38,7 @@ impl Controller {
             let findings = self.sweep().await;
             self.metrics.swept(&findings);
             if findings != reported && !findings.is_empty() {
-                warn!(?findings, "the sweep found labelled objects without a live owner; `tether audit` lists them");
+                warn!(?findings, "the sweep found objects that name no live owner; `tether audit` lists them");
             }
             reported = findings;
             self.tidy_records().await;
@@ -50,26 +47,30 @@ impl Controller {
     }
 
     async fn sweep(&self) -> HashMap<Finding, usize> {
-        let mut active: HashMap<String, usize> = HashMap::new();
-        let mut suspects: BTreeSet<Uid> = self.index.owners().into_iter().collect();
-        for record in self.all_records().iter().filter(|record| record.is_evidence() && !record.status.phase.is_final())
-        {
-            *active.entry(record.status.policy.clone()).or_default() +=
-                usize::from(record.status.phase == Phase::Active);
-            suspects.insert(record.owner_uid.clone());
+        let (policies, records) = (self.collector.policies(), self.all_records());
+        let records: Vec<&Record> = records.iter().map(|record| &**record).collect();
+        let missing: Vec<_> = self.index.owners().into_iter().filter(|owner| self.uid_of(owner).is_none()).collect();
+        let is_missing = |uid: &Uid| !self.owners.contains_key(uid);
+        let open: Vec<&Record> = records.iter().copied().filter(|r| r.is_open() && is_missing(&r.owner_uid)).collect();
+        let links: Vec<_> = policies.links().into_iter().map(|(link, _)| link).collect();
+        let mut suspects = suspects(&self.index.objects(&missing), &links, &records, &open);
+        suspects.retain(|suspect| suspect.uid.as_ref().is_none_or(|(uid, _)| is_missing(uid)));
+        let located = self.locate_all(suspects).await;
+        let within =
+            |rules: crate::plan::Rules, record: Option<&Record>| rules.within(record.and_then(|r| policies.behind(r)));
+        let cases = self.collector.open_cases(located, self.sweep.grace, within).await;
+
+        let (mut findings, mut orphans, mut active) = (HashMap::new(), Vec::new(), HashMap::new());
+        for mut case in cases {
+            case.findings().for_each(|(.., finding)| *findings.entry(finding).or_default() += 1);
+            orphans.extend(self.orphans_of(&mut case).await);
         }
-        let (mut findings, mut orphans) = (HashMap::new(), Vec::new());
-        let suspects: Vec<Uid> = suspects.into_iter().filter(|uid| !self.owners.contains_key(uid)).collect();
-        for uids in suspects.chunks(READS_AT_ONCE) {
-            for case in
-                join_all(uids.iter().map(|uid| self.examine(uid)).collect::<Vec<_>>()).await.into_iter().flatten()
-            {
-                case.findings().for_each(|(.., finding)| *findings.entry(finding).or_default() += 1);
-                orphans.extend(self.orphans_of(&case).await);
-            }
+        for record in records.iter().filter(|record| record.is_open() && record.status.phase == Phase::Active) {
+            *active.entry(record.status.policy.clone()).or_default() += 1;
         }
-        for (uid, verdict) in ration(orphans, &active, self.sweep.limit) {
+        for (uid, verdict) in within_limit(orphans, &active, self.sweep.limit) {
             match verdict {
+                Ok(()) if self.collector.safeguards().pause.is_some() => {}
                 Ok(()) => {
                     self.orders.insert(uid.clone());
                     self.workers.wake(&uid);
@@ -80,56 +81,65 @@ impl Controller {
         findings
     }
 
-    /// One case for each label by which `uid` is named.
-    async fn examine(&self, uid: &Uid) -> Vec<Case> {
-        let record = self.record(uid).map(|record| (*record).clone());
-        let owner = match &record {
-            // A kind that hangs must not cost the sweep a timeout for each of its owners.
-            Some(record) => match self.owner_lists.get(&record.owner.id()).and_then(|list| list.clone().err()) {
-                Some(failure @ Failure::TimedOut(_)) => OwnerStatus::Unreadable(failure.to_string()),
-                _ => self.collector.locate(record).await,
-            },
-            None => OwnerStatus::Unrecorded,
-        };
-        let (objects, mut cases) = (self.index.objects(uid), Vec::new());
-        for (label, _) in self.collector.policies().labels() {
-            let rules = self.collector.sweep_rules(&label, uid, record.as_ref(), self.sweep.grace);
-            let plan = self.collector.plan(&rules, &objects).await;
-            cases.push(Case { rules, record: record.clone(), owner: owner.clone(), plan });
+    async fn locate_all<'a>(&self, suspects: Vec<Suspect<'a>>) -> Vec<(Suspect<'a>, OwnerStatus)> {
+        // A kind that hangs must not cost the pass a timeout for each of its owners.
+        let has_timed_out = |list: &Result<(), Failure>| matches!(list, Err(Failure::TimedOut(_)));
+        let mut hanging: HashSet<GroupKind> =
+            self.owner_lists.iter().filter(|list| has_timed_out(list)).map(|list| list.key().clone()).collect();
+        let no_answer = || OwnerStatus::Unreadable(Failure::TimedOut(READ).to_string());
+        let names: Vec<_> =
+            suspects.iter().filter(|suspect| suspect.uid.is_none()).flat_map(|suspect| &suspect.name).collect();
+        let named = timeout(READ, self.collector.locate_names(&names)).await.unwrap_or_default();
+        let mut owners = Vec::new();
+        for chunk in suspects.chunks(READS_AT_ONCE) {
+            let locate = async |record: Option<&Record>| match record {
+                Some(record) if hanging.contains(&record.owner.id()) => None,
+                Some(record) => timeout(READ, self.collector.locate(record)).await.ok(),
+                None => Some(OwnerStatus::Unrecorded),
+            };
+            let found = join_all(chunk.iter().map(|suspect| locate(suspect.record)).collect::<Vec<_>>()).await;
+            for (suspect, owner) in chunk.iter().zip(found) {
+                hanging.extend(suspect.name.as_ref().filter(|_| owner.is_none()).map(|name| name.id()));
+                let by_name = suspect.name.as_ref().filter(|_| suspect.uid.is_none());
+                owners.push(
+                    by_name.map_or(owner, |name| named.get(&name.reference()).cloned()).unwrap_or_else(no_answer),
+                );
+            }
         }
-        cases
+        suspects.into_iter().zip(owners).collect()
     }
 
     /// What `case` has for the sweep to collect, now or when its grace is over.
-    async fn orphans_of(&self, case: &Case) -> Option<Orphans> {
-        let record = case.evidence().filter(|record| record.status.phase != Phase::Released)?;
-        let status = &record.status;
-        let count = case.plan.dependents().count();
-        let is_gone = match case.owner {
-            OwnerStatus::Gone => true,
-            OwnerStatus::Replaced(_) => false,
-            _ => return None,
-        };
-        let has_work = is_gone && (case.plan.has_work() || !status.phase.is_final());
-        // The grace runs only while there are orphans, so an owner that was replaced for a time starts it afresh.
-        if has_work != status.orphaned_at.is_some() && !self.orders.contains(&record.owner_uid) {
-            let now = Timestamp::now();
-            let note = |status: &mut TetherStatus| {
-                status.vanish(now);
-                status.orphaned_at = has_work.then(|| status.orphaned_at.unwrap_or(now));
-            };
-            self.write(record, note).await.inspect_err(|failure| debug!("cannot write the record: {failure}")).ok()?;
+    async fn orphans_of(&self, case: &mut Case) -> Option<Orphans> {
+        let is_missing = matches!(case.owner, OwnerStatus::Gone | OwnerStatus::Replaced(_));
+        let uid = case.evidence().filter(|record| record.counts() && is_missing)?.owner_uid.clone();
+        let (has_work, is_ordered) = (case.has_orphans(), self.orders.contains(&uid));
+        let complain = |failure: &Failure| self.complain(&uid, failure);
+        if let Some(record) = self.record(&uid).filter(|record| record.status.ended_at.is_none() && !is_ordered) {
+            let command = self.consider(&uid, (Some(&case.owner), true), Some(&record), next);
+            let Command::Leave { state: Some(state), .. } = command else { return None };
+            self.leave(&record, &state, false).await.inspect_err(complain).ok()?;
         }
-        let (latest, policies) = (self.record(&record.owner_uid)?, self.collector.policies());
-        let (status, is_enforced) =
-            (&latest.status, policies.behind(record).is_some() && !policies.only_reports(record));
-        let is_free = is_enforced && status.held.is_none() && !self.orders.contains(&record.owner_uid);
+        // The grace runs only while there are orphans, so an owner that was replaced for a time starts it afresh.
+        if let Some(record) =
+            self.record(&uid).filter(|r| r.counts() && has_work != r.status.orphaned_at.is_some() && !is_ordered)
+        {
+            let now = Timestamp::now();
+            let note =
+                |status: &mut TetherStatus| status.orphaned_at = has_work.then(|| status.orphaned_at.unwrap_or(now));
+            self.write(&record, note).await.inspect_err(complain).ok()?;
+        }
+        let (record, policies) = (self.record(&uid)?, self.collector.policies());
+        case.record = Some((*record).clone());
+        let selection = case.select(Sweeper::Periodic { grace: self.sweep.grace }, &policies, Timestamp::now());
         Some(Orphans {
-            owner: record.owner_uid.clone(),
-            policy: status.policy.clone(),
-            count,
-            vanished: is_enforced && status.phase == Phase::Active,
-            ripe: has_work && is_free && status.orphaned_at.is_some_and(|since| has_passed(self.sweep.grace, since)),
+            owner: uid,
+            policy: record.status.policy.clone(),
+            count: case.plan.dependents().count(),
+            vanished: policies.behind(&record).is_some()
+                && !policies.only_reports(&record)
+                && record.status.phase == Phase::Active,
+            ripe: has_work && !is_ordered && matches!(selection, Selection::Take(..)),
         })
     }
 
@@ -144,46 +154,8 @@ impl Controller {
             record.owner.reference()
         );
         match self.write(&record, |status| status.held = Some(why)).await {
-            Ok(_) => {
-                warn!(uid = &**uid, "{note}");
-                self.collector.cluster.warn(uid, &record.owner, &format!("{why:?}"), &note).await;
-            }
-            Err(failure) => debug!("cannot write the record: {failure}"),
-        }
-    }
-
-    /// Deletes the receipts that have had their time, and closes the records of vanished owners that have nothing left.
-    async fn tidy_records(&self) {
-        let is_receipt = |record: &Record| !record.is_evidence() || record.status.phase.is_final();
-        let is_due = |record: &Arc<Record>| {
-            let (uid, ended) = (&record.owner_uid, record.status.ended_at.filter(|_| record.is_evidence()));
-            let policies = self.collector.policies();
-            let is_owner = self
-                .owner(uid)
-                .is_some_and(|now| policies.governing(&now, &self.collector.settings.protection).is_some());
-            let is_old = match is_receipt(record) {
-                true => has_passed(self.sweep.receipt_ttl, ended.unwrap_or(record.created)),
-                false => ended.is_some_and(|ended| has_passed(self.sweep.grace, ended)),
-            };
-            is_old && !is_owner && !self.index.has(uid) && !self.orders.contains(uid)
-        };
-        let tidy = async |record: &Arc<Record>| {
-            if !self.collector.is_clear(record).await {
-                return;
-            }
-            let result = match is_receipt(record) {
-                true => self.collector.cluster.delete_record(record).await,
-                false => self.write(record, |status| Progress::default().conclude(status)).await.map(drop),
-            };
-            match result {
-                Ok(()) if is_receipt(record) => debug!(owner = record.owner.reference(), "the receipt has expired"),
-                Ok(()) => info!(owner = record.owner.reference(), "nothing is left of the vanished owner"),
-                Err(failure) => debug!("cannot tidy the record: {failure}"),
-            }
-        };
-        let due: Vec<Arc<Record>> = self.all_records().into_iter().filter(is_due).collect();
-        for records in due.chunks(CLEARED_AT_ONCE) {
-            join_all(records.iter().map(&tidy).collect::<Vec<_>>()).await;
+            Ok(_) => self.raise(uid, &record.owner, &format!("{why:?}"), &note),
+            Err(failure) => self.complain(uid, &failure),
         }
     }
 }

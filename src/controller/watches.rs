@@ -1,4 +1,4 @@
-//! Keeps one watch for each kind and label, which feeds the index, and one for each kind of owner.
+//! Keeps one watch for each kind and link, which feeds the index, and one for each kind of owner.
 
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
@@ -8,20 +8,21 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Controller, Starting, is_behind};
 use crate::api::SeenKind;
-use crate::cluster::Change;
-use crate::index::{Feed, News};
-use crate::model::{Kind, Object, Uid, names};
+use crate::cluster::Change as Event;
+use crate::index::{Change, Feed};
+use crate::model::{Kind, Kinds, Object, OwnerKey, OwnerLink, Relist, Uid, names};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Watch {
-    Labelled(Arc<Kind>, String),
-    /// With the kind's selectors, because objects that they did not match were not stored.
+    Dependents(Arc<Kind>, OwnerLink),
+    /// With all that decides which objects of the kind are stored, and how.
     Owners(Arc<Kind>, String),
 }
 
 impl Controller {
     pub(super) async fn keep_watches(self: Arc<Self>, starting: Starting) -> Infallible {
         let (mut catalog, mut policies) = (self.collector.catalog.subscribe(), self.collector.policies.subscribe());
+        let mut safeguards = self.collector.safeguards.subscribe();
         let mut running: HashMap<Watch, AbortOnDropHandle<Infallible>> = HashMap::new();
         let mut starting = Some(starting);
         loop {
@@ -31,8 +32,8 @@ impl Controller {
             for watch in wanted {
                 running.entry(watch).or_insert_with_key(|watch| {
                     AbortOnDropHandle::new(match watch.clone() {
-                        Watch::Labelled(kind, label) => {
-                            tokio::spawn(self.clone().index_kind(kind, label, self.starting()))
+                        Watch::Dependents(kind, link) => {
+                            tokio::spawn(self.clone().index_kind(kind, link, self.starting()))
                         }
                         Watch::Owners(kind, _) => tokio::spawn(self.clone().follow_owners(kind, self.starting())),
                     })
@@ -43,21 +44,32 @@ impl Controller {
             tokio::select! {
                 _ = catalog.changed() => {}
                 _ = policies.changed() => {}
+                _ = safeguards.changed() => {}
+                () = self.first_owner.notified() => {}
             }
         }
     }
 
     fn wanted_watches(&self) -> HashSet<Watch> {
         let (catalog, policies) = (self.collector.catalog(), self.collector.policies());
-        let mut wanted = HashSet::new();
+        // Someone who has said where dependents can be does not pay for the built-in policy until it has an owner.
+        let built_in = &policies.sound[0];
+        let is_idle = policies.written().iter().any(|policy| policy.kinds != Kinds::all())
+            && !self.owners.iter().any(|owner| owner.kind.id == built_in.kind)
+            && !self.records.iter().any(|record| record.is_open() && record.status.policy == built_in.name);
+        let (at_work, mut wanted) = (&policies.sound[usize::from(is_idle)..], HashSet::new());
         for kind in self.collector.scope() {
-            wanted.extend(policies.labels().into_iter().map(|(label, _)| Watch::Labelled(kind.clone(), label)));
+            let links =
+                at_work.iter().filter(|policy| policy.kinds.includes(&kind.id)).flat_map(|policy| &policy.links);
+            wanted.extend(links.map(|link| Watch::Dependents(kind.clone(), link.clone())));
         }
         for kind in policies.sound.iter().filter_map(|policy| catalog.get(&policy.kind)) {
             let of_kind = policies.sound.iter().filter(|policy| policy.kind == kind.id);
-            let mut selectors: Vec<String> = of_kind.map(|policy| format!("{:?}", policy.selector)).collect();
-            selectors.sort();
-            wanted.insert(Watch::Owners(kind.clone(), selectors.concat()));
+            let mut choices: Vec<String> =
+                of_kind.map(|p| format!("{:?}", (&p.selector, p.names().is_empty()))).collect();
+            choices.extend(kind.is_namespace().then(|| format!("{:?}", self.collector.protection())));
+            choices.sort();
+            wanted.insert(Watch::Owners(kind.clone(), choices.concat()));
         }
         wanted
     }
@@ -74,69 +86,89 @@ impl Controller {
             }
             is_watched
         });
+        self.names.retain(|_, uid| self.owners.contains_key(uid));
     }
 
-    async fn index_kind(self: Arc<Self>, kind: Arc<Kind>, label: String, starting: Starting) -> Infallible {
-        let (mut feed, mut starting) = (Feed::new(self.index.clone(), &label), Some(starting));
+    async fn index_kind(self: Arc<Self>, kind: Arc<Kind>, link: OwnerLink, starting: Starting) -> Infallible {
+        let (mut feed, mut starting) = (Feed::new(self.index.clone(), link.clone()), Some(starting));
         let seen = SeenKind::of(&kind);
-        let tell = |owner: &Uid, news| self.pass_on(owner, news, &seen);
-        let sink = |change| match change {
-            Change::Listing => feed.begin_list(),
-            Change::Applied(object) => feed.apply(object, tell),
-            Change::Removed(Object { uid, .. }) => feed.remove(&uid, tell),
-            Change::Listed => {
-                feed.end_list(tell);
+        // A watch does not tell whether an object was deleted or has lost the label.
+        let left = |(owner, last): (OwnerKey, Arc<Object>)| {
+            self.suspect_stripped_marks(&owner, &last);
+            self.pass_on(&owner, Change::Left(last), &seen);
+        };
+        let sink = |event| match event {
+            Event::Listing => feed.begin_list(),
+            Event::Applied(object) => feed.apply(object, |owner, change, before| {
+                let has_lost_its_stamp =
+                    |before: &Arc<Object>| before.marks.stamp.is_some() && change.object().marks.stamp.is_none();
+                let has_lost_a_name = || matches!(change, Change::Left(_)) && link.uid_label().is_none();
+                if let Some(before) =
+                    before.filter(has_lost_its_stamp).or_else(|| has_lost_a_name().then(|| change.object().clone()))
+                {
+                    self.suspect_stripped_marks(owner, &before);
+                }
+                self.pass_on(owner, change, &seen);
+            }),
+            Event::Removed(Object { uid, .. }) => feed.remove(&uid).into_iter().for_each(left),
+            Event::Listed => {
+                feed.end_list().into_iter().for_each(left);
                 self.collector.health.succeeded(&kind);
                 starting = None;
             }
-            Change::ListFailed(failure) => {
+            Event::ListFailed(failure) => {
                 self.collector.health.failed(&kind, failure);
                 starting = None;
             }
         };
-        self.collector.cluster.follow(&kind, Some(&label), sink).await
+        self.collector.cluster.follow(&kind, Some(&link.selector()), sink).await
+    }
+
+    /// The UID of the owner that has this UID or this REF, if it exists.
+    pub(super) fn uid_of(&self, owner: &OwnerKey) -> Option<Uid> {
+        if self.owners.contains_key(owner) { Some(owner.clone()) } else { self.names.get(owner).map(|uid| uid.clone()) }
     }
 
     /// A kind must be in the record before it can become unreadable, so that is not left to the next count.
-    fn pass_on(&self, owner: &Uid, news: News, kind: &SeenKind) {
+    fn pass_on(&self, owner: &OwnerKey, change: Change, kind: &SeenKind) {
         if let Some(mailbox) = self.mailboxes.get(owner) {
-            let _ = mailbox.send(news);
-        } else if self.owners.contains_key(owner) {
-            let is_own = matches!(&news, News::Seen(object) if object.controller().is_none_or(|uid| *uid == **owner));
-            if is_own && self.record(owner).is_none_or(|record| !record.status.kinds.contains(kind)) {
-                self.workers.wake(owner);
+            let _ = mailbox.send(change);
+        } else if let Some(uid) = self.uid_of(owner) {
+            let is_own =
+                matches!(&change, Change::Seen(object) if object.controller().is_none_or(|other| *other == *uid));
+            if is_own && self.record(&uid).is_none_or(|record| !record.status.kinds.contains(kind)) {
+                self.workers.wake(&uid);
             } else {
-                self.recount.insert(owner.clone());
+                self.recount.insert(uid);
             }
         }
     }
 
     async fn follow_owners(self: Arc<Self>, kind: Arc<Kind>, starting: Starting) -> Infallible {
-        let mut starting = Some(starting);
-        let mut unseen: Option<HashSet<Uid>> = None;
+        let (mut starting, mut relist) = (Some(starting), Relist::default());
         let mut listed = |result| {
             self.owner_lists.insert(kind.id.clone(), result);
             self.policy_status.notify_one();
             starting = None;
         };
-        let sink = |change: Change<Object>| match change {
-            Change::Listing => {
-                unseen = Some(self.owners.iter().filter(|o| o.kind.id == kind.id).map(|o| o.key().clone()).collect());
+        let sink = |event: Event<Object>| match event {
+            Event::Listing => {
+                relist.begin(self.owners.iter().filter(|o| o.kind.id == kind.id).map(|o| o.key().clone()))
             }
-            Change::Applied(object) => {
-                let is_listed = unseen.as_mut().map(|unseen| unseen.remove(&object.uid)).is_some();
+            Event::Applied(object) => {
+                let is_listed = relist.see(&object.uid);
                 self.see_owner(object, is_listed);
             }
-            Change::Removed(object) => {
+            Event::Removed(object) => {
                 let uid = object.uid.clone();
                 self.see_owner(object, true);
                 self.see_departure(&uid);
             }
-            Change::Listed => {
-                unseen.take().iter().flatten().for_each(|uid| self.see_departure(uid));
+            Event::Listed => {
+                relist.end().for_each(|uid| self.see_departure(&uid));
                 listed(Ok(()));
             }
-            Change::ListFailed(failure) => listed(Err(failure)),
+            Event::ListFailed(failure) => listed(Err(failure)),
         };
         // No selector: an object outside it may carry the finalizer, which must then come off.
         self.collector.cluster.follow(&kind, None, sink).await
@@ -144,31 +176,34 @@ impl Controller {
 
     /// `is_current` says that `object` wins even over a newer version.
     pub(super) fn see_owner(&self, mut object: Object, is_current: bool) {
-        match self.owner(&object.uid) {
+        let (known, policies) = (self.owner(&object.uid), self.collector.policies());
+        match &known {
             Some(known) if !is_current && is_behind(&object.resource_version, &known.resource_version) => return,
-            Some(known) => {
-                // The built-in collector takes the `orphan` finalizer off before a worker is sure to see it.
-                object.marks.keep_dependents |= known.is_terminating() && known.keeps_dependents();
-                if *known == object {
-                    return;
-                }
-            }
+            // The built-in collector takes the `orphan` finalizer off before a worker is sure to see it.
+            Some(known) => object.marks.keep_dependents |= known.is_terminating() && known.keeps_dependents(),
             None if object.has_finalizer(names::FINALIZER) => {}
-            None if self
-                .collector
-                .policies
-                .borrow()
-                .governing(&object, &self.collector.settings.protection)
-                .is_some() => {}
+            None if policies.governing(&object, &self.collector.protection()).is_some() => {}
             None => return,
         }
         let uid = object.uid.clone();
-        self.owners.insert(uid.clone(), object.into());
-        self.workers.wake(&uid);
+        if policies.names_of(&object.kind.id).next().is_some() {
+            self.names.insert(object.reference().into(), uid.clone());
+        }
+        if known.is_none()
+            && object.kind.id == policies.sound[0].kind
+            && policies.written().iter().any(|p| p.kinds != Kinds::all())
+        {
+            self.first_owner.notify_one();
+        }
+        if known.is_none_or(|known| *known != object) {
+            self.owners.insert(uid.clone(), object.into());
+            self.workers.wake(&uid);
+        }
     }
 
     fn see_departure(&self, uid: &Uid) {
         if let Some((uid, last)) = self.owners.remove(uid) {
+            self.names.remove_if(&*last.reference(), |_, named| *named == uid);
             self.departed.insert(uid.clone(), last);
             self.workers.wake(&uid);
         }

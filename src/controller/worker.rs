@@ -10,16 +10,15 @@ use futures::FutureExt;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tracing::{debug, warn};
+use tracing::{Instrument, debug, field, info_span, warn};
 
 use super::Controller;
-use crate::api::OwnerName;
+use crate::api::{Blocker, OwnerName};
 use crate::cluster::{Backoff, Failure};
-use crate::collect::Obstacle;
 use crate::model::Uid;
 
-/// When to look at an owner again, even if nothing changes.
-pub(super) type Again = Option<Duration>;
+/// How many failures in a row are more than a hiccup.
+pub(super) const FAILURES: usize = 6;
 
 pub(super) struct Workers {
     bells: DashMap<Uid, Arc<Notify>>,
@@ -52,7 +51,11 @@ impl Controller {
         let mut tasks = JoinSet::new();
         loop {
             tokio::select! {
-                Some((owner, bell)) = queue.recv() => drop(tasks.spawn(self.clone().work(owner, bell))),
+                Some((owner, bell)) = queue.recv() => {
+                    let span = info_span!("owner", uid = &*owner, name = field::Empty);
+                    self.name_of(&owner).map(|name| span.record("name", name.reference()));
+                    tasks.spawn(self.clone().work(owner, bell).instrument(span));
+                }
                 Some(ended) = tasks.join_next() => {
                     // An owner without a worker would be stuck in silence.
                     if let Err(error) = ended && error.is_panic() {
@@ -63,15 +66,19 @@ impl Controller {
         }
     }
 
+    fn name_of(&self, uid: &Uid) -> Option<OwnerName> {
+        self.owner(uid).map(|owner| OwnerName::of(&owner)).or_else(|| Some(self.record(uid)?.owner.clone()))
+    }
+
     /// Tells of a failure that the record does not show, most likely because it cannot be written.
-    fn complain(&self, uid: &Uid, failure: &Failure) {
-        let Obstacle { reason, message, .. } = Obstacle::unattended(failure);
-        let is_told = self.announced.get(uid).is_some_and(|told| told.iter().any(|blocker| blocker.reason == reason));
-        let name = self.owner(uid).map(|owner| OwnerName::of(&owner)).or_else(|| Some(self.record(uid)?.owner.clone()));
-        match name {
-            _ if is_told => {}
+    pub(super) fn complain(&self, uid: &Uid, failure: &Failure) {
+        let Blocker { reason, message, .. } = Blocker::unattended(failure);
+        let reason = format!("{reason:?}");
+        let is_told = self.announced.get(uid).is_some_and(|told| told.iter().any(|(told, _)| *told == reason));
+        match self.name_of(uid) {
+            _ if is_told || *failure == Failure::Fenced => {}
             // An Event needs the API server, too.
-            Some(name) if !failure.is_general() => self.raise(uid, &name, reason, &message),
+            Some(name) if !failure.is_general() => self.raise(uid, &name, &reason, &message),
             _ => warn!(uid = &**uid, "{message}"),
         }
     }
@@ -89,11 +96,10 @@ impl Controller {
                 }
                 Err(failure) => {
                     failures += 1;
-                    // Once, and only when it is more than a hiccup.
-                    if failures == 6 && failure != Failure::Fenced {
+                    if failures == FAILURES {
                         self.complain(&owner, &failure);
                     }
-                    debug!(owner = &*owner, "trying again: {failure}");
+                    debug!("trying again: {failure}");
                     Some(backoff.next().max(failure.retry_after()))
                 }
             };

@@ -13,8 +13,8 @@ use crate::api::{CleanupPolicy, Phase, WARNING};
 use crate::cluster::Failure;
 use crate::collect::Collector;
 use crate::install;
+use crate::model::names;
 use crate::model::text::count;
-use crate::model::{Exclusions, names};
 use crate::plan::Policies;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +58,11 @@ pub async fn examine(collector: Collector, namespace: &str) -> Diagnosis {
         say(Verdict::Ok, "audit", "`tether audit` needs nothing installed");
         return Diagnosis { lines: doctor.lines, grants: Vec::new() };
     }
-    let Exclusions(excluded) = &mut doctor.collector.settings.exclusions;
-    excluded.extend(deployment.iter().flat_map(excluded_by));
+    // A collector that has never run has not stored its flags.
+    drop(doctor.collector.read_safeguards().await);
+    doctor.collector.safeguards.send_modify(|safeguards| {
+        std::sync::Arc::make_mut(safeguards).exclusions.0.extend(deployment.iter().flat_map(excluded_by));
+    });
     let policies = doctor.collector.cluster.policies().await;
 
     doctor.installed("CRDs", install::crds()).await;

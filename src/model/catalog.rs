@@ -29,6 +29,11 @@ impl Catalog {
             && (self.stale_groups.contains(&id.group) || self.unserved.values().any(|kind| kind == id))
     }
 
+    /// Whether objects of this kind may exist.
+    pub fn may_have(&self, id: &GroupKind) -> bool {
+        self.get(id).is_some() || self.hides(id)
+    }
+
     fn find(&self, name: &str) -> Option<&Arc<Kind>> {
         self.kinds.iter().find(|kind| kind.answers_to(name))
     }
@@ -49,8 +54,35 @@ impl Catalog {
     }
 }
 
+/// A choice among the kinds in which dependents are looked for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Kinds {
+    AllBut(BTreeSet<GroupKind>),
+    Only(BTreeSet<GroupKind>),
+}
+
+impl Kinds {
+    pub fn all() -> Self {
+        Self::AllBut(BTreeSet::new())
+    }
+
+    pub fn includes(&self, kind: &GroupKind) -> bool {
+        match self {
+            Self::AllBut(others) => !others.contains(kind),
+            Self::Only(these) => these.contains(kind),
+        }
+    }
+
+    pub fn without(&self, kinds: &BTreeSet<GroupKind>) -> Self {
+        match self {
+            Self::AllBut(others) => Self::AllBut(others | kinds),
+            Self::Only(these) => Self::Only(these - kinds),
+        }
+    }
+}
+
 /// The kinds that `--exclude-kind` names, as kubectl names them or as a glob over `plural.group`.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Exclusions(pub Vec<String>);
 
 impl Exclusions {
@@ -95,12 +127,18 @@ fn is_mirror(group: &str) -> bool {
     matches!(group, "project.openshift.io" | "authorization.openshift.io")
 }
 
-/// Records are evidence, which no label may delete, and a day of receipts would make every round slower.
+/// Whether objects of this kind are never dependents, whatever their labels say.
 pub fn is_never_watched(id: &GroupKind) -> bool {
-    id.is(super::names::GROUP, "Tether")
-        || id.is("", "Event")
-        || id.is("events.k8s.io", "Event")
-        || is_mirror(&id.group)
+    match (id.group.as_str(), id.kind.as_str()) {
+        // No label may delete evidence, or lift a protection.
+        (super::names::GROUP, "Tether" | "Safeguard") => true,
+        ("" | "events.k8s.io", "Event") => true,
+        // Views of an ImageStream, with its labels and its UID. Deleting one takes a tag off the stream.
+        ("image.openshift.io", "ImageStreamTag" | "ImageTag") => true,
+        // The one kind of that group that is stored nowhere else.
+        ("authorization.openshift.io", "RoleBindingRestriction") => false,
+        (group, _) => is_mirror(group),
+    }
 }
 
 #[cfg(test)]
@@ -114,6 +152,8 @@ mod tests {
             ("v1", "Event", "events"),
             ("kube-tether.dev/v1alpha1", "Tether", "tethers"),
             ("project.openshift.io/v1", "Project", "projects"),
+            ("authorization.openshift.io/v1", "RoleBinding", "rolebindings"),
+            ("image.openshift.io/v1", "ImageStreamTag", "imagestreamtags"),
             ("serving.knative.dev/v1", "Service", "services"),
         ];
         let kinds = kinds.map(|(version, kind, plural)| Arc::new(Kind::known(version, kind, plural, true))).to_vec();
@@ -124,6 +164,11 @@ mod tests {
     #[test]
     fn events_records_and_mirrors_are_never_in_scope() {
         assert_eq!(scope(&[]), ["services", "endpoints", "services.serving.knative.dev"]);
+    }
+
+    #[test]
+    fn what_only_a_mirror_group_serves_is_watched() {
+        assert!(!is_never_watched(&GroupKind::new("authorization.openshift.io", "RoleBindingRestriction")));
     }
 
     #[test]

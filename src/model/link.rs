@@ -108,7 +108,8 @@ impl OwnerLink {
     pub fn selector_for<'a>(&self, owners: impl Iterator<Item = &'a str>) -> String {
         /// More values than this would make too long a URL.
         const MOST: usize = 100;
-        let values: Vec<&str> = owners.filter_map(|owner| owner.rsplit('/').next()).collect();
+        let mut values: Vec<&str> = owners.filter_map(|owner| owner.rsplit('/').next()).take(MOST + 1).collect();
+        values.sort_unstable();
         let is_narrow = (1..=MOST).contains(&values.len()) && values.iter().all(|value| super::is_label_value(value));
         match self {
             Self::Uid(label) if is_narrow => format!("{label} in ({})", values.join(",")),

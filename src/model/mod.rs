@@ -7,12 +7,16 @@ mod link_schema;
 pub mod marks;
 pub mod names;
 mod object;
+mod relist;
 mod selector;
 pub mod text;
+mod time;
 
-pub use catalog::{Catalog, Exclusions, is_never_watched};
+pub use catalog::{Catalog, Exclusions, Kinds, is_never_watched};
 pub use kind::{GroupKind, Kind, Origin};
 pub use link::{NameMapping, OwnerKey, OwnerLink, Source, is_uid};
 pub use marks::Marks;
 pub use object::{Annotations, Labels, Object, OwnerRef, Uid, reference};
+pub use relist::Relist;
 pub use selector::{Operator, Selector, check_label_key, is_label_value, namespace_name};
+pub use time::{after, between, has_passed, whole_second};

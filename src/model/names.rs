@@ -17,6 +17,12 @@ pub const DELETE_CONTENTS: &str = "kube-tether.dev/delete-contents";
 pub const SKIP_DELAY: &str = "kube-tether.dev/skip-delay";
 /// Holds the UID of a restored object that a person has adopted.
 pub const ADOPTED: &str = "kube-tether.dev/adopted";
+/// The label on a record that holds a digest of its owner's REF, by which the records of one name are found.
+pub const NAME_DIGEST: &str = "kube-tether.dev/name-digest";
+/// The annotation on a record that says when its owner, which has adopted again since, was released.
+pub const RELEASED_AT: &str = "kube-tether.dev/released-at";
+/// The annotation on the Lease that names its holder if that obeys Safeguards and delays.
+pub const OBEYS_SAFEGUARDS: &str = "kube-tether.dev/obeys-safeguards";
 
 /// Holds a TemplateInstance until its last create is settled.
 pub const INSTANTIATE_FINALIZER: &str = "kube-tether.dev/instantiate";

@@ -49,7 +49,6 @@ pub fn reference(kind: &GroupKind, namespace: &str, name: &str) -> String {
 
 impl Object {
     /// An object with nothing but an identity.
-    #[cfg(any(test, feature = "sandbox"))]
     pub fn new(kind: Arc<Kind>, namespace: &str, name: &str, uid: &str) -> Self {
         Self {
             kind,
@@ -114,12 +113,6 @@ impl Object {
         Some(stamp == own || generated() == Some(true))
     }
 
-    /// Whether these are Endpoints that may have inherited their Service's labels. They get none of its annotations, and
-    /// so neither its stamp nor its keep mark.
-    pub fn follows_a_service(&self) -> bool {
-        self.kind.id.is("", "Endpoints") && self.marks.stamp.is_none()
-    }
-
     /// Whether this owner wants its dependents to stay: by annotation, or by an orphaning delete that no admission policy
     /// stopped. A Job or a ReplicationController gets the `orphan` finalizer from any delete that states no policy.
     pub fn keeps_dependents(&self) -> bool {
@@ -127,9 +120,13 @@ impl Object {
         self.marks.keep_dependents || (self.is_terminating() && self.has_finalizer("orphan") && !orphans_by_default)
     }
 
-    /// Whether a backup tool put it here.
+    /// The Velero restore that put it here.
+    pub fn restore(&self) -> Option<&str> {
+        self.labels.get(names::VELERO_RESTORE)
+    }
+
     pub fn is_restored(&self) -> bool {
-        self.labels.get(names::VELERO_RESTORE).is_some()
+        self.restore().is_some()
     }
 }
 
@@ -176,11 +173,6 @@ impl Annotations {
     pub fn get(&self, key: &str) -> Option<&str> {
         self.iter().find(|(k, _)| *k == key).map(|(_, value)| value)
     }
-
-    /// Drops the others, before the object is stored for long.
-    pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
-        *self = self.iter().filter(|(key, _)| is_wanted(key)).collect();
-    }
 }
 
 impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Annotations {
@@ -188,9 +180,9 @@ impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Annotations {
         let mut packed = String::new();
         for (key, value) in pairs {
             let (key, value) = (key.as_ref(), value.as_ref());
-            // kubectl's copy of the object holds a Secret's data.
-            let is_short = value.len() <= Self::LONGEST && key != "kubectl.kubernetes.io/last-applied-configuration";
-            if is_short && !key.contains(['\0', '=']) && !value.contains('\0') {
+            // The stamp is among the marks, and kubectl's copy of the object holds a Secret's data.
+            let is_wanted = ![names::STAMP, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key);
+            if is_wanted && value.len() <= Self::LONGEST && !key.contains(['\0', '=']) && !value.contains('\0') {
                 packed.extend([key, "=", value, "\0"]);
             }
         }

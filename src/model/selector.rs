@@ -102,6 +102,40 @@ impl std::fmt::Display for Selector {
     }
 }
 
+/// As `kubectl -l` takes it.
+impl std::str::FromStr for Selector {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut is_in_a_set = false;
+        let ends_a_requirement = |c: char| {
+            is_in_a_set = c == '(' || (is_in_a_set && c != ')');
+            c == ',' && !is_in_a_set
+        };
+        let requirement = |part: &str| {
+            let set = part.trim().strip_suffix(')').and_then(|rest| rest.split_once('('));
+            let (key, operator, values) = match (set, part.split_once("!="), part.split_once('=')) {
+                (Some((head, values)), ..) => match head.split_whitespace().collect::<Vec<_>>()[..] {
+                    [key, "in"] => (key, Operator::In, Some(values)),
+                    [key, "notin"] => (key, Operator::NotIn, Some(values)),
+                    _ => return Err(format!("{part:?} is no requirement; write one like `tier in (web,db)`")),
+                },
+                (_, Some((key, value)), _) => (key, Operator::NotIn, Some(value)),
+                (_, _, Some((key, value))) => (key, Operator::In, Some(value.strip_prefix('=').unwrap_or(value))),
+                _ => part
+                    .trim()
+                    .strip_prefix('!')
+                    .map_or((part, Operator::Exists, None), |key| (key, Operator::DoesNotExist, None)),
+            };
+            let values = values.into_iter().flat_map(|values| values.split(',')).map(|value| value.trim().to_owned());
+            Ok(Requirement { key: key.trim().to_owned(), operator, values: values.collect() })
+        };
+        let match_expressions = text.split(ends_a_requirement).map(requirement).collect::<Result<_, _>>()?;
+        let selector = Self { match_expressions, ..Self::default() };
+        selector.check().map(|()| selector)
+    }
+}
+
 pub fn is_label_value(value: &str) -> bool {
     let edge = |c: char| c.is_ascii_alphanumeric();
     value.is_empty()
@@ -169,6 +203,15 @@ mod tests {
         assert!(!matches(expression("tier", "NotIn", &[])));
         assert!(!matches(expression("bad key", "DoesNotExist", &[])));
         assert!(!matches(expression("tier", "NotIn", &["a,b"])));
+    }
+
+    #[test]
+    fn a_selector_is_read_as_kubectl_reads_it() {
+        let selector: Selector = "a=1, b == 2,c!=3,d in (4, 5),e notin (6),f,!g".parse().unwrap();
+        assert_eq!(selector.to_string(), "a in (1),b in (2),c notin (3),d in (4,5),e notin (6),f,!g");
+        for text in ["", "a=1,", "a=b=c", "a in 1", "a on (1)", "a=1&watch=true"] {
+            assert!(text.parse::<Selector>().is_err(), "{text}");
+        }
     }
 
     #[test]

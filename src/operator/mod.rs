@@ -38,7 +38,7 @@ pub fn registry() -> Registry {
     Registry::with_prefix("kube_tether")
 }
 
-/// Each watch is a connection, and the usual soft limit of 1,024 is too few for a cluster with many CRDs.
+/// Behind a proxy that speaks only HTTP/1.1 each watch is a connection, and the usual soft limit of 1,024 is too few for a cluster with many CRDs.
 pub fn raise_open_file_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     let maximum = getrlimit(Resource::Nofile).maximum;

@@ -6,13 +6,13 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Policies, Protection, Role, Standing};
-use crate::model::{Object, Origin, OwnerRef, Uid, names};
+use super::{Facts, Judge, Policies, Protection, Role, Rules};
+use crate::model::{Object, Origin, OwnerKey, OwnerLink, OwnerRef, Uid, names};
 
 /// A way up from an object to one that may be waiting for it.
 #[derive(Clone, Debug)]
 pub enum Link {
-    Owner { label: String, uid: Uid },
+    Owner(OwnerLink, OwnerKey),
     Namespace(Box<str>),
     Crd(String),
     Parent(OwnerRef),
@@ -41,14 +41,13 @@ impl<'a> Ancestry<'a> {
         let waits = match link {
             Link::Namespace(_) | Link::Crd(_) => true,
             Link::Parent(parent) => *to.uid == *parent.uid && to.has_finalizer("foregroundDeletion"),
-            Link::Owner { label, .. } => {
+            Link::Owner(..) => {
+                let rules = Rules::for_owner(&to, None, &[], self.policies, self.protection);
+                // What is undecided may turn out to be kept, but its other owners may be deleted at any moment.
+                let role = Judge::new(&rules, &Facts::default(), &[]).role(from);
                 to.has_finalizer(names::FINALIZER)
-                    && self.policies.governing(&to, self.protection).is_some_and(|policy| {
-                        let rules = self.policies.rules_for(policy, &to, self.protection);
-                        // Other owners that are alive would make it Kept, but they may be deleted at any moment.
-                        let others = rules.other_owners(from).map(|(_, uid)| (uid.into(), Standing::Over)).collect();
-                        policy.label == *label && rules.role(from, &others) == Role::Dependent
-                    })
+                    && self.policies.governing(&to, self.protection).is_some()
+                    && matches!(role, Role::Dependent | Role::Undecided(_))
             }
         };
         if waits {
@@ -60,8 +59,8 @@ impl<'a> Ancestry<'a> {
         if !self.above.insert(object.uid.clone()) {
             return;
         }
-        let owner = |label: &str| Some(Link::Owner { label: label.to_owned(), uid: object.owner(label)?.into() });
-        let links = (self.policies.labels().into_iter().filter_map(|(label, _)| owner(&label)))
+        let owner = |link: OwnerLink| Some(Link::Owner(link.clone(), link.owner_of(&object)?.into()));
+        let links = (self.policies.links().into_iter().filter_map(|(link, _)| owner(link)))
             .chain((!object.namespace.is_empty()).then(|| Link::Namespace(object.namespace.clone())))
             .chain((object.kind.origin == Origin::Custom).then(|| Link::Crd(object.kind.resource())))
             .chain(object.owner_refs.iter().cloned().map(Link::Parent));

@@ -1,42 +1,62 @@
-//! The rules: what is a dependent, in which order dependents go, and what a sweep finds.
+//! The rules: what is a dependent, in which order dependents go, and what a sweep takes.
 //!
-//! One planner serves the finalizer, the sweep, `tree` and every `--dry-run`.
+//! One planner serves the finalizer, the sweep, the audit, `tree` and every `--dry-run`. It does no I/O: what it needs
+//! to know beyond the objects that it is given, it asks as a [`Question`], and the caller plans again with the answers.
 //!
 //! ```text
-//! labelled objects ─ Rules::role ─┬─ Dependent ──────── waves ─ Plan::step ─ delete now / wait for
-//!                                 ├─ Kept, Protected ── lose the label at the end
-//!                                 └─ Copy, Late ─────── left alone
+//! objects ─ Judge::role ─┬─ Dependent ──────── waves ─ Plan::step ─ delete now, or wait for
+//!              ▲         ├─ Kept, Protected ── lose the label at the end
+//!            Facts       ├─ Copy, Late, ... ── left alone
+//!              └──────── └─ Undecided
 //! ```
 
 mod ancestry;
-mod comebacks;
+mod attachments;
+mod cases;
 mod containers;
+mod facts;
 mod findings;
 #[cfg(test)]
-mod fixtures;
+pub mod fixtures;
+mod grounds;
+mod namesakes;
 mod policies;
 #[cfg(test)]
 mod properties;
-mod protection;
-mod ration;
+mod retention;
 mod role;
+mod rules;
+mod safeguards;
+mod standing;
+mod sweep;
+mod sweep_limit;
 mod waves;
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 pub use ancestry::{Ancestry, Link};
-pub use comebacks::Comebacks;
-pub use findings::{Finding, OwnerStatus, judge};
+pub use attachments::{descendants, follows_a_service, inherits_its_label};
+pub use cases::{Case, Suspect, suspects};
+pub use containers::{Hold, needs_a_look};
+pub use facts::{Answer, Container, Doubt, Facts, Question, Sighting};
+pub use findings::Finding;
+pub use grounds::{Grounds, Readings};
 pub use policies::{Fault, Policies, Policy};
-pub use protection::Protection;
-pub use ration::{Orphans, ration};
-pub use role::{Lateness, Role, Rules, Standing, Standings, copy_reason};
-pub use waves::{default_wave, deletes_in_foreground, goes_early, wave_name};
+pub use retention::{Tidy, tidy};
+pub use role::{Judge, Role, copy_reason};
+pub use rules::{Lateness, Review, Rules};
+pub use safeguards::{Pause, Protection, Safeguards};
+pub use standing::{OwnerStatus, Standing};
+pub use sweep::{Selection, Sweeper};
+pub use sweep_limit::{Orphans, within_limit};
+pub use waves::{
+    default_wave, deletes_in_foreground, goes_early, may_have_slow_children, waits_only_for_volume_users, wave_name,
+};
 
 use crate::model::{Object, Uid};
 
-/// What is to become of everything that carries one owner's label.
+/// What is to become of everything that names one owner.
 #[derive(Debug, Default)]
 pub struct Plan {
     pub waves: BTreeMap<i32, Vec<Arc<Object>>>,
@@ -45,74 +65,70 @@ pub struct Plan {
 }
 
 /// What can be done about a plan right now.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Step {
+    /// The first wave that is not over, or `i32::MAX`.
+    pub wave: i32,
     pub delete: Vec<Arc<Object>>,
     /// Terminating objects that must be gone before the owner may go.
     pub wait: Vec<Arc<Object>>,
 }
 
 impl Plan {
-    pub fn new<'a>(rules: &Rules, standings: &Standings, objects: impl IntoIterator<Item = &'a Arc<Object>>) -> Self {
-        let mut plan = Self::default();
-        let mut endpoints = Vec::new();
+    pub fn new(rules: &Rules, facts: &Facts, objects: &[Arc<Object>]) -> Self {
+        let (judge, mut plan) = (Judge::new(rules, facts, objects), Self::default());
         for object in objects {
-            match rules.role(object, standings) {
+            match judge.role(object) {
                 Role::Unrelated => {}
-                Role::Dependent if object.follows_a_service() => endpoints.push(object),
-                Role::Dependent => plan.add(object),
+                Role::Dependent => plan.waves.entry(judge.wave(object)).or_default().push(object.clone()),
                 role => plan.stays.push((object.clone(), role)),
-            }
-        }
-        for object in endpoints {
-            let is_its_service = |(other, _): &&(Arc<Object>, Role)| {
-                other.kind.id.is("", "Service") && other.namespace == object.namespace && other.name == object.name
-            };
-            match plan.stays.iter().find(is_its_service).map(|(_, role)| role.is_let_go()) {
-                Some(true) => plan.stays.push((object.clone(), Role::Kept("its Service is kept".into()))),
-                Some(false) => plan.stays.push((object.clone(), Role::Copy("its Service stays"))),
-                None => plan.add(object),
             }
         }
         plan
     }
 
-    fn add(&mut self, object: &Arc<Object>) {
-        self.waves.entry(waves::wave(object)).or_default().push(object.clone());
+    /// What must be looked up before the plan is final, each with an object that it is about.
+    pub fn questions(&self) -> Vec<(Question, Arc<Object>)> {
+        let asked = self.stays.iter().filter_map(|(object, role)| match role {
+            Role::Undecided(Doubt::Unasked(question)) => Some(((**question).clone(), object.clone())),
+            _ => None,
+        });
+        asked.collect()
     }
 
     pub fn dependents(&self) -> impl Iterator<Item = &Arc<Object>> {
         self.waves.values().flatten()
     }
 
-    /// The objects that lose the label next, once the dependents are gone. Endpoints come before their Services: without
-    /// those in the plan, they would pass for dependents.
-    pub fn to_let_go(&self) -> Vec<Arc<Object>> {
-        let all = self.stays.iter().filter(|(_, role)| role.is_let_go()).map(|(object, _)| object.clone());
-        let (endpoints, others): (Vec<_>, Vec<_>) = all.partition(|object| object.follows_a_service());
-        if endpoints.is_empty() { others } else { endpoints }
+    pub fn objects(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.dependents().chain(self.stays.iter().map(|(object, _)| object))
     }
 
-    pub fn has_work(&self) -> bool {
-        !self.waves.is_empty() || self.stays.iter().any(|(_, role)| role.is_let_go())
+    pub fn kept(&self) -> impl Iterator<Item = &Arc<Object>> {
+        self.stays.iter().filter(|(_, role)| role.is_kept()).map(|(object, _)| object)
+    }
+
+    pub fn has_work(&self, rules: &Rules) -> bool {
+        !self.waves.is_empty() || self.kept().any(|object| rules.lets_go_of(object))
     }
 
     /// The work of the first wave that is not over. `above` holds what cannot go before the owner, and so need only be
     /// terminating. No wave after `last_wave` starts, and what `given_up` picks is ignored.
     pub fn step(&self, above: &HashSet<Uid>, last_wave: i32, given_up: impl Fn(&Object) -> bool) -> Step {
-        let mut step = Step::default();
-        for (_, wave) in self.waves.range(..=last_wave) {
+        let mut step = Step { wave: i32::MAX, delete: Vec::new(), wait: Vec::new() };
+        for (number, wave) in self.waves.range(..=last_wave) {
             let mut holds = false;
             for object in wave.iter().filter(|object| !given_up(object)) {
                 if !object.is_terminating() {
                     holds = true;
                     step.delete.push(object.clone());
                 } else if !above.contains(&object.uid) {
-                    holds |= !waves::waits_only_for_volume_users(object);
+                    holds |= !waits_only_for_volume_users(object);
                     step.wait.push(object.clone());
                 }
             }
             if holds {
+                step.wave = *number;
                 break;
             }
         }

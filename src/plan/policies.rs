@@ -2,11 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::{Protection, Rules};
+use jiff::Timestamp;
+
+use super::Protection;
 use crate::api::{CleanupPolicy, Match, Mode, Record, Start};
 use crate::model::text::did_you_mean;
-use crate::model::{Catalog, GroupKind, Object, Selector, check_label_key, is_never_watched, names};
+use crate::model::{
+    Catalog, GroupKind, Kinds, Object, OwnerLink, Selector, after, check_label_key, has_passed, is_never_watched, names,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Policy {
@@ -14,10 +19,16 @@ pub struct Policy {
     pub kind: GroupKind,
     pub selector: Option<Selector>,
     pub label: String,
+    /// The ways in which a dependent names its owner: the label, then each mapping.
+    pub links: Vec<OwnerLink>,
+    pub kinds: Kinds,
     pub matching: Match,
     pub start: Start,
     pub replaces: Vec<String>,
+    pub delay: Duration,
     pub mode: Mode,
+    /// Whether admission is known to guard its links. Until then it deletes nothing.
+    pub is_guarded: bool,
 }
 
 impl Policy {
@@ -28,11 +39,44 @@ impl Policy {
             kind: GroupKind::new(names::GROUP, "TemplateInstance"),
             selector: None,
             label: names::OWNER_LABEL.into(),
+            links: vec![OwnerLink::Uid(names::OWNER_LABEL.into())],
+            kinds: Kinds::all(),
             matching: Match::Stamp,
             start: Start::AfterOtherFinalizers,
             replaces: Vec::new(),
+            delay: Duration::ZERO,
             mode: Mode::Enforce,
+            is_guarded: true,
         }
+    }
+
+    fn new(resource: &CleanupPolicy) -> Self {
+        let (spec, kind) = (&resource.spec, resource.spec.owner.id());
+        let names = spec.by_name.iter().map(|mapping| OwnerLink::Name(kind.clone(), mapping.clone()));
+        let kinds = spec.kinds.iter().map(|kind| GroupKind::new(&kind.group, &kind.kind));
+        Self {
+            name: resource.metadata.name.clone().unwrap_or_default(),
+            selector: spec.owner.selector.clone(),
+            label: spec.label.clone(),
+            links: std::iter::once(OwnerLink::Uid(spec.label.clone())).chain(names).collect(),
+            kinds: if spec.kinds.is_empty() { Kinds::all() } else { Kinds::Only(kinds.collect()) },
+            matching: spec.matching,
+            start: spec.start,
+            replaces: spec.replaces.clone(),
+            // The schema admits only what can be read. Anything else waits for a person.
+            delay: spec
+                .delay
+                .as_deref()
+                .map_or(Duration::ZERO, |text| humantime::parse_duration(text).unwrap_or(Duration::MAX)),
+            mode: spec.mode,
+            is_guarded: resource.is_guarded(),
+            kind,
+        }
+    }
+
+    /// Its links by name.
+    pub fn names(&self) -> &[OwnerLink] {
+        &self.links[1..]
     }
 
     fn selects(&self, object: &Object) -> bool {
@@ -56,9 +100,24 @@ impl Policy {
         owner.finalizers.iter().map(String::as_str).filter(counts).collect()
     }
 
+    /// Whether `owner` is being deleted, and waits for this policy's cleanup.
+    pub fn is_awaited_by(&self, owner: &Object) -> bool {
+        self.mode == Mode::Enforce && owner.is_terminating() && self.holds(owner)
+    }
+
+    /// When the delay of `owner` ends, if it has not ended by `now`.
+    pub fn delayed_until(&self, owner: &Object, now: Timestamp) -> Option<Timestamp> {
+        let until = after(owner.deleted.filter(|_| !self.delay.is_zero() && !owner.marks.skip_delay)?, self.delay);
+        // A deletion time has whole seconds, so the delete may have come up to a second after it.
+        (!has_passed(Duration::from_secs(1), until, now)).then_some(until)
+    }
+
     /// Whether it is time to collect `owner`'s dependents.
-    pub fn is_due(&self, owner: &Object) -> bool {
-        self.mode == Mode::Enforce && owner.is_terminating() && self.holds(owner) && self.awaited(owner).is_empty()
+    pub fn may_collect(&self, owner: &Object, now: Timestamp) -> bool {
+        self.is_awaited_by(owner)
+            && self.is_guarded
+            && self.awaited(owner).is_empty()
+            && self.delayed_until(owner, now).is_none()
     }
 
     fn fault(&self, earlier: &[Arc<Policy>]) -> Option<Fault> {
@@ -111,19 +170,10 @@ impl Policies {
         // Creation times have whole seconds, and a policy that is at work must not lose to a newcomer.
         resources.sort_by_key(|p| (!p.is_at_work(), p.metadata.creation_timestamp.clone(), p.metadata.name.clone()));
         let mut policies = Self { sound: vec![Arc::new(Policy::built_in())], faults: BTreeMap::new() };
-        for CleanupPolicy { metadata, spec, .. } in resources {
-            let policy = Policy {
-                name: metadata.name.clone().unwrap_or_default(),
-                kind: spec.owner.id(),
-                selector: spec.owner.selector.clone(),
-                label: spec.label.clone(),
-                matching: spec.matching,
-                start: spec.start,
-                replaces: spec.replaces.clone(),
-                mode: spec.mode,
-            };
+        for resource in resources {
+            let policy = Policy::new(resource);
             match policy.fault(&policies.sound) {
-                _ if metadata.deletion_timestamp.is_some() => {}
+                _ if resource.metadata.deletion_timestamp.is_some() => {}
                 Some(fault) => drop(policies.faults.insert(policy.name, fault)),
                 None => policies.sound.push(Arc::new(policy)),
             }
@@ -176,40 +226,31 @@ impl Policies {
         record.status.mode == Mode::Report || self.behind(record).is_some_and(|policy| policy.mode == Mode::Report)
     }
 
-    /// Each label once, with `Stamp` if any of its policies asks for stamps.
-    pub fn labels(&self) -> Vec<(String, Match)> {
-        let mut labels = BTreeMap::new();
-        for policy in &self.sound {
-            let matching = labels.entry(policy.label.clone()).or_default();
+    /// Each link once, with `Stamp` if any of its policies asks for stamps.
+    pub fn links(&self) -> Vec<(OwnerLink, Match)> {
+        let mut links = BTreeMap::new();
+        for (policy, link) in self.sound.iter().flat_map(|policy| policy.links.iter().map(move |link| (policy, link))) {
+            let matching = links.entry(link).or_default();
             if policy.matching == Match::Stamp {
                 *matching = Match::Stamp;
             }
         }
-        labels.into_iter().collect()
+        links.into_iter().map(|(link, matching)| (link.clone(), matching)).collect()
     }
 
-    /// The rules for an owner of which only the UID and the label are known.
-    pub fn rules(&self, owner: &str, label: &str, protection: &Arc<Protection>) -> Rules {
-        let written = || self.written().iter().filter(|policy| policy.label == label);
-        let all_stamp = written().next().is_some() && written().all(|policy| policy.matching == Match::Stamp);
-        Rules {
-            owner: owner.into(),
-            label: label.to_owned(),
-            matching: if all_stamp { Match::Stamp } else { Match::Label },
-            keep_dependents: false,
-            labels: self.labels(),
-            protection: protection.clone(),
-            lateness: None,
+    /// `Stamp` only if every written policy with `link` asks for stamps.
+    pub(super) fn loosest_match(&self, link: &OwnerLink) -> Match {
+        let mut users = self.written().iter().filter(|policy| policy.links.contains(link)).peekable();
+        if users.peek().is_some() && users.all(|policy| policy.matching == Match::Stamp) {
+            Match::Stamp
+        } else {
+            Match::Label
         }
     }
 
-    pub fn rules_for(&self, policy: &Policy, owner: &Object, protection: &Arc<Protection>) -> Rules {
-        let rules = self.rules(&owner.uid, &policy.label, protection);
-        Rules { matching: policy.matching, keep_dependents: owner.keeps_dependents(), ..rules }
-    }
-
-    pub fn rules_from(&self, record: &Record, protection: &Arc<Protection>) -> Rules {
-        let rules = self.rules(&record.owner_uid, &record.status.label, protection);
-        Rules { matching: record.status.matching, keep_dependents: record.status.keep_dependents, ..rules }
+    /// The mappings that name owners of `kind`.
+    pub fn names_of(&self, kind: &GroupKind) -> impl Iterator<Item = &OwnerLink> + use<'_> {
+        let policies: Vec<&Arc<Policy>> = self.sound.iter().filter(|policy| policy.kind == *kind).collect();
+        policies.into_iter().flat_map(|policy| policy.names())
     }
 }

@@ -9,7 +9,7 @@ use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
-use super::fixtures::{OWNER, SECOND_LABEL, dependent, object, policies, protection, rules};
+use super::fixtures::{OWNER, SECOND_LABEL, dependent, nothing, object, plan, policies, protection, rules};
 use super::*;
 use crate::api::Match;
 use crate::model::{OwnerRef, names};
@@ -86,7 +86,7 @@ impl World {
         let mut walk = Ancestry::of(owner.clone(), policies, &protection);
         while let Some((from, link)) = walk.next() {
             let to = self.0.values().find(|object| match &link {
-                Link::Owner { uid, .. } => object.uid == *uid,
+                Link::Owner(_, uid) => object.uid == *uid,
                 Link::Namespace(name) => object.name == *name,
                 Link::Crd(name) => *object.name == **name,
                 Link::Parent(_) => false,
@@ -114,8 +114,9 @@ impl World {
         if owner.finalizers.is_empty() && delete.is_empty() {
             self.0.remove(uid);
         } else if !owner.finalizers.is_empty() {
-            let rules = policies.rules(uid, names::OWNER_LABEL, &protection());
-            let plan = Plan::new(&rules, &Standings::new(), self.0.values());
+            let rules = Rules::for_uid(uid, names::OWNER_LABEL, policies, &protection());
+            let plan =
+                plan(&rules, &self.0.values().map(|object| (**object).clone()).collect::<Vec<_>>(), &[], nothing);
             let step = plan.step(&self.above(&owner, policies), i32::MAX, |_| false);
             if step.delete.is_empty() && step.wait.is_empty() {
                 for left in plan.dependents() {
@@ -151,11 +152,11 @@ proptest! {
         let mut object = object(kind, name, &[(names::OWNER_LABEL, label), (SECOND_LABEL, second_owner)], &[mark]);
         object.owner_refs = controller.map(controlled_by).unwrap_or_default();
         object.marks.stamp = stamp.map(|own| if own { object.reference() } else { "ConfigMap/ns/original".into() }.into());
-        let standings = Standings::from([
-            ("over".into(), Standing::Over),
-            ("live".into(), Standing::Live(Match::Label)),
-            ("unreadable".into(), Standing::Unknown("forbidden".into())),
-        ]);
+        let answer = |question: &Question| match question {
+            Question::Owner(_, uid) if **uid == *"live" => Answer::Standing(Standing::Live(Match::Label)),
+            Question::Owner(_, uid) if **uid == *"unreadable" => Answer::Unreadable("forbidden".into()),
+            question => nothing(question),
+        };
         let copy = controller == Some("other")
             || stamp == Some(false)
             || (stamp.is_none() && (matching == Match::Stamp || name == "data-web-0"));
@@ -163,7 +164,7 @@ proptest! {
         let shared = second_owner == "unreadable" || (second_owner == "live" && controller.is_none());
         let stays = label != OWNER || copy || protected || kept || keep_dependents || shared;
 
-        let plan = Plan::new(&Rules { matching, keep_dependents, ..rules() }, &standings, [&Arc::new(object)]);
+        let plan = plan(&Rules { matching, keep_dependents, ..rules() }, &[object], &[], answer);
         prop_assert_eq!(plan.step(&HashSet::new(), i32::MAX, |_| false).delete.len(), usize::from(!stays));
     }
 
@@ -192,7 +193,8 @@ proptest! {
 }
 
 fn next_step(objects: Vec<Arc<Object>>) -> Vec<String> {
-    let step = Plan::new(&rules(), &Standings::new(), &objects).step(&HashSet::new(), i32::MAX, |_| false);
+    let objects: Vec<Object> = objects.iter().map(|object| (**object).clone()).collect();
+    let step = plan(&rules(), &objects, &[], nothing).step(&HashSet::new(), i32::MAX, |_| false);
     step.delete.iter().map(|object| object.kind.id.kind.clone()).collect()
 }
 
@@ -227,13 +229,6 @@ fn only_a_volume_in_use_does_not_hold_its_wave() {
 }
 
 #[test]
-fn the_endpoints_of_a_kept_service_stay() {
-    let service = dependent("Service", "web", &[(names::KEEP, "true")]);
-    assert!(next_step(vec![service.into(), dependent("Endpoints", "web", &[]).into()]).is_empty());
-    assert_eq!(next_step(vec![dependent("Endpoints", "web", &[]).into()]), ["Endpoints"]);
-}
-
-#[test]
 fn a_generated_stamp_fits_only_its_own_kind_namespace_and_prefix() {
     let fits = |stamp| dependent("ConfigMap", "web-x7k2p", &[(names::STAMP, stamp)]).stamp_is_own();
     assert_eq!(fits("ConfigMap/ns/web-*"), Some(true));
@@ -242,18 +237,6 @@ fn a_generated_stamp_fits_only_its_own_kind_namespace_and_prefix() {
     {
         assert_eq!(fits(stamp), Some(false), "{stamp}");
     }
-}
-
-#[test]
-fn a_name_is_given_up_when_it_is_back_for_the_third_time() {
-    let mut comebacks = Comebacks::new(Timestamp::UNIX_EPOCH);
-    let batch = [Arc::new(dependent("ConfigMap", "x", &[]))];
-    for _ in 0..3 {
-        assert!(!comebacks.is_given_up(&batch[0]));
-        comebacks.deleted(&batch);
-    }
-    assert!(comebacks.is_given_up(&batch[0]));
-    assert!(!comebacks.is_given_up(&dependent("ConfigMap", "y", &[])));
 }
 
 #[test]

@@ -4,10 +4,6 @@ use crate::model::{Kind, Object, Origin, names};
 
 const EVERYTHING_ELSE: i32 = 50;
 
-pub fn wave(object: &Object) -> i32 {
-    object.marks.wave.unwrap_or_else(|| default_wave(&object.kind))
-}
-
 pub fn default_wave(kind: &Kind) -> i32 {
     match (kind.id.group.as_str(), kind.id.kind.as_str()) {
         // A webhook that outlived its Service would refuse every later delete.
@@ -53,6 +49,14 @@ pub fn deletes_in_foreground(kind: &Kind) -> bool {
             | ("batch", "Job" | "CronJob")
             | ("", "ReplicationController")
     )
+}
+
+/// Whether it pays to look for children of `object` that a later wave must wait for. That lists every kind, so it is done
+/// for what operators act on and for what someone has put in order. Kubernetes waits for a workload's children itself.
+pub fn may_have_slow_children(object: &Object) -> bool {
+    let kind = &object.kind;
+    let is_acted_on = kind.origin != Origin::BuiltIn || (kind.namespaced && goes_early(kind));
+    (is_acted_on || object.marks.wave.is_some()) && !deletes_in_foreground(kind) && !kind.is_container()
 }
 
 /// Whether `object` only waits for what uses it, which may go in a later wave.

@@ -111,8 +111,17 @@ fn unserved_or_behind_a_dead_api_or_webhook() {
     let prefers_v2 =
         || w.kubectl(format!("api-resources --api-group {}", user.dependent.group())).stdout.contains("/v2");
     eventually("discovery", prefers_v2);
+    // The stored version needs no conversion.
+    w.delete(&user.owner);
+    user.finishes();
+
+    let user = User::of(&w, &kind);
+    let serve_v1 =
+        |served: bool| w.patch(&kind, json!([{"op": "replace", "path": "/spec/versions/0/served", "value": served}]));
+    serve_v1(false);
+    eventually("the version to go", || !w.exists(&user.dependent));
     user.waits_alone("Unavailable");
-    w.patch(&kind, json!({"spec": {"conversion": {"strategy": "None", "webhook": null}}}));
+    serve_v1(true);
     user.finishes();
 }
 

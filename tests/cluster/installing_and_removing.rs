@@ -72,7 +72,7 @@ fn start_deployment(w: &World, namespace: &str, name: &str) -> Process {
     start(w, namespace, &w.get(&workload("Deployment", namespace, name))["spec"]["template"])
 }
 
-/// Shows that the collector is at work, and returns the receipt.
+/// Shows that the collector is at work, and returns the record.
 fn collects(w: &World, kind: &Value) -> Value {
     let owner = w.create_owner(instance(kind, "default", &unique("owner")));
     let name = unique("dependent");

@@ -13,16 +13,25 @@ fn under_each_keep_mark() {
     let flux = "kustomize.toolkit.fluxcd.io/prune";
     let map = || config_map(&away, &unique("map")).stamped().labelled("app", "web");
     let marked = |(key, value)| w.give(&owner, map().annotated(key, value));
-    let kept = [(KEEP, "true"), (helm, "keep"), (argo, "Delete=false"), (argo, "A=b,Prune=false"), (flux, "disabled")];
+    let (reconcile, kapp) = ("kustomize.toolkit.fluxcd.io/reconcile", "kapp.k14s.io/delete-strategy");
+    let kept = [
+        (KEEP, "true"),
+        (helm, " Keep"),
+        (argo, "Delete=false"),
+        (argo, "A=b, Delete=confirm"),
+        (flux, "Disabled"),
+        (reconcile, "disabled"),
+        (kapp, "orphan"),
+    ];
     let mut kept = Vec::from(kept.map(marked));
     kept.push(w.give(&owner, map().labelled(flux, "disabled")));
-    let not_kept = [(KEEP, "false"), (helm, ""), (argo, "Replace=true"), (flux, "enabled")].map(marked);
+    let not_kept = [(KEEP, "false"), (kapp, ""), (argo, "Replace=true"), (flux, "enabled")].map(marked);
     w.collect(&owner);
     w.assert_gone(&not_kept);
     w.assert_let_go(&kept);
     assert!(kept.iter().all(|map| w.get(map).label("app") == Some("web")));
     let status = &w.record(&owner)["status"];
-    assert_eq!([&status["phase"], &status["kept"], &status["deleted"]], [&json!("Collected"), &json!(6), &json!(4)]);
+    assert_eq!([&status["phase"], &status["kept"], &status["deleted"]], [&json!("Collected"), &json!(8), &json!(4)]);
 }
 
 #[test]

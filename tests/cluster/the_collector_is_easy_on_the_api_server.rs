@@ -32,10 +32,16 @@ fn one_guarded_delete_for_each_dependent_and_no_read() {
 
     let last_delete = calls.iter().rposition(|call| call.method == "DELETE").unwrap();
     let release = calls.iter().rposition(|call| call.is("PATCH", &owner.path())).unwrap();
-    for kind in ["/configmaps", "/clusterroles", "/jobs", "/leases", "/tenants"] {
-        let verifies = |call: &Call| call.is("GET", kind) && call.query.contains(owner.uid());
-        let list = calls[last_delete..release].iter().find(|call| verifies(call)).expect(kind);
-        assert_eq!(list.parameter("resourceVersion"), None);
+    let lists = |calls: &[Call], kind: &str| {
+        let lists = calls.iter().filter(|call| call.is("GET", kind) && call.query.contains(owner.uid()));
+        lists.inspect(|list| assert_eq!(list.parameter("resourceVersion"), None)).count()
+    };
+    // Every kind is listed once, and those that held something are listed after the last delete.
+    for kind in ["/clusterroles", "/leases", "/tenants"] {
+        assert_eq!(lists(&calls[..release], kind), 1, "{kind}");
+    }
+    for kind in ["/configmaps", "/secrets", "/jobs"] {
+        assert!(lists(&calls[last_delete..release], kind) > 0, "{kind}");
     }
     assert!(!calls.iter().any(|call| call.method == "GET" && call.path.ends_with("/events")));
 }

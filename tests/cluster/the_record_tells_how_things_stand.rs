@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[test]
-fn from_before_the_finalizer_until_the_receipt_expires() {
+fn from_before_the_finalizer_until_the_record_expires() {
     let w = stage();
     let (_collector, proxy) = w.run_behind_proxy("--receipt-ttl 1s --sweep-interval 300ms");
     let kind = w.owner_kind(json!({}));
@@ -29,7 +29,7 @@ fn from_before_the_finalizer_until_the_receipt_expires() {
     let plain = w.create_owner(instance(&kind, "default", "plain"));
     w.collect(&plain);
     w.wait_gone(&record_of(&plain));
-    assert!(w.exists(&record_of(&owner)), "the receipt went while a copy carried the UID");
+    assert!(w.exists(&record_of(&owner)), "the record went while a copy carried the UID");
     w.delete(&copy);
     w.wait_gone(&record_of(&owner));
 }
@@ -68,7 +68,7 @@ fn a_blocker_is_logged_once_as_json_and_counted() {
 
     w.unhold(&held);
     w.wait_gone(&owner);
-    eventually("the receipt", || metric("owners", "Collected") == 1.0);
+    eventually("the record", || metric("owners", "Collected") == 1.0);
     assert_eq!([metric("deletes_total", "\"deleted\""), metric("collect_duration_seconds_count", "")], [2.0, 1.0]);
     assert_eq!([metric("oldest_blocker_age_seconds", ""), metric("unreadable_kinds", "")], [0.0; 2]);
     let page = collector.http("/metrics").unwrap().1;

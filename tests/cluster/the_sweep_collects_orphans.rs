@@ -31,7 +31,7 @@ fn once_the_grace_has_passed_and_not_before() {
     );
     assert_eq!(collector.metric("kube_tether_findings", r#"finding="Late""#), 2.0);
 
-    // The receipt stays while anything carries the UID, and then expires.
+    // The record stays while anything carries the UID, and then expires.
     assert!(w.exists(&record_of(owner)));
     [&copy, &late, &restored].into_iter().for_each(|object| w.force_delete(object));
     w.wait_gone(&record_of(owner));

@@ -41,7 +41,7 @@ impl std::ops::Deref for Stage {
 impl Drop for Stage {
     fn drop(&mut self) {
         let Some(world) = self.0.take().filter(|_| !std::thread::panicking()) else { return };
-        for kind in ["CleanupPolicy", "Tether"] {
+        for kind in ["CleanupPolicy", "Tether", "Safeguard"] {
             must(world.request("DELETE", &collection_path(&object(API, kind, "", "")), Value::Null).result());
         }
         world.try_delete(&collector_lease());

@@ -1,0 +1,115 @@
+//! `tether history`
+
+use anyhow::Context;
+use jiff::Timestamp;
+use serde_json::json;
+
+use super::Global;
+use super::terminal::{Output, Page, emit};
+use super::tuning::{Scope, require_installation};
+use crate::api::Record;
+use crate::collect::{Collector, Limits};
+use crate::commands::history::{Entry, entries};
+use crate::commands::naming::Name;
+use crate::manifest::to_json;
+use crate::model::is_uid;
+use crate::model::text::count;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Only this owner, as KIND/NAME or a UID, and with the names of its objects
+    #[arg(value_parser = owner)]
+    owner: Option<Which>,
+    /// Only the owners that this object went with or was kept by, as in ConfigMap/a/ledger
+    #[arg(long, value_name = "REF")]
+    object: Option<Name>,
+    /// Only what has ended within this time, such as 2h, or since this time, such as 2026-03-01T12:00:00Z
+    #[arg(long, value_name = "WHEN", value_parser = since)]
+    since: Option<Timestamp>,
+    #[arg(short, long, value_enum, default_value = "text")]
+    output: Output,
+}
+
+#[derive(Clone)]
+enum Which {
+    Uid(String),
+    Name(Name),
+}
+
+fn owner(text: &str) -> Result<Which, &'static str> {
+    if is_uid(text) { Ok(Which::Uid(text.to_owned())) } else { text.parse().map(Which::Name) }
+}
+
+fn since(text: &str) -> Result<Timestamp, &'static str> {
+    let ago = humantime::parse_duration(text).map(|ago| Timestamp::now().checked_sub(ago).unwrap_or(Timestamp::MIN));
+    ago.or_else(|_| text.parse()).map_err(|_| "write a duration such as 2h, or a time such as 2026-03-01T12:00:00Z")
+}
+
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
+    let collector = Collector::new(global.connect().await?, Scope::default().settings(Limits::DEFAULT)).await?;
+    require_installation(&collector)?;
+    let records = collector.all_records().await.context("cannot list the records")?;
+    let namespace = global.namespace(&collector.cluster);
+    let reference =
+        |name: &Name| name.reference(&collector, &namespace, records.values().map(|record| record.owner.id()));
+    let owner = match &args.owner {
+        Some(Which::Name(name)) => Some(reference(name)?),
+        Some(Which::Uid(uid)) => Some(uid.clone()),
+        None => None,
+    };
+    let is_wanted = |record: &&Record| match &owner {
+        Some(owner) => *record.owner_uid == **owner || record.owner.reference() == *owner,
+        None => args.object.is_some() || global.namespace.as_ref().is_none_or(|only| record.owner.namespace == *only),
+    };
+    let (mut entries, mut perhaps) = (entries(records.values().filter(is_wanted), args.since), Vec::new());
+    let object = args.object.as_ref().map(reference).transpose()?;
+    if let Some(object) = &object {
+        (entries, perhaps) = entries.into_iter().partition(|entry| entry.names(object));
+        perhaps.retain(|entry| entry.may_hide(object));
+    }
+    if args.output == Output::Json {
+        let complete = perhaps.is_empty() && entries.iter().all(|entry| entry.complete);
+        let unsure: Vec<_> =
+            perhaps.iter().map(|entry| json!({"owner": entry.owner, "ownerUid": entry.owner_uid})).collect();
+        return Ok(emit(to_json(&json!({"complete": complete, "records": entries, "perhaps": unsure})).as_bytes())?);
+    }
+    let mut page = Page::default();
+    entries.iter().for_each(|entry| show(&mut page, entry, owner.is_some(), object.as_deref()));
+    if entries.is_empty() {
+        let what = object.as_ref().or(owner.as_ref()).map_or("a cleanup".into(), |name| name.clone());
+        page.line(format!("No record tells of {what}. A record stays for a day after its owner, or for --record-ttl."));
+    }
+    for entry in &perhaps {
+        page.line(format!(
+            "It may have gone with {} ({}), whose record is incomplete.",
+            entry.owner.reference(),
+            entry.owner_uid
+        ));
+    }
+    Ok(page.print()?)
+}
+
+fn show(page: &mut Page, entry: &Entry, with_names: bool, object: Option<&str>) {
+    let when = entry.ended_at.map_or("not ended".into(), |ended| format!("{ended:.0}"));
+    let why = match &*entry.cause {
+        "OwnerDeleted" => ", because the owner was deleted",
+        "Sweep" => ", by the sweep, because the owner had vanished",
+        "ManualSweep" => ", by `tether sweep`",
+        "ReleasedByPerson" => " by `tether release`",
+        "ReleasedByPolicy" => ", because no policy enforced its cleanup",
+        _ => "",
+    };
+    page.line(format!("{when}  {} ({}): {:?}{why}", entry.owner.reference(), entry.owner_uid, entry.phase));
+    let kinds: Vec<String> = entry.kinds.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+    let kinds = if kinds.is_empty() { String::new() } else { format!(": {}", kinds.join(", ")) };
+    let lists = [
+        ("deleted", entry.deleted, kinds, &entry.deleted_objects),
+        ("kept", entry.kept, String::new(), &entry.kept_objects),
+    ];
+    for (verb, number, detail, names) in lists.into_iter().filter(|(_, number, ..)| *number > 0) {
+        page.line(format!("  {verb} {}{detail}", count(number.try_into().unwrap_or_default(), "object")));
+        let names = names.iter().filter(|name| object.map_or(with_names, |object| *name == object));
+        page.sorted(names.map(|name| (name.clone(), String::new())));
+    }
+    entry.gaps.iter().for_each(|gap| _ = page.line(format!("  incomplete: {gap}")));
+}
