@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use super::dead::{Dead, is_gate};
 use crate::model::Object;
 use crate::model::text::hex;
-use crate::plan::Finding;
+use crate::plan::{Finding, Review};
 use crate::tools::ToolMark;
 
 #[derive(Clone)]
@@ -35,6 +35,16 @@ impl Defect {
             Cause::Stuck(_) => Finding::Stuck,
             Cause::Unverified(_) => Finding::Unverified,
         }
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        matches!(self.cause, Cause::Abandoned(_))
+    }
+
+    /// What must still hold at the moment of its delete.
+    pub fn review(&self) -> Review {
+        let has_plain_marks = !crate::tools::marks(&self.object).is_empty();
+        if self.is_abandoned() && has_plain_marks { Review::Abandoned } else { Review::Unchanged }
     }
 
     pub fn dead(&self) -> Option<&Dead> {

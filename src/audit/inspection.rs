@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use super::body::Body;
 use super::defect::{Cause, Defect};
 use super::proofs::Prover;
+use super::removable::{Refusal, refusal};
 use super::{READS_AT_ONCE, abandoned, dead, root_cause};
 use crate::collect::Collector;
 use crate::model::{Annotations, Kind, Object, OwnerLink, Uid, is_label_value, names};
@@ -29,13 +30,26 @@ use crate::tools::{self, Facts, Proof, ToolMark};
 pub struct Inspection {
     pub defects: Vec<Defect>,
     /// The body of each PersistentVolume.
-    pub volumes: HashMap<Uid, Body>,
+    pub(super) volumes: HashMap<Uid, Body>,
+    /// The names of the Namespaces and CRDs that hold an object which Argo CD may track by a label of its choice. An
+    /// object alone does not show such a mark, so the usual check of a container misses it.
+    pub(super) in_use: HashSet<String>,
     /// The kinds that a proof needed and could not read, and why.
     pub unreadable: BTreeMap<String, String>,
     /// How many owners were looked for, by the name of their tool.
     pub owners: BTreeMap<&'static str, usize>,
     /// How many objects were checked for a dead reference.
     pub referrers: usize,
+}
+
+impl Inspection {
+    /// Why the object of `defect` is not to be deleted, if it is not. `goes_too` says that of the object with a UID.
+    pub fn refusal(&self, defect: &Defect, include_data: bool, goes_too: impl Fn(&str) -> bool) -> Option<Refusal> {
+        let object = &defect.object;
+        let is_in_use =
+            object.kind.is_container() && !object.marks.delete_contents && self.in_use.contains(&*object.name);
+        refusal(defect, self.volumes.get(&object.uid), include_data, goes_too).or(is_in_use.then_some(Refusal::InUse))
+    }
 }
 
 pub(super) struct Inspector<'a> {
@@ -105,13 +119,18 @@ impl<'a> Inspector<'a> {
         defects.extend(stuck);
         defects.retain(|defect| !reported.contains(&*defect.object.uid));
 
+        let abandoned: HashSet<&Uid> = defects.iter().filter(|it| it.is_abandoned()).map(|it| &it.object.uid).collect();
+        let tracked = self.marked.iter().filter(|(marks, _)| marks.iter().any(TrackingLabels::gave));
+        let wanted = tracked.flat_map(|(_, objects)| objects).filter(|object| !abandoned.contains(&object.uid));
+        let in_use = wanted.flat_map(|object| [object.namespace.to_string(), object.kind.resource()]).collect();
+
         let mut owners = BTreeMap::new();
         let marks: HashSet<&ToolMark> = self.marked.keys().flatten().filter(|mark| mark.is_decisive).collect();
         marks.iter().for_each(|mark| *owners.entry(mark.tool().name).or_default() += 1);
         let count = referrers.len();
         let volumes = referrers.into_iter().filter(|(object, _)| object.kind.id.is("", "PersistentVolume"));
         let volumes = volumes.map(|(volume, body)| (volume.uid.clone(), body)).collect();
-        Inspection { defects, volumes, unreadable: self.prover.unreadable, owners, referrers: count }
+        Inspection { defects, volumes, in_use, unreadable: self.prover.unreadable, owners, referrers: count }
     }
 
     /// The suspects that are still there as they were, each with all of its metadata.

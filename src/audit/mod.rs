@@ -5,6 +5,7 @@
 //! which has its rule in a file without I/O: `abandoned`, `dead` and `root_cause`.
 
 mod abandoned;
+mod blocked;
 mod body;
 mod dead;
 mod defect;
@@ -12,19 +13,20 @@ mod inspection;
 mod proofs;
 mod references;
 mod removable;
+mod review;
 mod root_cause;
-mod stuck;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+pub use blocked::Blocked;
 pub use defect::{Cause, Defect};
 pub use inspection::Inspection;
 use inspection::Inspector;
 pub use references::{BadReference, Flaw};
-pub use removable::{Refusal, refusal};
-pub use stuck::Stuck;
+pub use removable::Refusal;
+pub use review::{Proposal, Saved, review};
 
 use crate::collect::{Case, Collector, Inquiry, Owners, Reach};
 use crate::model::{Annotations, Object, OwnerLink, Uid};
@@ -37,7 +39,7 @@ pub struct Audit {
     /// The UIDs in labels whose owner is alive.
     pub alive: BTreeSet<Uid>,
     pub bad_references: Vec<BadReference>,
-    pub stuck: Vec<Stuck>,
+    pub blocked: Vec<Blocked>,
     /// What could not be read, and why.
     pub unreadable: BTreeMap<String, String>,
     /// Those of the unreadable kinds that were read in one namespace.
@@ -66,7 +68,7 @@ impl Collector {
         let audit = self.audit_showing(inquiry, namespace, &|object| inspector.borrow_mut().see(object)).await;
         let reported = (audit.cases.iter().flat_map(Case::findings).map(|(object, ..)| &*object.uid))
             .chain(audit.bad_references.iter().map(|bad| &*bad.object.uid))
-            .chain(audit.stuck.iter().map(|stuck| &*stuck.uid));
+            .chain(audit.blocked.iter().map(|owner| &*owner.uid));
         let inspection = inspector.into_inner().finish(&reported.collect(), stuck_after).await;
         (audit, inspection)
     }
@@ -89,16 +91,16 @@ impl Collector {
         let mut scan = self.scan_keeping(&self.scope(), namespace, &selectors, &keep, inquiry.progress).await;
         scan.note_hidden(self.exclusions().hidden(&self.catalog()));
         let Owners { cases, alive, named, records, doubt } = self.find_cases(&mut scan, inquiry).await;
-        let (mut bad_references, mut stuck) = (Vec::new(), Vec::new());
+        let (mut bad_references, mut blocked) = (Vec::new(), Vec::new());
         if inquiry.reach == Reach::Everything {
             bad_references = self.bad_references(&mut scan, namespace).await;
-            stuck = stuck::find(&scan.objects, &records, &named, &self.policies(), &self.protection());
+            blocked = blocked::find(&scan.objects, &records, &named, &self.policies(), &self.protection());
         }
         Audit {
             cases,
             alive,
             bad_references,
-            stuck,
+            blocked,
             doubt,
             unreadable: scan.unreadable,
             partial: scan.partial,

@@ -14,12 +14,25 @@ pub enum Refusal {
     Retained,
     #[error("it is bound to a claim that stays")]
     Bound,
+    #[error("InUse: it holds an object whose Argo CD Application is not proven gone")]
+    InUse,
     #[error("it is not wholly dead; mend it by hand")]
     PartlyDead,
     #[error("it is terminating already, and no finalizer is ever taken off")]
     Terminating,
     #[error("it cannot be proven now: {0}")]
     Unverified(String),
+    #[error("it is no finding now: it is gone, replaced, kept, or wanted again")]
+    Mended,
+    #[error("it has another finding or another owner now; run the audit again")]
+    Changed,
+}
+
+impl Refusal {
+    /// Whether the object would go if something else were mended, so that the sweep has not done what it was asked.
+    pub fn is_a_failure(&self) -> bool {
+        matches!(self, Self::Unverified(_) | Self::InUse | Self::Changed)
+    }
 }
 
 /// Whether deleting an object of `kind` can destroy something that cannot be made again.
@@ -31,7 +44,7 @@ fn holds_data(kind: &Kind) -> bool {
 }
 
 /// `volume` is the object's body if it is a PersistentVolume. `goes_too` says that of the claim with a UID.
-pub fn refusal(
+pub(super) fn refusal(
     defect: &Defect,
     volume: Option<&Body>,
     include_data: bool,

@@ -23,6 +23,7 @@ mod removal;
 mod run;
 mod search;
 mod sweep;
+mod sweep_findings;
 mod switches;
 mod template_input;
 mod terminal;

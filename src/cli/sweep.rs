@@ -32,6 +32,8 @@ pub struct Args {
     search: Search,
     #[command(flatten)]
     pace: Pace,
+    #[command(flatten)]
+    reviewed: super::sweep_findings::Args,
 }
 
 fn uid(text: &str) -> Result<String, &'static str> {
@@ -41,8 +43,12 @@ fn uid(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
+    let findings = args.reviewed.read(&args.manner).await?;
     let collector = args.search.scope.collector(global.connect().await?, args.pace.limits()).await?;
     args.manner.check(&collector)?;
+    if let Some(findings) = findings {
+        return args.reviewed.run(findings, &collector, (&args.search, &args.manner), global).await;
+    }
     let reach = if args.unknown || !args.uid.is_empty() { Reach::Labelled } else { Reach::Recorded };
     let audit = args.search.run(&collector, reach).await?;
     if let Some(why) = audit.unreadable.get(&record_kind().id.to_string()) {

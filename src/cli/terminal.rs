@@ -105,12 +105,17 @@ impl Consent {
         if !std::io::stdin().is_terminal() {
             bail!("nothing was changed, because there is no terminal to ask on; pass --yes to go ahead, or --dry-run");
         }
-        write!(std::io::stderr(), "{} [y/N] ", printable(question))?;
-        let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await?.transpose()?;
-        if !answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")) {
+        if !ask(question).await? {
             say("Nothing was changed.")?;
             return Err(Exit(1).into());
         }
         Ok(true)
     }
+}
+
+/// Asks on the terminal. Anything but yes is no.
+pub async fn ask(question: &str) -> anyhow::Result<bool> {
+    write!(std::io::stderr(), "{} [y/N] ", printable(question))?;
+    let answer = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()).await?.transpose()?;
+    Ok(answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
 }

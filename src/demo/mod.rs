@@ -1,5 +1,6 @@
 //! `tether demo`: scenes that play on a throwaway control plane. Every line reports something that was just observed.
 
+mod audit;
 mod broker;
 mod collecting;
 mod owner_references;
@@ -9,6 +10,7 @@ use stage::Stage;
 
 pub async fn run(keep: bool) -> anyhow::Result<()> {
     let mut stage = Stage::build().await?;
+    audit::play(&mut stage).await?;
     owner_references::play(&mut stage).await?;
     stage.start(crate::model::names::APP, &["run"]).await?;
     collecting::play(&mut stage).await?;

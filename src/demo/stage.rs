@@ -81,12 +81,26 @@ impl Stage {
 
     /// Runs a command of this program as the administrator, and shows it with its output.
     pub async fn show(&self, args: &[&str]) -> anyhow::Result<()> {
-        let output = tokio::process::Command::from(self.tether(args)?).output().await?;
-        ensure!(output.status.success(), "tether {} failed: {}", args[0], String::from_utf8_lossy(&output.stderr));
+        let output = self.output(args).await?;
         print("")?;
         self.say(&format!("$ tether {}", args.join(" ")))?;
-        self.say(&String::from_utf8_lossy(&output.stdout))?;
+        self.say(&String::from_utf8_lossy(&output))?;
         print("")
+    }
+
+    /// As [`Self::show`], with the output going to a file in the directory in which commands run. Returns it too.
+    pub async fn save(&self, args: &[&str], file: &str) -> anyhow::Result<Vec<u8>> {
+        let output = self.output(args).await?;
+        fs::write(self.sandbox.directory().join(file), &output)?;
+        self.say(&format!("$ tether {} > {file}", args.join(" ")))?;
+        Ok(output)
+    }
+
+    async fn output(&self, args: &[&str]) -> anyhow::Result<Vec<u8>> {
+        let mut command = tokio::process::Command::from(self.tether(args)?);
+        let output = command.current_dir(self.sandbox.directory()).output().await?;
+        ensure!(output.status.success(), "tether {} failed: {}", args[0], String::from_utf8_lossy(&output.stderr));
+        Ok(output.stdout)
     }
 
     pub fn scene(&mut self, title: &str) -> anyhow::Result<()> {

@@ -111,6 +111,11 @@ impl TrackingLabels {
         Self(labels.filter(|(key, _)| !key.is_empty() && key != DEFAULT_LABEL).collect())
     }
 
+    /// Whether `mark` is one that only these labels reveal.
+    pub fn gave(mark: &ToolMark) -> bool {
+        mark.is_decisive && mark.keys() == ARGO_CD_LABEL.keys
+    }
+
     /// [`super::marks`], and those that are in these labels.
     pub fn marks(&self, object: &Object) -> Vec<ToolMark> {
         let mut marks = super::marks(object);

@@ -3,21 +3,13 @@
 use std::fs::File;
 use std::io::Write;
 
-use rustix::fs::{Mode, OFlags};
-use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
-
 use crate::support::*;
 
 /// Starts `tether sweep` with a terminal as its input, waits for its question, and returns the keyboard.
 fn asking(w: &World) -> (Process, File) {
-    let keyboard = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
-    grantpt(&keyboard).and_then(|()| unlockpt(&keyboard)).unwrap();
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let mut command = w.command(TETHER, "sweep");
-    command.stdin(rustix::fs::open(ptsname(&keyboard, Vec::new()).unwrap(), flags, Mode::empty()).unwrap());
-    let sweep = Process::start(command, w.file("sweep.log", ""));
+    let (sweep, keyboard) = w.spawn_at_a_terminal("sweep");
     sweep.wait_log("Delete 2 objects of 1 owner? [y/N]");
-    (sweep, keyboard.into())
+    (sweep, keyboard)
 }
 
 #[test]

@@ -82,11 +82,11 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         Some(path) => saved::load(path).await?,
         None => Vec::new(),
     };
-    let known: HashSet<(&str, &str)> = baseline.iter().map(|saved| (&*saved.finding, &*saved.uid)).collect();
+    let known: HashSet<(Finding, &str)> = baseline.iter().map(|saved| (saved.finding, &*saved.uid)).collect();
     let wanted = |row: &Row| {
         (args.finding.is_empty() || args.finding.contains(&row.finding))
             && (args.tool.is_empty() || args.tool.iter().any(|tool| tool.eq_ignore_ascii_case(row.tool)))
-            && !known.contains(&(&*format!("{:?}", row.finding), &*row.uid))
+            && !known.contains(&(row.finding, &*row.uid))
     };
 
     let (collector, unread) = args.search.scope.reader(global).await?;
@@ -118,7 +118,10 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     if (args.fail && !audit.unreadable.is_empty()) || (!args.fail_on.is_empty() && !report.unreadable.is_empty()) {
         return Err(Exit(4).into());
     }
-    if report.all_rows().any(|row| args.fails_on(row.finding)) { Err(Exit(3).into()) } else { Ok(()) }
+    // An abandoned webhook that refuses writes must not slip past whoever looks out for dead references.
+    let fails =
+        |row: &Row| args.fails_on(row.finding) || (row.shown.breaks_requests && args.fails_on(Finding::DeadReference));
+    if report.all_rows().any(fails) { Err(Exit(3).into()) } else { Ok(()) }
 }
 
 impl Args {

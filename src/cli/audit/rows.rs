@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::audit::{Audit, BadReference, Cause, Defect, Flaw, Inspection, Refusal, Stuck, refusal};
+use crate::audit::{Audit, BadReference, Blocked, Cause, Defect, Flaw, Inspection, Refusal};
 use crate::cli::advice::Advice;
 use crate::model::text::shell_word;
 use crate::model::{GroupKind, Object, names, reference};
@@ -123,8 +123,8 @@ impl Advice<'_> {
         let mut add = |home: Option<&str>, row: Row| {
             rows.extend(namespace.is_none_or(|only| row.namespace == only || home == Some(only)).then_some(row));
         };
-        for stuck in &audit.stuck {
-            add(Some(&stuck.name.namespace), self.blocked(stuck));
+        for owner in &audit.blocked {
+            add(Some(&owner.name.namespace), self.blocked(owner));
         }
         for case in &audit.cases {
             let owner = case.owner_name();
@@ -164,8 +164,8 @@ impl Advice<'_> {
         let place = namespace.map_or(String::new(), |namespace| format!(" -n {}", shell_word(namespace)));
         let sweep = self.tether(&format!("sweep --findings {FILE} --only {group}{place}"));
         let describe = self.kubectl(&format!("describe {}", object.arguments()));
-        let is_explained = matches!(defect.cause, Cause::Abandoned(_)) && defect.grouped_under().is_some();
-        let (fix, remark) = match refusal(defect, inspection.volumes.get(&object.uid), false, |_| true) {
+        let is_explained = defect.is_abandoned() && defect.grouped_under().is_some();
+        let (fix, remark) = match inspection.refusal(defect, false, |_| true) {
             _ if object.marks.keep.is_some() => (describe, ""),
             None => (sweep, ""),
             Some(Refusal::Data) => (sweep + INCLUDE_DATA, "needs --include-data"),
@@ -214,7 +214,7 @@ impl Advice<'_> {
         (message.into(), self.tether("adopt --from-owner-refs"))
     }
 
-    fn blocked(&self, Stuck { uid, name, owner, why }: &Stuck) -> Row {
+    fn blocked(&self, Blocked { uid, name, owner, why }: &Blocked) -> Row {
         let fix = match owner {
             Some(owner) => format!("tether tree {}{}", owner.arguments(), self.connection),
             None => self.kubectl(&format!("describe tether {}", shell_word(uid))),

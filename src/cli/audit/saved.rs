@@ -1,26 +1,31 @@
 //! Reads the JSON of an earlier audit: whole, or as jq leaves it, which is a list of findings or one after the other.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
+use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use crate::model::{GroupKind, reference};
+use crate::audit::Saved;
+use crate::cli::terminal::warn;
+use crate::model::GroupKind;
+use crate::model::text::clip;
+use crate::plan::Finding;
 
 /// About 100,000 findings.
 const MAX_FILE: usize = 64 << 20;
 
 #[derive(Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Saved {
+struct Entry {
     /// As text, because a later version may know more findings.
-    pub finding: String,
-    pub uid: String,
-    #[serde(default)]
-    pub group: String,
+    finding: String,
+    uid: String,
+    group: Option<String>,
     #[serde(default)]
     api_version: String,
     #[serde(default)]
@@ -29,12 +34,6 @@ pub struct Saved {
     namespace: String,
     #[serde(default)]
     name: String,
-}
-
-impl Saved {
-    pub fn reference(&self) -> String {
-        reference(&GroupKind::of(&self.api_version, &self.kind), &self.namespace, &self.name)
-    }
 }
 
 /// `-` is standard input, which is read on another thread, so that Ctrl-C ends a wait for a pipe.
@@ -47,10 +46,21 @@ pub async fn load(path: &Path) -> anyhow::Result<Vec<Saved>> {
     });
     let title = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let bytes = read.await?.with_context(|| format!("cannot read {title}"))?;
-    parse(&bytes).with_context(|| format!("{title} is not what `tether audit -o json` prints"))
+    let entries = parse(&bytes).with_context(|| format!("{title} is not what `tether audit -o json` prints"))?;
+    let (mut saved, mut unknown) = (Vec::new(), BTreeSet::new());
+    for Entry { finding, uid, group, api_version, kind, namespace, name } in entries {
+        match Finding::from_str(finding.trim(), true) {
+            Ok(finding) => {
+                saved.push(Saved { finding, uid, group, kind: GroupKind::of(&api_version, &kind), namespace, name })
+            }
+            Err(_) => drop(unknown.insert(clip(&finding, 60))),
+        }
+    }
+    unknown.iter().take(5).for_each(|name| warn(format!("{title}: {name:?} is no finding; its entries are skipped")));
+    Ok(saved)
 }
 
-fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Saved>> {
+fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Entry>> {
     #[derive(Deserialize)]
     struct Whole<'a> {
         #[serde(borrow)]
@@ -95,7 +105,7 @@ mod tests {
     fn it_is_read_whole_or_filtered_and_as_windows_saves_it() {
         let whole = format!("{{\"complete\": true,\r\n\"findings\": [{ROW}, {ROW}]}}\r\n");
         let expected = parse(whole.as_bytes()).unwrap();
-        assert_eq!(expected.iter().map(Saved::reference).collect::<Vec<_>>(), ["Secret//é"; 2]);
+        assert_eq!(expected.iter().map(|entry| &*entry.name).collect::<Vec<_>>(), ["é"; 2]);
         let utf16 = format!("\u{feff}{whole}").encode_utf16().flat_map(u16::to_le_bytes).collect();
         for bytes in [
             format!("[{ROW},{ROW}]").into(),

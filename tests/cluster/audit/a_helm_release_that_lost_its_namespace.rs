@@ -72,4 +72,9 @@ fn is_found_whole_and_can_be_installed_again_after_the_sweep() {
         assert_eq!(table.matches("--only helm-ingress-").count(), 1, "{table}");
         assert_contains(&release.install(&w, "second").failure(), &["invalid ownership metadata"]);
     }
+
+    let audit = auditor.tether("audit -o json").json();
+    w.tether(format!("{} --include-data", sweep_of(&w, &audit, audit.items("/findings")))).ok();
+    releases.iter().for_each(|release| drop(release.install(&w, "second").ok()));
+    assert_eq!(auditor.findings(""), [""; 0]);
 }

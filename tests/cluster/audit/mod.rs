@@ -4,6 +4,7 @@ mod a_helm_release_that_lost_its_namespace;
 mod a_stuck_deletion_names_its_root_cause;
 mod every_leak_is_found_and_nothing_else;
 mod one_namespace_is_a_partial_view;
+mod only_what_a_person_agreed_to_is_removed;
 
 use crate::support::*;
 
@@ -19,6 +20,12 @@ fn lines<'a>(expected: impl IntoIterator<Item = (&'a str, &'a Value)>) -> Vec<St
 fn row<'a>(audit: &'a Value, object: &Value) -> &'a Value {
     let row = audit.items("/findings").iter().find(|row| row["uid"] == object.uid());
     row.unwrap_or_else(|| panic!("no finding for {} in {audit:#}", object.reference()))
+}
+
+/// The arguments that sweep the groups of `rows`, with `audit` as the file and without a question.
+fn sweep_of<'a>(w: &Client, audit: &Value, rows: impl IntoIterator<Item = &'a Value>) -> String {
+    let only: String = rows.into_iter().map(|row| format!(" --only {}", row.text("/group"))).collect();
+    format!("sweep --findings {}{only} --yes", w.file("audit.json", audit.to_string()).display())
 }
 
 /// The CRD of another tool's kind.

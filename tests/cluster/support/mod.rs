@@ -35,6 +35,7 @@ mod process;
 mod proxy;
 mod stage;
 mod templates;
+mod terminal;
 mod wait;
 mod world;
 

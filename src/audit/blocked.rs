@@ -14,7 +14,7 @@ const TO_BEGIN: SignedDuration = SignedDuration::from_secs(10);
 /// A cleanup that reports no blocker may be large, or its collector may have died.
 const TO_END: SignedDuration = SignedDuration::from_mins(15);
 
-pub struct Stuck {
+pub struct Blocked {
     pub uid: Uid,
     pub name: OwnerName,
     /// `None` for an owner that is gone, and whose sweep is blocked.
@@ -29,16 +29,21 @@ pub(super) fn find(
     named: &BTreeSet<Uid>,
     policies: &Policies,
     protection: &Protection,
-) -> Vec<Stuck> {
+) -> Vec<Blocked> {
     let terminating: HashMap<&Uid, &Arc<Object>> =
         objects.iter().filter(|o| o.is_terminating()).map(|o| (&o.uid, o)).collect();
     let phase = |uid: &Uid| records.get(uid).filter(|record| record.is_evidence()).map(|record| record.status.phase);
-    let mut stuck = Vec::new();
+    let mut blocked = Vec::new();
     for record in records.values().filter(|record| phase(&record.owner_uid) == Some(Phase::Blocked)) {
         let causes: Vec<String> =
             record.status.blockers.iter().map(|b| format!("{:?}: {}", b.reason, b.message)).collect();
         let owner = terminating.get(&record.owner_uid).map(|owner| Arc::clone(owner));
-        stuck.push(Stuck { uid: record.owner_uid.clone(), name: record.owner.clone(), owner, why: causes.join(" ") });
+        blocked.push(Blocked {
+            uid: record.owner_uid.clone(),
+            name: record.owner.clone(),
+            owner,
+            why: causes.join(" "),
+        });
     }
     for (uid, owner) in terminating {
         let age = owner.deleted.map(|deleted| Timestamp::now().duration_since(deleted)).unwrap_or_default();
@@ -64,7 +69,7 @@ pub(super) fn find(
             _ => "Its cleanup is not going on. `tether doctor` shows whether the collector is running.".to_owned(),
         };
         let why = format!("It has been terminating for {}. {why}", crate::model::text::age(age));
-        stuck.push(Stuck { uid: uid.clone(), name: OwnerName::of(owner), owner: Some(owner.clone()), why });
+        blocked.push(Blocked { uid: uid.clone(), name: OwnerName::of(owner), owner: Some(owner.clone()), why });
     }
-    stuck
+    blocked
 }
