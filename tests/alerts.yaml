@@ -31,6 +31,20 @@ tests:
             exp_annotations:
               summary: A cleanup has had a blocker (Forbidden) for over 15 minutes. Run kubectl get tethers -o wide.
 
+  - name: a pause fires after an hour, also across a change of leader
+    interval: 1m
+    input_series:
+      - {series: 'kube_tether_paused{pod="a"}', values: 0x9 1x29 0x40}
+      - {series: 'kube_tether_paused{pod="b"}', values: 0x39 1x40}
+    alert_rule_test:
+      - {alertname: KubeTetherPaused, eval_time: 69m, exp_alerts: []}
+      - alertname: KubeTetherPaused
+        eval_time: 71m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Deletes have been paused for an hour, so deleted owners stay terminating. Run kubectl get safeguards.
+
   - name: a ready policy does not fire
     interval: 1m
     input_series:

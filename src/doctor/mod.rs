@@ -59,7 +59,7 @@ pub async fn examine(collector: Collector, namespace: &str) -> Diagnosis {
         return Diagnosis { lines: doctor.lines, grants: Vec::new() };
     }
     // A collector that has never run has not stored its flags.
-    drop(doctor.collector.read_safeguards().await);
+    let safeguards = doctor.collector.read_safeguards().await;
     doctor.collector.safeguards.send_modify(|safeguards| {
         std::sync::Arc::make_mut(safeguards).exclusions.0.extend(deployment.iter().flat_map(excluded_by));
     });
@@ -67,6 +67,7 @@ pub async fn examine(collector: Collector, namespace: &str) -> Diagnosis {
 
     doctor.installed("CRDs", install::crds()).await;
     doctor.services(deployment.as_ref(), policies.as_deref().unwrap_or_default()).await;
+    doctor.pause(safeguards.err()).await;
     doctor.installed("admission", install::admission()).await;
     doctor.policies(policies);
     doctor.kinds().await;

@@ -14,6 +14,11 @@ fn until_the_installation_is_sound() {
     crate::guards::wait_compiled(&w, &kind);
     assert!(!w.tether("doctor").ok().contains("warning"));
 
+    let spec = json!({"paused": true, "by": "ops", "reason": "a migration"});
+    let pause = w.create(object(API, "Safeguard", "", "pause").with(json!({"spec": spec})));
+    assert_contains(&w.tether("doctor").ok(), &["warning", "paused by ops (a migration)", "tether resume"]);
+    w.delete(&pause);
+
     let wrong = w.create(policy(&crd("Absent", true)));
     let bindings = ["binding", "contents", "label"].map(|name| {
         let name = format!("{name}.kube-tether.dev");
@@ -41,6 +46,21 @@ fn until_the_installation_is_sound() {
 
     collector.kill();
     assert_contains(&problems(), &["no controller is running"]);
+
+    // An older release renews the Lease, and leaves the last leader's annotation on it.
+    std::thread::scope(|scope| {
+        let renew = || {
+            let spec = json!({"holderIdentity": "older", "renewTime": format!("{:.6}", jiff::Timestamp::now())});
+            w.patch(&collector_lease(), json!({"spec": spec}));
+        };
+        renew();
+        let doctor = scope.spawn(|| w.tether("doctor"));
+        eventually("the doctor", || {
+            renew();
+            doctor.is_finished()
+        });
+        assert_contains(&doctor.join().unwrap().stdout, &["older leads, and is an older release"]);
+    });
 }
 
 #[test]

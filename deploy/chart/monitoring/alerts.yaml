@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: A cleanup has had a blocker ({{ $labels.reason }}) for over 15 minutes. Run kubectl get tethers -o wide.
 
+      - alert: KubeTetherPaused
+        expr: max(kube_tether_paused) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Deletes have been paused for an hour, so deleted owners stay terminating. Run kubectl get safeguards.
+
       - alert: KubeTetherPolicyNotReady
         expr: max(kube_tether_policies{ready="false"}) > 0
         for: 15m

@@ -30,4 +30,8 @@ fn and_uses_templates() {
     let app = editor.get(&object(API, "TemplateInstance", &home, "app"));
     editor.delete(&app);
     eventually("an Event that names the cause", || viewer.kubectl(format!("events -n {home}")).ok().contains(HOLD));
+    w.give(&app, config_map(&away, "foreign").stamped().with_finalizers(&[HOLD]));
+    let tree = viewer.tether(format!("tree {}", app.arguments()));
+    assert_contains(&tree.stdout, &["held", HOLD]);
+    assert!(!tree.stdout.contains("foreign"), "{tree:?}");
 }
