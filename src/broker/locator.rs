@@ -168,7 +168,7 @@ impl Broker {
         mut locator: Locator,
         mut change: impl FnMut(&mut Locator) -> Result<(), Refusal>,
     ) -> Result<Option<Locator>, Refusal> {
-        let mut pauses = backoff(Duration::from_millis(2), Duration::from_millis(100)).build();
+        let mut pauses = backoff(Duration::from_millis(4), Duration::from_millis(200)).build();
         loop {
             let (mut changed, name) = (locator.clone(), &locator.stored.name);
             change(&mut changed)?;

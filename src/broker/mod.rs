@@ -31,7 +31,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use backon::{ExponentialBuilder, Retryable};
+use backon::Retryable;
 use catalog::Catalog;
 pub use files::Files;
 use memory::MemoryBudget;
@@ -39,12 +39,7 @@ pub use routes::Metrics;
 use tokio::net::TcpListener;
 
 use crate::api::Requester;
-use crate::cluster::Cluster;
-
-/// Pauses that double from `first`. Jitter makes each up to twice as long.
-fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder {
-    ExponentialBuilder::new().with_min_delay(first).with_max_delay(longest).with_jitter().without_max_times()
-}
+use crate::cluster::{Cluster, backoff};
 
 pub struct Settings {
     /// Where the locators and the key are.
@@ -91,7 +86,7 @@ impl Broker {
     /// Becomes ready, and then ends abandoned operations once a minute.
     async fn maintain(&self, ready: &AtomicBool) -> Infallible {
         let _ = (|| self.key())
-            .retry(backoff(Duration::from_millis(200), Duration::from_secs(5)))
+            .retry(backoff(Duration::from_millis(400), Duration::from_secs(10)))
             .notify(|refusal, _| tracing::warn!("not ready: {}", refusal.description))
             .await;
         while !self.catalog.is_complete() {

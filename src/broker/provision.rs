@@ -214,7 +214,7 @@ impl Broker {
         }
 
         let pauses =
-            backoff(Duration::from_millis(20), Duration::from_millis(150)).with_total_delay(Some(WAIT_FOR_EARLIER));
+            backoff(Duration::from_millis(40), Duration::from_millis(300)).with_total_delay(Some(WAIT_FOR_EARLIER));
         for pause in pauses.build() {
             if locator.placed || locator.claimed_until().is_none() {
                 break;

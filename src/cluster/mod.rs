@@ -39,7 +39,7 @@ pub use objects::{Deletion, Precondition, Propagation};
 pub use records::{policy_kind, record_kind, safeguard_kind};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
-pub use watch::{Backoff, Change};
+pub use watch::{Change, backoff};
 pub use wire::{AnyChange, Decode};
 
 const MAX_THROTTLED_TRIES: u32 = 6;

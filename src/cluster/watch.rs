@@ -1,9 +1,13 @@
 //! Follows one kind for ever: list, watch, and list again whenever the watch cannot be trusted to have missed nothing.
+//!
+//! kube's watcher is not used here, because it never lists again while its watch is refused, and so stays blind to a kind
+//! that can only be listed. The test `kubes_watcher_stays_blind` shows that.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -25,27 +29,9 @@ pub enum Change<T> {
     ListFailed(Failure),
 }
 
-/// Growing, jittered pauses between tries.
-pub struct Backoff {
-    next: Duration,
-    first: Duration,
-    longest: Duration,
-}
-
-impl Backoff {
-    pub fn new(first: Duration, longest: Duration) -> Self {
-        Self { next: first, first, longest }
-    }
-
-    pub fn next(&mut self) -> Duration {
-        let pause = self.next.mul_f64(rand::random_range(0.8..1.0));
-        self.next = (self.next * 2).min(self.longest);
-        pause
-    }
-
-    pub fn reset(&mut self) {
-        self.next = self.first;
-    }
+/// Endless pauses that double from `first` to `longest`. Jitter takes up to half off each.
+pub fn backoff(first: Duration, longest: Duration) -> ExponentialBuilder {
+    ExponentialBuilder::new().with_min_delay(first / 2).with_max_delay(longest / 2).with_jitter().without_max_times()
 }
 
 #[derive(Deserialize)]
@@ -84,9 +70,10 @@ impl Cluster {
         selector: Option<&str>,
         mut sink: impl FnMut(Change<T>),
     ) -> Infallible {
-        let mut after_list = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        let list_pauses = backoff(Duration::from_millis(200), Duration::from_secs(10));
         // A kind that can be listed but not watched is polled at this pace.
-        let mut after_watch = Backoff::new(Duration::from_millis(200), Duration::from_secs(30));
+        let watch_pauses = backoff(Duration::from_millis(200), Duration::from_secs(30));
+        let (mut after_list, mut after_watch) = (list_pauses.build(), watch_pauses.build());
         loop {
             sink(Change::Listing);
             let impatient = self.impatient();
@@ -94,22 +81,22 @@ impl Cluster {
             let mut version = match listed {
                 Ok(version) => version,
                 Err(failure) => {
-                    let pause = after_list.next().max(failure.retry_after());
+                    let pause = after_list.next().unwrap_or_default().max(failure.retry_after());
                     sink(Change::ListFailed(failure));
                     sleep(pause).await;
                     continue;
                 }
             };
-            after_list.reset();
+            after_list = list_pauses.build();
             sink(Change::Listed);
             let kind = &self.versions.to_try(kind).swap_remove(0);
             loop {
                 let (began, from) = (Instant::now(), version.clone());
                 let ended = self.watch(kind, namespace, selector, &mut version, &mut sink).await;
                 if version != from || began.elapsed() > Duration::from_secs(1) {
-                    after_watch.reset();
+                    after_watch = watch_pauses.build();
                 }
-                sleep(after_watch.next().max(ended.as_ref().err().map(Failure::retry_after).unwrap_or_default())).await;
+                sleep(after_watch.next().max(ended.as_ref().err().map(Failure::retry_after)).unwrap_or_default()).await;
                 if let Err(failure) = ended {
                     tracing::debug!(kind = %kind.id, %failure, "a watch failed");
                     if !matches!(failure, Failure::Throttled { .. }) {

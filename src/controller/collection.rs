@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::BackoffBuilder;
 use jiff::Timestamp;
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -13,7 +14,7 @@ use tracing::info;
 use super::Controller;
 use super::worker::FAILURES;
 use crate::api::{Blocker, Record, TetherStatus};
-use crate::cluster::{Backoff, Failure};
+use crate::cluster::{Failure, backoff};
 use crate::collect::Job;
 use crate::index::Change;
 use crate::lifecycle::cleanup::{End, HICCUP};
@@ -168,7 +169,7 @@ impl Controller {
 
     async fn keep_record(&self, uid: &Uid, mut report: watch::Receiver<Progress>) -> Infallible {
         let mut written = report.borrow().clone();
-        let (mut backoff, mut failures) = (Backoff::new(Duration::from_millis(100), Duration::from_secs(10)), 0);
+        let (mut pauses, mut failures) = (backoff(Duration::from_millis(100), Duration::from_secs(10)).build(), 0);
         loop {
             drop(report.wait_for(|now| *now != written).await);
             let is_urgent = |now: &Progress| {
@@ -184,7 +185,7 @@ impl Controller {
                     if failures == FAILURES {
                         self.complain(uid, &failure);
                     }
-                    sleep(backoff.next()).await;
+                    sleep(pauses.next().unwrap_or_default()).await;
                 }
             }
         }
@@ -193,13 +194,15 @@ impl Controller {
     async fn conclude(&self, record: &Record, progress: Progress) -> Result<Arc<Record>, Failure> {
         let (deleted, kept) = (progress.deleted, progress.kept);
         let unverified = (!progress.unverified.is_empty()).then(|| progress.unverified.join(", "));
-        let (state, mut backoff) = (State::Collected(progress), Backoff::new(Duration::from_millis(100), HICCUP));
+        let (state, mut pauses) = (State::Collected(progress), backoff(Duration::from_millis(100), HICCUP).build());
         // The counts would be lost with a failure here.
         let mut tries = 1..FAILURES;
         let record = loop {
             let latest = self.record(&record.owner_uid);
             match self.write(latest.as_deref().unwrap_or(record), show(&state)).await {
-                Err(failure) if failure.is_transient() && tries.next().is_some() => sleep(backoff.next()).await,
+                Err(failure) if failure.is_transient() && tries.next().is_some() => {
+                    sleep(pauses.next().unwrap_or_default()).await
+                }
                 result => break result?,
             }
         };
@@ -214,7 +217,8 @@ impl Controller {
         mut record: Arc<Record>,
         progress: Progress,
     ) -> Result<(), Failure> {
-        let (began, mut backoff) = (Instant::now(), Backoff::new(Duration::from_millis(100), Duration::from_secs(15)));
+        let (began, mut pauses) =
+            (Instant::now(), backoff(Duration::from_millis(100), Duration::from_secs(15)).build());
         while let Err(failure) = self.edit_owner(owner, |now| now.without_finalizers(|name| policy.removes(name))).await
         {
             if !failure.is_transient() || began.elapsed() > HICCUP {
@@ -224,7 +228,7 @@ impl Controller {
                 record =
                     self.write(&record, show(&State::Unfinished(Blocker::refused("patch", owner, &failure)))).await?;
             }
-            sleep(backoff.next().max(failure.retry_after())).await;
+            sleep(pauses.next().unwrap_or_default().max(failure.retry_after())).await;
             // What the policy replaces may have changed meanwhile.
             if !self.collector.policies().sound.iter().any(|now| **now == *policy) {
                 return Err(failure);

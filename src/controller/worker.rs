@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use backon::BackoffBuilder;
 use dashmap::DashMap;
 use dashmap::mapref::entry::Entry;
 use futures::FutureExt;
@@ -14,7 +15,7 @@ use tracing::{Instrument, debug, field, info_span, warn};
 
 use super::Controller;
 use crate::api::{Blocker, OwnerName};
-use crate::cluster::{Backoff, Failure};
+use crate::cluster::{Failure, backoff};
 use crate::model::Uid;
 
 /// How many failures in a row are more than a hiccup.
@@ -84,13 +85,14 @@ impl Controller {
     }
 
     async fn work(self: Arc<Self>, owner: Uid, bell: Arc<Notify>) {
-        let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(15));
+        let retries = backoff(Duration::from_millis(100), Duration::from_secs(15));
+        let mut pauses = retries.build();
         let mut failures = 0;
         loop {
             bell.notified().now_or_never();
             let again = match Box::pin(self.reconcile(&owner, &bell)).await {
                 Ok(again) => {
-                    backoff.reset();
+                    pauses = retries.build();
                     failures = 0;
                     again
                 }
@@ -100,7 +102,7 @@ impl Controller {
                         self.complain(&owner, &failure);
                     }
                     debug!("trying again: {failure}");
-                    Some(backoff.next().max(failure.retry_after()))
+                    Some(pauses.next().unwrap_or_default().max(failure.retry_after()))
                 }
             };
             match again {

@@ -9,7 +9,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
+use backon::{BackoffBuilder, ExponentialBackoff};
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use kube::ResourceExt;
 use kube::runtime::controller::{Action, Config, applier};
@@ -20,7 +20,7 @@ use tokio::time::Instant;
 use super::create::SETTLE;
 use super::worker::Worker;
 use super::{Context, Metrics, Settings};
-use crate::cluster::{Cluster, ConcurrencyLimit, Failure, InstanceMeta};
+use crate::cluster::{Cluster, ConcurrencyLimit, Failure, InstanceMeta, backoff};
 use crate::model::names::INSTANTIATE_FINALIZER;
 
 struct Queue {
@@ -138,16 +138,10 @@ impl Queue {
 
     fn begin(&self, is_held: bool) -> Waiting {
         self.context.metrics.unfinished.inc();
-        // Jitter makes each pause up to twice as long.
-        let pauses = ExponentialBuilder::new()
-            .with_min_delay(Duration::from_millis(50))
-            .with_max_delay(Duration::from_millis(2500))
-            .with_jitter()
-            .without_max_times();
         Waiting {
             began: Instant::now(),
             unsettled: self.started + if is_held { SETTLE } else { Duration::ZERO },
-            pauses: pauses.build(),
+            pauses: backoff(Duration::from_millis(100), Duration::from_secs(5)).build(),
             next_turn: Instant::now(),
             was_deleted: false,
             _counted: Unfinished(self.context.metrics.clone()),

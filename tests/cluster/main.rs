@@ -8,6 +8,7 @@ mod a_blocker_ends_with_its_cause;
 mod a_cleanup_starts_at_the_right_time;
 mod a_cleanup_survives_its_collector;
 mod a_container_is_checked_just_before_its_delete;
+mod a_kind_that_cannot_be_watched;
 mod a_refused_delete_is_reported_and_resumes;
 mod a_restore_deletes_nothing;
 mod a_terminal_is_asked_first;
