@@ -1,37 +1,82 @@
 //! kube-tether is a Kubernetes garbage collector for what ownerReferences cannot own.
 //!
-//! This crate is the `tether` program. Its interface is the command line and the custom resources, not Rust.
+//! This crate is the `tether` program. With `default-features = false` it is a small library for operators instead: the
+//! types of the custom resources, and [`mark()`], which makes an object a dependent. `docs/operators.md` has an example.
 //!
-//! Imports point one way, and everything right of `cluster` is free of I/O, clocks and async:
+//! # The modules
+//!
+//! A module imports only from the rows below its own, and from its right.
 //!
 //! ```text
-//! cli → operator → {controller, instance, broker} → collect → cluster → {index, plan, template, manifest, install, api} → model
+//! parse, print and ask    cli  demo  sandbox
+//! the commands            commands  audit  doctor
+//! the services            controller  instance  broker  operator
+//! requests                collect  cluster
+//! ───────────────────────── below this line there is no I/O, no clock and no async
+//! decisions               lifecycle  plan  index  install  tools  template  manifest
+//! the library             mark  api  model
 //! ```
 
+// Without the program, much of these two has no caller.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 mod api;
+mod mark;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+mod model;
+
+#[cfg(feature = "cli")]
 mod audit;
+#[cfg(feature = "cli")]
 mod broker;
+#[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
 mod cluster;
+#[cfg(feature = "cli")]
 mod collect;
+#[cfg(feature = "cli")]
 mod commands;
+#[cfg(feature = "cli")]
 mod controller;
+#[cfg(feature = "cli")]
+mod doctor;
+#[cfg(feature = "cli")]
+mod index;
+#[cfg(feature = "cli")]
+mod install;
+#[cfg(feature = "cli")]
+mod instance;
+#[cfg(feature = "cli")]
+mod lifecycle;
+#[cfg(feature = "cli")]
+mod manifest;
+#[cfg(feature = "cli")]
+mod operator;
+#[cfg(feature = "cli")]
+mod plan;
+#[cfg(feature = "cli")]
+mod template;
+#[cfg(feature = "cli")]
+mod tools;
+
 #[cfg(feature = "sandbox")]
 mod demo;
-mod doctor;
-mod index;
-mod install;
-mod instance;
-mod lifecycle;
-mod manifest;
-mod model;
-mod operator;
-mod plan;
 #[cfg(feature = "sandbox")]
 #[doc(hidden)]
 pub mod sandbox;
-mod template;
-mod tools;
+
+pub use mark::{MarkError, mark, mark_with};
+
+/// The custom resources of `kube-tether.dev/v1alpha1`, and the types of their fields.
+pub mod v1alpha1 {
+    pub use crate::api::{
+        Blocker, Child, CleanupPolicy, CleanupPolicySpec, CleanupPolicyStatus, CreatedObject, DependentKind, Held,
+        History, Match, Mode, OwnerKind, OwnerName, Parameter, Phase, Reason, ReleasedBy, Requester, Safeguard,
+        SafeguardSpec, SecretName, SeenKind, Start, Template, TemplateInstance, TemplateInstanceSpec,
+        TemplateInstanceStatus, Tether, TetherSpec, TetherStatus, Waiting,
+    };
+    pub use crate::model::{NameMapping, Operator, Requirement, Selector, Source};
+}
 
 /// For `benches/` alone. Like `sandbox`, it is no interface, and changes without notice.
 #[cfg(feature = "sandbox")]
@@ -44,6 +89,7 @@ pub mod internals {
 }
 
 /// Runs `tether` with the arguments of this process.
+#[cfg(feature = "cli")]
 pub fn main() -> std::process::ExitCode {
     cli::main()
 }

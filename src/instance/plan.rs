@@ -8,8 +8,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::api::TemplateInstance;
+use crate::mark::stamp;
 use crate::model::text::clip;
-use crate::model::{GroupKind, Kind, Object, names, reference};
+use crate::model::{Kind, Object, names, reference};
 use crate::template::metadata_map;
 
 /// etcd stores 1.5 MiB. This leaves room for the conditions and the managed fields.
@@ -132,12 +133,9 @@ fn place(
         "" => instance.namespace().unwrap_or_default(),
         other => other.to_owned(),
     };
-    let (name, stamped) = match (text(&metadata["name"]), text(&metadata["generateName"])) {
-        ("", "") => return Err("has neither a name nor a generateName"),
-        ("", prefix) => (generated_name(prefix, &uid, index), format!("{prefix}*")),
-        (name, _) => (name.to_owned(), name.to_owned()),
-    };
-    let stamp = reference(&stored_as(&kind.id), &namespace, &stamped);
+    let (name, prefix) = (text(&metadata["name"]), text(&metadata["generateName"]));
+    let stamp = stamp(&kind.id, &namespace, name, prefix).ok_or("has neither a name nor a generateName")?;
+    let name = if name.is_empty() { generated_name(prefix, &uid, index) } else { name.to_owned() };
     metadata_map(&mut body, "labels")
         .ok_or("has labels that are not a map")?
         .insert(names::OWNER_LABEL.into(), uid.into());
@@ -157,15 +155,4 @@ fn generated_name(prefix: &str, uid: &str, index: usize) -> String {
     let (number, base) = (start + index as u64, ALPHABET.len() as u64);
     let suffix = (0..5).map(|place| char::from(ALPHABET[(number / base.pow(place) % base) as usize]));
     prefix[..prefix.floor_char_boundary(58)].chars().chain(suffix).collect()
-}
-
-/// OpenShift serves some kinds a second time. The collector sees only the original, so the stamp must name that.
-fn stored_as(kind: &GroupKind) -> GroupKind {
-    match (kind.group.as_str(), kind.kind.as_str()) {
-        ("project.openshift.io", "Project") => GroupKind::new("", "Namespace"),
-        ("authorization.openshift.io", "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding") => {
-            GroupKind::new("rbac.authorization.k8s.io", &kind.kind)
-        }
-        _ => kind.clone(),
-    }
 }

@@ -18,5 +18,5 @@ pub use link::{NameMapping, OwnerKey, OwnerLink, Source, is_uid};
 pub use marks::Marks;
 pub use object::{Annotations, Labels, Object, OwnerRef, Uid, reference};
 pub use relist::Relist;
-pub use selector::{Operator, Selector, check_label_key, is_label_value, namespace_name};
+pub use selector::{Operator, Requirement, Selector, check_label_key, is_label_value, namespace_name};
 pub use time::{after, between, has_passed, whole_second};

@@ -14,6 +14,7 @@ mod a_restore_deletes_nothing;
 mod a_terminal_is_asked_first;
 mod admission_leaves_other_objects_alone;
 mod alerts_and_dashboard_match_the_metrics;
+mod an_operator_marks_what_it_makes;
 mod an_orphaning_delete_is_refused;
 mod an_unreadable_kind_holds_only_its_users;
 mod audit;

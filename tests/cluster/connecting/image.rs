@@ -3,6 +3,7 @@
 //! The image is made around the tests' binary, unless `TETHER_IMAGE` names the archive of a release.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 
 use super::*;
@@ -58,7 +59,9 @@ fn lend_libraries(w: &World, root: &Path) {
 fn the_image_collects_an_owner_as_a_pod_would() {
     let w = stage();
     if run(w.command("unshare", "--map-root-user --mount true"), "").code != 0 {
-        return eprintln!("skipped: this user may not create a user namespace");
+        // The test harness would swallow an `eprintln!`.
+        return writeln!(std::io::stderr(), "skipped: running the image (this user may not create a user namespace)")
+            .unwrap();
     }
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().join("root");
