@@ -22,6 +22,8 @@ pub enum Refusal {
     Terminating,
     #[error("it cannot be proven now: {0}")]
     Unverified(String),
+    #[error("its kind is excluded")]
+    Excluded,
     #[error("it is no finding now: it is gone, replaced, kept, or wanted again")]
     Mended,
     #[error("it has another finding or another owner now; run the audit again")]

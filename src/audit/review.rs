@@ -36,12 +36,12 @@ pub struct Proposal<'a> {
     pub stays: Vec<(String, Refusal)>,
 }
 
-/// A proposal for each group of `saved`, by its ID. `unreadable` are the kinds that the inspection could not list.
+/// A proposal for each group of `saved`, by its ID. `unseen` says why the inspection did not list a kind.
 /// With a `namespace`, only the findings that concern it count.
 pub fn review<'a>(
     saved: &[Saved],
     now: &'a Inspection,
-    unreadable: &BTreeMap<String, String>,
+    unseen: impl Fn(&GroupKind) -> Option<Refusal>,
     namespace: Option<&str>,
     include_data: bool,
 ) -> BTreeMap<String, Proposal<'a>> {
@@ -54,17 +54,15 @@ pub fn review<'a>(
             continue;
         }
         let id = saved.group.clone().or(defect.map(Defect::group)).unwrap_or_else(|| saved.uid.clone());
-        let refusal = match (defect, unreadable.get(&saved.kind.to_string())) {
-            (Some(defect), _) if defect.finding() == saved.finding && defect.group() == id => {
+        let refusal = match defect {
+            Some(defect) if defect.finding() == saved.finding && defect.group() == id => {
                 proposals.entry(id).or_default().goes.push(defect);
                 continue;
             }
-            (Some(Defect { cause: Cause::Unverified(why), .. }), _) | (None, Some(why)) => {
-                Refusal::Unverified(why.clone())
-            }
-            (Some(Defect { cause: Cause::Stuck(_), .. }), _) => Refusal::Terminating,
-            (Some(_), _) => Refusal::Changed,
-            (None, None) => Refusal::Mended,
+            Some(Defect { cause: Cause::Unverified(why), .. }) => Refusal::Unverified(why.clone()),
+            Some(Defect { cause: Cause::Stuck(_), .. }) => Refusal::Terminating,
+            Some(_) => Refusal::Changed,
+            None => unseen(&saved.kind).unwrap_or(Refusal::Mended),
         };
         proposals.entry(id).or_default().stays.push((reference(&saved.kind, &saved.namespace, &saved.name), refusal));
     }
@@ -112,10 +110,10 @@ mod tests {
         ];
         let now = Inspection { defects, ..Inspection::default() };
 
-        let proposals = review(&file, &now, &BTreeMap::from([("Service".into(), "403".into())]), None, true);
+        let doubt = || Refusal::Unverified("403".into());
+        let proposals = review(&file, &now, |kind| kind.is("", "Service").then(doubt), None, true);
         let [Proposal { goes, stays, .. }] = Vec::from_iter(proposals.values())[..] else { panic!("not one group") };
         assert!(goes.iter().map(|defect| &*defect.object.name).eq(["same"]));
-        let doubt = || Refusal::Unverified("403".into());
         let expected = [Refusal::Mended, Refusal::Changed, Refusal::Changed, doubt(), Refusal::Mended, doubt()];
         assert!(stays.iter().map(|(_, refusal)| refusal).eq(&expected), "{stays:?}");
     }

@@ -34,7 +34,9 @@ pub struct Files {
 
 impl Files {
     pub async fn load(auth_file: PathBuf, tls_files: Option<[PathBuf; 2]>) -> anyhow::Result<Self> {
-        let (users, problem) = users(&read(&auth_file).await?);
+        let file = read(&auth_file).await?;
+        let (users, problem) = users(&file);
+        warn_of_comments(&auth_file, &file);
         ensure!(problem.is_none(), "{}: {}", auth_file.display(), problem.unwrap_or_default());
         let mut tls = None;
         if let Some(paths) = tls_files {
@@ -73,9 +75,11 @@ impl Files {
 
     /// The good lines count even beside a bad one, or a typo would keep a revoked password alive.
     async fn reload_users(&self) -> anyhow::Result<()> {
-        let (users, problem) = users(&read(&self.auth_file).await.context("keeping the old passwords")?);
+        let file = read(&self.auth_file).await.context("keeping the old passwords")?;
+        let (users, problem) = users(&file);
         if *self.users.borrow() != users {
             info!("the passwords have changed");
+            warn_of_comments(&self.auth_file, &file);
             self.users.send_replace(users);
         }
         problem.map_or(Ok(()), |problem| Err(anyhow!("{}: {problem}", self.auth_file.display())))
@@ -126,6 +130,15 @@ fn users(file: &[u8]) -> (Users, Option<String>) {
     }
     let problem = problem.or_else(|| users.is_empty().then(|| "it has no user:password line".into()));
     (users, problem)
+}
+
+/// Cutting a password at a `#` would accept its first part alone.
+fn warn_of_comments(path: &Path, file: &[u8]) {
+    for (number, line) in (1..).zip(manifest::decode(file).unwrap_or_default().lines().map(str::trim_start)) {
+        if !line.starts_with('#') && [" #", "\t#"].iter().any(|comment| line.contains(comment)) {
+            warn!("{}: line {number}: the # and what follows it are part of the password", path.display());
+        }
+    }
 }
 
 /// Without the space around it, and without one pair of quotes.

@@ -1,6 +1,6 @@
 //! `tether sweep --findings`
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,9 +12,10 @@ use super::removal::Manner;
 use super::search::Search;
 use super::terminal::{Page, ask, say};
 use super::{Exit, Global, Usage};
-use crate::audit::{Proposal, Saved, review};
+use crate::audit::{Proposal, Refusal, Saved, review};
 use crate::collect::{Collector, Inquiry, Reach};
 use crate::commands::remove::Removal;
+use crate::model::GroupKind;
 use crate::model::text::{count, did_you_mean};
 
 #[derive(clap::Args)]
@@ -24,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE", conflicts_with_all = ["uid", "unknown"])]
     findings: Option<PathBuf>,
     /// Take only the group with this ID, as the audit prints it; repeatable. --yes needs it
-    #[arg(long, value_name = "ID", requires = "findings")]
+    #[arg(long, value_name = "ID", value_delimiter = ',', requires = "findings")]
     only: Vec<String>,
     /// Also take claims, volumes, Secrets, StatefulSets, custom resources, CRDs and Namespaces
     #[arg(long, requires = "findings")]
@@ -60,8 +61,11 @@ impl Args {
     ) -> anyhow::Result<()> {
         let offers = self.offers(&saved, collector, search, global).await?;
         if let Some(id) = self.only.iter().find(|id| !offers.iter().any(|offer| offer.id == **id)) {
-            let near =
-                did_you_mean(id, saved.iter().filter(|it| it.is_for_removal()).filter_map(|it| it.group.as_deref()));
+            let groups = || saved.iter().filter(|it| it.is_for_removal()).filter_map(|it| it.group.as_deref());
+            if let Some(namespace) = global.namespace.as_ref().filter(|_| groups().any(|group| group == id)) {
+                bail!("nothing was deleted, because {id} has no finding that concerns {namespace}; leave out -n");
+            }
+            let near = did_you_mean(id, groups());
             bail!("nothing was deleted, because no Abandoned or DeadReference finding has the group {id:?}.{near}");
         }
         let mut page = Page::default();
@@ -106,11 +110,17 @@ impl Args {
         let namespace = global.namespace.as_deref();
         let inspect = async |inquiry: &Inquiry<'_>| collector.inspect(inquiry, namespace, Duration::ZERO).await;
         let (audit, now) = search.inquire(collector, Reach::Everything, inspect).await?;
-        let unreadable =
-            now.unreadable.iter().chain(&audit.unreadable).filter(|(kind, _)| !audit.partial.contains(*kind));
-        let unreadable: BTreeMap<String, String> = unreadable.map(|(kind, why)| (kind.clone(), why.clone())).collect();
+        let (catalog, scope) = (collector.catalog(), collector.scope());
+        let unseen = |kind: &GroupKind| {
+            let name = kind.to_string();
+            let failure = audit.unreadable.get(&name).or(now.unreadable.get(&name));
+            match catalog.get(kind).is_some_and(|kind| !scope.contains(kind)) {
+                true => Some(Refusal::Excluded),
+                false => failure.filter(|_| !audit.partial.contains(&name)).cloned().map(Refusal::Unverified),
+            }
+        };
         let mut offers = Vec::new();
-        for (id, proposal) in review(saved, &now, &unreadable, namespace, self.include_data) {
+        for (id, proposal) in review(saved, &now, unseen, namespace, self.include_data) {
             if self.only.is_empty() || self.only.contains(&id) {
                 offers.push(Offer::new(collector, id, proposal).await);
             }
@@ -156,7 +166,9 @@ impl Offer {
         if let Some(dead) = sample.filter(|defect| defect.grouped_under().is_none()).and_then(|defect| defect.dead()) {
             page.line(format!("  why: {}", dead.why));
         }
-        page.plan(&removal.plan, |_| String::new());
+        page.plan(&removal.plan, |object| {
+            if object.kind.is_namespace() { "with all that is in it" } else { "" }.into()
+        });
         if !stays.is_empty() {
             page.line(format!("  not taken ({})", count(stays.len(), "object")));
             page.sorted(stays.iter().map(|(name, refusal)| (name.clone(), refusal.to_string())));

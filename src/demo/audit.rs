@@ -17,12 +17,13 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
     let mut record = object("v1", "Secret", NAME, "sh.helm.release.v1.ingress.v1");
     record["metadata"]["labels"] = json!({"owner": "helm", "name": NAME, "status": "deployed", "version": "1"});
     stage.api.create(&record).await?;
+    stage.say("A release of an ingress controller, marked as Helm marks what it installs:")?;
     let mut outside = Vec::new();
     for mut part in parts() {
         part["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "Helm"});
         part["metadata"]["annotations"] =
             json!({"meta.helm.sh/release-name": NAME, "meta.helm.sh/release-namespace": NAME});
-        let part = stage.create(part, "marked as Helm marks what it installs").await?;
+        let part = stage.create(part, "").await?;
         outside.extend((part["metadata"]["namespace"] != NAME).then_some(part));
     }
     stage.delete(&home).await?;

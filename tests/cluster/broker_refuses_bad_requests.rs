@@ -114,7 +114,7 @@ fn a_stalled_client_is_dropped_and_delays_nobody() {
 fn rotated_passwords_and_certificates_are_taken_up() {
     let mut broker = Broker::start(&world().account(BROKER), "");
     let [users, certificate_file, key_file] = &broker.files;
-    fs::write(users, "\u{feff}# rotated\r\nplatform:\"new:secret\" \r\nhalf-a-line\r\n").unwrap();
+    fs::write(users, "\u{feff}# rotated\r\nplatform:\"new:secret\" \r\nhalf-a-line\r\nann:a # hers\r\n").unwrap();
     let renewed = broker.platform.with("Authorization", Some(&basic("platform:new:secret")));
     eventually("the new password", || renewed.get("/v2/catalog").code == 200);
     broker.platform.get("/v2/catalog").is(401);
@@ -129,6 +129,7 @@ fn rotated_passwords_and_certificates_are_taken_up() {
     assert!(renewed.exchange("GET", "/v2/catalog", b"").is_err());
     let log = broker.process.log();
     assert!(log.contains("line 3 is not user:password") && !log.contains("half-a-line"), "{log}");
+    assert!(log.contains("line 4: the # and what follows") && !log.contains("hers"), "{log}");
     assert_eq!(broker.process.stop(), 0);
 }
 

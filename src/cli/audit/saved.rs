@@ -73,7 +73,7 @@ fn parse(bytes: &[u8]) -> anyhow::Result<Vec<Entry>> {
     ensure!(!text.trim().is_empty(), "it is empty");
     let mut all = Vec::new();
     for document in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
-        let document = document?.get();
+        let document = document.context("it is not valid JSON")?.get();
         let list = match document.chars().next() {
             Some('[') => Some(document),
             Some('{') => serde_json::from_str::<Whole>(document)?.findings.map(RawValue::get),

@@ -36,6 +36,8 @@ fn groups_and_data(w: &World, home: &str) {
     w.tether("sweep --unknown --yes").ok();
     assert_contains(&sweep(&[], "").exits(2).stderr, &["--only"]);
     assert_contains(&sweep(&[&role], "--only helm-shop-0").failure(), &["helm-shop-0", "Did you mean"]);
+    assert_contains(&sweep(&[&role], "-n default").failure(), &["leave out -n"]);
+    assert_contains(&sweep(&[&role], "--exclude-kind clusterroles --dry-run").ok(), &["its kind is excluded"]);
     let unasked = sweep_of(w, &audit, []).replace("--yes", "");
     assert_contains(&w.tether(unasked).failure(), &["no terminal", "--only"]);
     assert_contains(&sweep(&[&role], "--dry-run").ok(), &["SQL", "wave 50", "--include-data", "Retain", "Dry run"]);
@@ -98,6 +100,7 @@ fn containers(w: &World, home: &str) {
         let file: Vec<&Value> = objects.iter().map(|object| row(&audit, object)).collect();
         let output = w.tether(format!("{} --include-data --timeout 1s", sweep_of(w, &json!(file), [file[0]]))).exits(1);
         assert_contains(&output.stdout, &["InUse"]);
+        assert_eq!(output.stdout.contains("with all that is in it"), objects[0] == &free);
     }
     assert!(w.get(&free).is_terminating());
     w.assert_alive([&used, &tracked, &kind]);
