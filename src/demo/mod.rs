@@ -12,7 +12,7 @@ pub async fn run(keep: bool) -> anyhow::Result<()> {
     let mut stage = Stage::build().await?;
     audit::play(&mut stage).await?;
     owner_references::play(&mut stage).await?;
-    stage.start(crate::model::names::APP, &["run"]).await?;
+    stage.install().await?;
     collecting::play(&mut stage).await?;
     collecting::play_blocked(&mut stage).await?;
     broker::play(&mut stage).await?;

@@ -9,6 +9,7 @@ use std::time::Instant;
 use anyhow::{Context, ensure};
 use serde_json::{Value, json};
 
+use crate::install::{BROKER, TEMPLATES};
 use crate::model::text::{printable, shell_word};
 use crate::model::{GroupKind, names, reference};
 use crate::sandbox::{Api, Options, Sandbox, object_path, wait_for};
@@ -53,7 +54,6 @@ impl Stage {
             "Starting a throwaway etcd, kube-apiserver and kube-controller-manager. Your own cluster is not touched.",
         )?;
         let sandbox = Sandbox::start(Options { controller_manager: Some(Vec::new()), ..Options::default() }).await?;
-        sandbox.install().await?;
         let admin = sandbox.admin()?;
         let (api, kubeconfig) = (sandbox.api(&admin).await?, sandbox.kubeconfig(&admin)?);
         for namespace in [HOME, AWAY] {
@@ -63,6 +63,17 @@ impl Stage {
         let (version, seconds) = (text(&version["gitVersion"]), clock.elapsed().as_secs());
         print(&format!("Kubernetes {version} is up at {} after {seconds} s.", sandbox.url()))?;
         Ok(Self { sandbox, api, kubeconfig, scenes: 0, clock })
+    }
+
+    /// Installs kube-tether, and starts the collector.
+    pub async fn install(&self) -> anyhow::Result<()> {
+        self.sandbox.install().await?;
+        // These two will run as local processes. With no kubelet their Deployments would tell the doctor that they are down.
+        for name in [TEMPLATES, BROKER] {
+            let deployment = object("apps/v1", "Deployment", names::APP, name);
+            self.api.call("DELETE", &object_path(&deployment), &Value::Null).await?;
+        }
+        self.start(names::APP, &["run"]).await
     }
 
     /// Starts this program with `args`, as one of the shipped service accounts.

@@ -38,6 +38,7 @@ fn objects_in_two_namespaces_come_and_go() {
     assert_eq!(bound, json!({"credentials": {"password": password, "blob": "/wA=", "uri": "db://db:443"}}));
     assert_eq!(platform.bind(&purchase, "b").is(200), bound);
     assert_eq!(platform.get(&purchase.binding("b")).is(200), bound);
+    assert_eq!(platform.with(IDENTITY, None).get(&purchase.binding("b")).is(200), bound);
     assert_eq!(platform.get(&purchase.path("/service_bindings/b/last_operation")).is(200)["state"], "succeeded");
     platform.bind(&purchase.with(json!({"bind_resource": {"app_guid": "other"}})), "b").is(409);
     platform.unbind(&purchase, "b").is(200);

@@ -59,6 +59,7 @@ fn it_shows_the_problem_and_the_cure_and_stays_if_asked() {
         .args(["--kubeconfig", kubeconfig, "get", "cleanuppolicies,tethers"])
         .env("HOME", Path::new(kubeconfig).parent().unwrap());
     assert_contains(&run(kubectl, "").ok(), &["tenants", "acme", "Collected"]);
+    run(offline(["doctor", "--kubeconfig", kubeconfig]), "").ok();
     assert_eq!(end(demo, Signal::INT, scratch.path()), 130);
 }
 

@@ -23,6 +23,8 @@ fn and_deletes_no_dependent() {
     collector.stop();
     assert_eq!(uninstall.wait_exit(), 0);
 
+    assert!(!w.findings("").iter().any(|line| line.ends_with(&dependents[0].reference())), "its owner lives");
+
     w.delete(&idle);
     assert!(!w.exists(&idle) && !w.exists(&blocked));
     assert_eq!(w.get(&stray).items("/metadata/finalizers"), ["example.com/theirs"]);
