@@ -25,7 +25,8 @@ pub struct Args {
     /// The objects to label and stamp, as KIND/NAME or KIND/NAMESPACE/NAME
     #[arg(group = "what", value_name = "OBJECT")]
     objects: Vec<Name>,
-    /// Adopt all that matches this label selector, in every namespace, as in app=shop,tier!=shared
+    /// Adopt all that matches this label selector, as in app=shop,tier!=shared. It looks in every namespace, whatever
+    /// -n says, and leaves out copies and other owners' dependents
     #[arg(short = 'l', long, group = "what")]
     selector: Option<Selector>,
     /// Adopt the objects in this YAML or JSON file, which must exist in the cluster; - for standard input; repeatable
@@ -34,7 +35,7 @@ pub struct Args {
     /// Move everything that is labelled with this UID to OWNER
     #[arg(long, group = "what", value_name = "UID")]
     from_uid: Option<String>,
-    /// Move everything that is Replaced to the object that has its owner's name now
+    /// After a restore: move each dependent to the object that has its owner's name now
     #[arg(long, group = "what")]
     replaced: bool,
     /// Turn the ownerReferences that Kubernetes cannot honour into labels

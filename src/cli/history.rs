@@ -26,6 +26,7 @@ pub struct Args {
     /// Only what has ended within this time, such as 2h, or since this time, such as 2026-03-01T12:00:00Z
     #[arg(long, value_name = "WHEN", value_parser = since)]
     since: Option<Timestamp>,
+    /// The format
     #[arg(short, long, value_enum, default_value = "text")]
     output: Output,
 }

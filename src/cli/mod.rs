@@ -63,7 +63,7 @@ enum Command {
     Tree(tree::Args),
     /// Find what has leaked: abandoned objects, dead references and stuck deletions; it only reads
     Audit(audit::Args),
-    /// Collect the dependents of owners that are gone
+    /// Delete the dependents of owners that are gone, or what an audit has found
     Sweep(sweep::Args),
     /// Make objects the dependents of an owner
     Adopt(adopt::Args),

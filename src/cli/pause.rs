@@ -6,6 +6,10 @@ use crate::commands::pause::{REASON, pause, resume};
 use crate::model::names;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "The pause covers the whole cluster. It returns after 3 seconds, when no delete is sent any more.\n\
+    --namespace is where kube-tether is installed, and defaults to kube-tether."
+)]
 pub struct Args {
     /// Why. It is shown on every owner that waits
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true, value_parser = reason)]

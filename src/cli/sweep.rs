@@ -17,7 +17,7 @@ use crate::model::text::count;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Collect only what is labelled with this UID, whatever its finding; repeatable
+    /// Collect only what is labelled with this UID, even if it is Late, Replaced or delayed; repeatable
     #[arg(long, value_parser = uid, value_delimiter = ',', conflicts_with = "unknown")]
     uid: Vec<String>,
     /// Also collect what is Unknown, once complete lists show that no object has the owner's UID

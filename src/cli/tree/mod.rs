@@ -26,6 +26,7 @@ pub struct Args {
     /// Show the progress until the owner and its dependents are gone
     #[arg(short, long, conflicts_with = "output")]
     watch: bool,
+    /// The format
     #[arg(short, long, value_enum, default_value = "text")]
     output: Output,
     #[command(flatten)]
