@@ -67,3 +67,8 @@ pub fn helm_record(namespace: &str, name: &str, version: u32, status: &str) -> V
     let labels = json!({"owner": "helm", "name": name, "status": status, "version": version.to_string()});
     secret(namespace, &format!("sh.helm.release.v1.{name}.v{version}")).with(json!({"metadata": {"labels": labels}}))
 }
+
+/// `object` with the labels that Velero gives what this restore brings back.
+pub fn restored(object: Value, restore: &str) -> Value {
+    object.labelled("velero.io/backup-name", "nightly").labelled("velero.io/restore-name", restore)
+}

@@ -1,0 +1,76 @@
+use crate::support::*;
+
+#[test]
+fn through_a_failover_until_it_is_resumed() {
+    let w = stage();
+    let flags = "--leader-elect --delete-rate 50";
+    let (mut first, before) = w.run_behind_proxy(flags);
+    let owner = w.owner("default");
+    let (second, after) = w.run_behind_proxy(flags);
+    w.dependents(&owner, "default", 400);
+    // The cleanup must not end before the pause has begun, however slow the machine is.
+    let (gate, passed) = (Gate::new(), std::sync::atomic::AtomicUsize::new(0));
+    let held = gate.clone();
+    before.on(move |call| {
+        let is_held = call.method == "DELETE" && passed.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= 20;
+        if is_held { Fault::Hold(held.clone()) } else { Fault::Pass }
+    });
+    w.delete(&owner);
+    gate.wait_held(1);
+    let mut pause = w.spawn(["pause", "--reason", "a migration"]);
+    w.wait_until(&object(API, "Safeguard", "", "pause"), "the pause", |_| true);
+    gate.open();
+    assert_eq!(pause.wait_exit(), 0);
+    let sent = before.count("DELETE", "");
+
+    let words = ["paused by admin (a migration)", "tether resume"];
+    assert_contains(w.wait_event(&owner, "Paused").text("/message"), &words);
+    assert_contains(&w.tether(format!("tree {}", owner.arguments())).ok(), &words);
+    assert_contains(&w.tether("sweep --yes").failure(), &words);
+    assert_eq!(first.stop(), 0);
+    eventually("the other replica", || second.metric("kube_tether_paused", "") == 1.0);
+    let newer = w.owner("default");
+    let spared = w.dependent(&newer);
+    w.delete(&newer);
+    w.wait_event(&newer, "Paused");
+
+    assert_eq!((before.count("DELETE", ""), after.count("DELETE", "")), (sent, 0));
+    assert!(w.remaining(&owner) > 0 && w.get(&owner).has_finalizer(FINALIZER));
+    assert_contains(w.record(&owner).text("/status/waiting/message"), &words);
+    w.tether("resume").ok();
+    [&owner, &newer].iter().for_each(|owner| w.wait_gone(owner));
+    assert_eq!(w.remaining(&owner), 0);
+    w.assert_gone([&spared]);
+    assert_eq!(w.record(&owner)["status"]["deleted"], 400);
+}
+
+#[test]
+fn also_when_kubectl_sets_it_while_the_collector_is_down() {
+    let w = stage();
+    let owner = w.vanished(&w.owner_kind(json!({})), &[2]).remove(0);
+    let pause = w.create(object(API, "Safeguard", "", "freeze").with(json!({"spec": {"paused": true}})));
+
+    let collector = w.run(EAGER);
+    collector.wait_sweep();
+    assert_eq!(w.remaining(&owner), 2);
+
+    w.delete(&pause);
+    w.wait_phase(&owner, "Collected");
+    assert_eq!(w.remaining(&owner), 0);
+}
+
+#[test]
+fn or_fails_while_an_older_release_leads() {
+    let w = stage();
+    let held = || json!({"spec": {"holderIdentity": "older", "leaseDurationSeconds": 600, "renewTime": format!("{:.6}", jiff::Timestamp::now())}});
+    w.create(collector_lease().with(held()));
+
+    let mut pause = w.spawn("pause");
+    eventually("the command", || {
+        w.patch(&collector_lease(), held());
+        !pause.is_running()
+    });
+
+    assert_eq!(pause.wait_exit(), 1);
+    assert_contains(&pause.log(), &["deletes go on", "older release", "kubectl scale"]);
+}

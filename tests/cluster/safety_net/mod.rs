@@ -1,0 +1,6 @@
+//! Stopping the collector, delaying it, seeing what it did, and bringing that back.
+
+mod a_backup_brings_back_what_was_swept;
+mod a_delay_leaves_time_to_release;
+mod a_pause_stops_every_delete;
+mod the_history_says_what_went;
