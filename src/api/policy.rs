@@ -51,7 +51,8 @@ pub struct CleanupPolicySpec {
     #[serde(default, rename = "byName", skip_serializing_if = "Vec::is_empty")]
     #[schemars(length(max = 64))]
     pub by_name: Vec<NameMapping>,
-    /// The kinds in which dependents can be. Only these are watched and listed for this policy. Without it, all are.
+    /// The kinds in which dependents can be. Only these are watched and listed for this policy, also in the search for
+    /// children that a wave must wait for. Without it, all are.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kinds: Vec<DependentKind>,
     /// How long after the owner's deletion the cleanup starts, such as 15m or 1h30m. The annotation
@@ -105,7 +106,7 @@ impl CleanupPolicy {
 
     /// Whether the admission rules are known to guard every way in which this generation of the policy marks a dependent.
     /// Until they are, it deletes nothing.
-    pub fn is_guarded(&self) -> bool {
+    pub(crate) fn is_guarded(&self) -> bool {
         // The label is immutable, so only mappings can outdate the condition.
         let has_only_a_label = self.spec.by_name.is_empty();
         match self.condition(GUARDED) {
@@ -169,7 +170,7 @@ pub struct DependentKind {
 }
 
 impl OwnerKind {
-    pub fn id(&self) -> GroupKind {
+    pub(crate) fn id(&self) -> GroupKind {
         GroupKind::new(&self.group, &self.kind)
     }
 }

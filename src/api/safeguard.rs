@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
     printcolumn = r#"{"name":"Paused","type":"boolean","jsonPath":".spec.paused"}"#,
     printcolumn = r#"{"name":"Protects","type":"string","jsonPath":".spec.protectNamespaces"}"#,
     printcolumn = r#"{"name":"Excludes","type":"string","jsonPath":".spec.excludeKinds"}"#,
+    printcolumn = r#"{"name":"By","type":"string","jsonPath":".spec.by"}"#,
     printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".spec.reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
 )]
@@ -35,7 +36,8 @@ pub struct SafeguardSpec {
     /// Globs of Namespaces that are never deleted, such as prod-*.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub protect_namespaces: Vec<String>,
-    /// Kinds that are left alone, as kubectl names them, or globs such as *.example.com.
+    /// Kinds that are left alone, as kubectl names them, or globs such as *.example.com. Exclude a kind that is a
+    /// view of one of them too. At each start, the collector sets this field of the Safeguard named collector to its flags.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub exclude_kinds: Vec<String>,
 }

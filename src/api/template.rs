@@ -248,7 +248,7 @@ pub struct CreatedObject {
 
 impl CreatedObject {
     /// The apiVersion, kind, namespace and name.
-    pub fn address(&self) -> [&str; 4] {
+    pub(crate) fn address(&self) -> [&str; 4] {
         let to = &self.reference;
         [&to.api_version, &to.kind, &to.namespace, &to.name].map(|field| field.as_deref().unwrap_or_default())
     }

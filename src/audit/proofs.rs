@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,11 +16,17 @@ use crate::model::{Kind, Object};
 use crate::tools::{self, Facts, Filter, Found, Gap, List, Proof, ToolMark};
 
 impl Collector {
-    /// What has become of the owner in each of the other tools' marks on `marked`.
+    /// What has become of the owner in each of the other tools' marks on `marked`. After a failure that may pass,
+    /// it says nothing of those that it could not verify.
     pub async fn prove(&self, marked: &[Arc<Object>]) -> HashMap<ToolMark, Proof> {
-        let marks: HashSet<ToolMark> = marked.iter().flat_map(|object| tools::marks(object)).collect();
+        let marks: HashSet<ToolMark> = marked.iter().flat_map(|object| tools::possible_marks(object)).collect();
         let prove = |facts: &mut Facts| marks.iter().map(|mark| (mark.clone(), mark.prove(facts))).collect();
-        Prover::new(self, None).settle(prove).await
+        let mut prover = Prover::new(self, None);
+        let mut proofs: HashMap<ToolMark, Proof> = prover.settle(prove).await;
+        if prover.has_met_a_hiccup.into_inner() {
+            proofs.retain(|_, proof| !matches!(proof, Proof::Unverified(_)));
+        }
+        proofs
     }
 }
 
@@ -29,11 +36,12 @@ pub(super) struct Prover<'a> {
     namespace: Option<&'a str>,
     /// The kinds whose list failed, and why.
     pub unreadable: BTreeMap<String, String>,
+    has_met_a_hiccup: AtomicBool,
 }
 
 impl<'a> Prover<'a> {
     pub fn new(collector: &'a Collector, namespace: Option<&'a str>) -> Self {
-        Self { collector, namespace, unreadable: BTreeMap::new() }
+        Self { collector, namespace, unreadable: BTreeMap::new(), has_met_a_hiccup: false.into() }
     }
 
     /// What `ask` returns once all of its questions are answered, by reads that begin now.
@@ -66,6 +74,7 @@ impl<'a> Prover<'a> {
             return (all, Some(Gap { why: "it is no longer served".into(), except_in: None }));
         };
         let Err(failure) = self.list(&kind, "", list, &mut keep).await else { return (all, None) };
+        self.has_met_a_hiccup.fetch_or(failure.is_transient(), Ordering::Relaxed);
         let mut gap = Gap { why: failure.to_string(), except_in: None };
         if let Some(namespace) = Scan::fallback(self.namespace, &kind, &failure) {
             gap.except_in = self.list(&kind, namespace, list, &mut keep).await.ok().map(|()| namespace.to_owned());

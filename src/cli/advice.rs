@@ -70,6 +70,17 @@ impl Advice<'_> {
                 "Its owner is gone. The policy only reports, so it stays until a person names the owner.".into(),
                 collect,
             ),
+            (Finding::Orphaned, _)
+                if case
+                    .evidence()
+                    .and_then(|record| self.policies.behind(record))
+                    .is_some_and(|policy| !policy.kinds.includes(&object.kind.id)) =>
+            {
+                (
+                    "Its owner is gone. Its kind is not in the policy's spec.kinds, so it waits for a person.".into(),
+                    self.tether("sweep"),
+                )
+            }
             (Finding::Orphaned, _) => (orphaned(status.and_then(|status| status.held)).into(), self.tether("sweep")),
             (_, Role::Undecided(Doubt::Unreadable(why))) => {
                 (format!("It may have to stay: {why}."), self.tether("audit"))

@@ -72,7 +72,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         let complete = perhaps.is_empty() && entries.iter().all(|entry| entry.complete);
         let unsure: Vec<_> =
             perhaps.iter().map(|entry| json!({"owner": entry.owner, "ownerUid": entry.owner_uid})).collect();
-        return Ok(emit(to_json(&json!({"complete": complete, "records": entries, "perhaps": unsure})).as_bytes())?);
+        let whole = json!({"complete": complete, "records": entries, "perhaps": unsure});
+        return Ok(emit((to_json(&whole) + "\n").as_bytes())?);
     }
     let mut page = Page::default();
     entries.iter().for_each(|entry| show(&mut page, entry, owner.is_some(), object.as_deref()));

@@ -57,6 +57,12 @@ fn show(title: &str, release: &Release) -> std::io::Result<()> {
         .iter()
         .map(|object| (object.reference(), remark(release.owner.rules.is_labelled(object)).to_owned()));
     Page::default().line(title).sorted(rows).print()?;
+    if release.objects.iter().any(|object| release.owner.rules.is_named_by_name(object)) {
+        warn(format!(
+            "only the record remembers a release by name, and a restore of the cluster loses that; the annotation {}=true lasts",
+            names::KEEP
+        ));
+    }
     if !release.unread.is_empty() {
         warn(format!(
             "these cannot be read, so any dependents there keep the label, but stay: {}",

@@ -148,7 +148,7 @@ impl Collector {
     ) -> Result<Vec<Arc<Object>>, Blocker> {
         let may_hold = may_hold(rules, crd);
         let pick = |object: Object| Vec::from_iter(may_hold(&object).then(|| Arc::new(object)));
-        self.list_kind(kind, "", None, pick).await.map_err(|trouble| Blocker::unchecked(crd, &trouble.blocker()))
+        self.list_kind(kind, pick).await.map_err(|trouble| Blocker::unchecked(crd, &trouble.blocker()))
     }
 
     /// What each terminating Namespace or CRD says is wrong.

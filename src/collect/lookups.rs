@@ -81,7 +81,7 @@ impl Collector {
         for question in questions {
             answers
                 .entry(question)
-                .or_insert_with(|| Answer::Unreadable("the API server does not answer in time".into()));
+                .or_insert_with(|| Answer::Unreadable("the API server fails, or does not answer in time".into()));
         }
         answers.into_iter().collect()
     }
@@ -137,7 +137,7 @@ impl Collector {
             None => Ok(None),
             Some(kind) if kind.namespaced && namespace.is_empty() => {
                 let pick = |object: Object| Vec::from_iter(Some(object).filter(|object| Some(&*object.uid) == uid));
-                self.list_kind(kind, "", None, pick).await.map(|mut all| all.pop()).map_err(|trouble| trouble.failure)
+                self.list_kind(kind, pick).await.map(|mut all| all.pop()).map_err(|trouble| trouble.failure)
             }
             Some(kind) => self.cluster.get(kind, namespace, name).await,
         };
@@ -190,7 +190,7 @@ impl Collector {
         for id in kinds {
             let pick = |object: Object| Vec::from_iter(Some(object).filter(|object| uids.contains(&*object.uid)));
             let listed = match catalog.get(id) {
-                Some(kind) => self.list_kind(kind, "", None, pick).await.map_err(|trouble| trouble.failure),
+                Some(kind) => self.list_kind(kind, pick).await.map_err(|trouble| trouble.failure),
                 None if catalog.hides(id) => Err(Failure::NotServed(id.to_string())),
                 None => Ok(Vec::new()),
             };
@@ -224,7 +224,7 @@ impl Collector {
     /// here, and holds the container when that is about to go.
     pub async fn restores_in(&self, container: &Container) -> Result<BTreeSet<String>, Failure> {
         let (kinds, namespace) = match container {
-            Container::Namespace(name) => (Kinds::all(), name.clone()),
+            Container::Namespace(name) | Container::NamespaceAsOf(name, _) => (Kinds::all(), name.clone()),
             Container::Crd(name) => {
                 let kinds = self
                     .catalog()
@@ -244,7 +244,12 @@ impl Collector {
         let round = self.round(Query::new(kinds, vec![target])).await?;
         match round.troubles.into_iter().find(|trouble| !trouble.lasting && trouble.failure.is_transient()) {
             Some(hiccup) => Err(hiccup.failure),
-            None => Ok(round.objects.iter().filter_map(|object| object.restore().map(str::to_owned)).collect()),
+            None => Ok(round
+                .objects
+                .iter()
+                .filter(|object| container.counts(object))
+                .filter_map(|object| object.restore().map(str::to_owned))
+                .collect()),
         }
     }
 }

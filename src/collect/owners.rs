@@ -40,7 +40,7 @@ impl Collector {
                 names.iter().filter(|name| name.id() == id).map(|name| name.reference()).collect();
             let pick = |object: Object| Vec::from_iter(wanted.contains(&object.reference()).then_some(object));
             let listed = match catalog.get(&id) {
-                Some(kind) => self.list_kind(kind, "", None, pick).await.map_err(|trouble| trouble.failure.to_string()),
+                Some(kind) => self.list_kind(kind, pick).await.map_err(|trouble| trouble.failure.to_string()),
                 None => Err(format!("the kind {id} is not served")),
             };
             let others = listed.as_ref().map_or_else(|why| OwnerStatus::Unreadable(why.clone()), |_| OwnerStatus::Gone);

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use super::Collector;
 use super::health::Trouble;
 use crate::api::{Blocker, SeenKind};
-use crate::cluster::Failure;
+use crate::cluster::{Cluster, Failure};
 use crate::model::{Catalog, GroupKind, Kind, Kinds, Object, OwnerKey, OwnerLink};
 
 /// In each lane.
@@ -203,39 +203,48 @@ impl Collector {
 
     async fn make<'a>(&self, list: List<'a>) -> (List<'a>, Found, Duration) {
         let (began, selector) = (Instant::now(), list.selector.as_deref());
+        // Rounds have a bound of their own, and must not wait behind the owners that they serve.
+        let cluster = self.cluster.unqueued();
         let mut namespaces = list.receivers.keys().filter(|_| list.link.is_none());
         let found = match (namespaces.next(), namespaces.next()) {
             (Some(namespace), None) => {
-                Some(self.list_kind(&list.kind, namespace, selector, |object| list.deal(object)).await)
+                Some(self.list_with(&cluster, &list.kind, (namespace, selector), |object| list.deal(object)).await)
             }
             // One list serves many Namespaces, unless the kind has too many objects elsewhere.
             (Some(_), Some(_)) if !list.receivers.contains_key("") => {
                 let few = if self.health.hopeless(&list.kind).is_some() {
                     None
                 } else {
-                    self.cluster.unqueued().list_if_few(&list.kind, "", selector).await
+                    cluster.list_if_few(&list.kind, "", selector).await
                 };
                 few.map(|objects| Ok(objects.into_iter().flat_map(|object| list.deal(object)).collect()))
             }
-            _ => Some(self.list_kind(&list.kind, "", selector, |object| list.deal(object)).await),
+            _ => Some(self.list_with(&cluster, &list.kind, ("", selector), |object| list.deal(object)).await),
         };
         (list, found, began.elapsed())
     }
 
-    /// Lists a kind, and keeps what `pick` makes of each object. It rides out a hiccup, and does not try a kind that is
-    /// known to be down.
+    /// Lists a kind everywhere and outside any round, and keeps what `pick` makes of each object.
     pub(super) async fn list_kind<T>(
         &self,
         kind: &Arc<Kind>,
-        namespace: &str,
-        selector: Option<&str>,
+        pick: impl Fn(Object) -> Vec<T>,
+    ) -> Result<Vec<T>, Trouble> {
+        self.list_with(&self.cluster, kind, ("", None), pick).await
+    }
+
+    /// It rides out a hiccup, and does not try a kind that is known to be down.
+    async fn list_with<T>(
+        &self,
+        cluster: &Cluster,
+        kind: &Arc<Kind>,
+        (namespace, selector): (&str, Option<&str>),
         pick: impl Fn(Object) -> Vec<T>,
     ) -> Result<Vec<T>, Trouble> {
         if let Some(trouble) = self.health.hopeless(kind) {
             return Err(trouble);
         }
-        // Rounds have a bound of their own, and must not wait behind the owners that they serve.
-        let (cluster, mut retries) = (self.cluster.unqueued().impatient(), 0..2);
+        let (cluster, mut retries) = (cluster.clone().impatient(), 0..2);
         let deadline = self.health.deadline(kind).filter(|_| selector.is_some() || !namespace.is_empty());
         loop {
             let mut picked = Vec::new();

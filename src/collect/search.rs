@@ -59,7 +59,9 @@ impl Collector {
         });
 
         let all: Vec<&Record> = records.values().collect();
-        let suspects = suspects(&scan.objects, &links, &all, &[]);
+        let mut suspects = suspects(&scan.objects, &links, &all, &[]);
+        let has_a_given_label = |(_, label): &(Uid, String)| inquiry.labels.contains(label);
+        suspects.retain(|suspect| inquiry.labels.is_empty() || suspect.uid.as_ref().is_some_and(has_a_given_label));
         let uids: BTreeSet<Uid> = suspects.iter().filter_map(|suspect| Some(suspect.uid.clone()?.0)).collect();
         let missing = uids.iter().filter(|uid| scan.namespace_of(uid).is_none()).cloned().collect();
         let (owners, doubt) = self.find_owners(missing, &records, inquiry).await;
@@ -114,15 +116,12 @@ impl Collector {
         ruled.into_iter().zip(plans).map(case).collect()
     }
 
-    /// The labels that are `given`, or else the links of all policies and OpenShift's label.
+    /// The labels that are `given`, or else those of all policies and OpenShift's. The links by name always come too:
+    /// a cleanup deletes by them, so its plan must show what they find.
     pub fn links_to_search(&self, given: &[String]) -> Vec<OwnerLink> {
         let by_name =
             self.policies().links().into_iter().map(|(link, _)| link).filter(|link| link.uid_label().is_none());
-        self.labels_to_search(given)
-            .into_iter()
-            .map(OwnerLink::Uid)
-            .chain(by_name.filter(|_| given.is_empty()))
-            .collect()
+        self.labels_to_search(given).into_iter().map(OwnerLink::Uid).chain(by_name).collect()
     }
 
     fn labels_to_search(&self, given: &[String]) -> BTreeSet<String> {

@@ -59,7 +59,7 @@ impl Entry {
             gaps.push(format!("it names only {} of the {} that were kept", history.kept.len(), status.kept));
         }
         let cause = match status.released_by {
-            _ if !history.cause.is_empty() => history.cause,
+            _ if !history.cause.is_empty() && (status.deleted > 0 || status.released_by.is_none()) => history.cause,
             Some(ReleasedBy::Person) => "ReleasedByPerson".into(),
             Some(_) => "ReleasedByPolicy".into(),
             None => String::new(),

@@ -33,7 +33,14 @@ pub async fn pause(cluster: &Cluster, namespace: &str, reason: &str) -> anyhow::
         }
     };
     cluster.edit_safeguard(PAUSE, pause).await.map_err(explain).context("nothing is paused")?;
-    let (paused, leader) = (Instant::now(), Lease::new(cluster, namespace, names::APP).older_leader().await);
+    let paused = Instant::now();
+    // `-n` may be a habit, and not where kube-tether is installed.
+    let exists = async |namespace| Lease::new(cluster, namespace, names::APP).exists().await;
+    let (given, mut namespace) = (namespace, namespace);
+    if exists(given).await == Ok(false) {
+        namespace = names::APP;
+    }
+    let leader = Lease::new(cluster, namespace, names::APP).older_leader().await;
     if let Ok(Some(leader)) = &leader {
         bail!(
             "deletes go on, because the leader {leader} is of an older release that ignores a pause. The pause is stored, and \
@@ -42,9 +49,13 @@ pub async fn pause(cluster: &Cluster, namespace: &str, reason: &str) -> anyhow::
         );
     }
     sleep_until(paused + PERMIT).await;
-    Ok(leader
-        .err()
-        .map(|failure| format!("cannot tell whether the leader is of a release that obeys a pause: {failure}")))
+    let doubt = match leader {
+        Ok(_) if exists(namespace).await == Ok(false) => {
+            Some(format!("there is no Lease in {given}; -n names the namespace where kube-tether is installed"))
+        }
+        leader => leader.err().map(|failure| failure.to_string()),
+    };
+    Ok(doubt.map(|why| format!("cannot tell whether the leader is of a release that obeys a pause: {why}")))
 }
 
 /// Returns the names of the Safeguards that were pausing.

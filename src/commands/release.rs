@@ -146,6 +146,12 @@ impl Release {
             }
             State::Released(ReleasedBy::Person).show(status, now);
             status.dependents = 0;
+            if !self.objects.is_empty() {
+                let history = status.history.get_or_insert_default();
+                history.kept.clear();
+                self.objects.iter().for_each(|object| history.note_kept(object));
+                status.kept = self.objects.len().try_into().unwrap_or(i64::MAX);
+            }
         };
         Ok(cluster.edit_record(&record, release).await.map(drop)?)
     }

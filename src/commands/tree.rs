@@ -67,6 +67,9 @@ impl Tree {
             (Some(policy), _) if policy.mode == Mode::Report => {
                 format!("the policy {} only reports, so deleting it collects nothing", policy.name)
             }
+            (Some(policy), Some(record)) if record.status.waiting.is_some() => {
+                format!("waiting, under the policy {}", policy.name)
+            }
             (Some(policy), Some(record)) => format!("{:?}, under the policy {}", record.status.phase, policy.name),
             (Some(_), None) => "it has no record yet; `tether doctor` shows whether the collector is running".into(),
         };
@@ -142,7 +145,10 @@ impl Tree {
             standing: Standing::Gone,
             advice: "`tether history` shows what went with it.".into(),
             until: None,
-            summary: format!("gone; its record says {:?}", phase.unwrap_or_default()),
+            summary: match phase.unwrap_or_default() {
+                phase if phase.is_final() => format!("gone; its record says {phase:?}"),
+                phase => format!("gone without a cleanup; its record says {phase:?}"),
+            },
             policy: record.map(|record| record.status.policy.clone()),
             events: Vec::new(),
             owner,

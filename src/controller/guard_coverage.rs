@@ -61,6 +61,12 @@ pub fn warnings(policy: &CleanupPolicy, catalog: &Catalog) -> Vec<String> {
     if policy.spec.delay.is_some() && policy.spec.owner.id().is("", "Namespace") {
         warnings.push(DELAY_WARNING.to_owned());
     }
+    if policy.spec.matching == crate::api::Match::Stamp && !policy.spec.by_name.is_empty() {
+        warnings.push(format!(
+            "match: Stamp holds for byName too, so what names its owner by name stays unless it has the annotation {}.",
+            crate::model::names::STAMP
+        ));
+    }
     let named = policy.spec.kinds.iter().map(|kind| GroupKind::new(&kind.group, &kind.kind));
     for id in named.filter(|id| catalog.get(id).is_none()).take(10) {
         let served: Vec<String> = catalog.kinds.iter().map(|kind| kind.id.to_string()).collect();

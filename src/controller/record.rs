@@ -11,10 +11,7 @@ use crate::api::{OwnerName, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
 use crate::lifecycle::{Census, describe};
 use crate::model::{Object, Uid, between};
-use crate::plan::{Container, Policy, Rules};
-
-/// How long after its creation the contents of a Namespace are looked through for a restore that is under way.
-const RESTORE: Duration = Duration::from_secs(4 * 3600);
+use crate::plan::{Container, Policy, RESTORE, Rules};
 
 impl Controller {
     /// Changes the status of `record`, unless a person has released it meanwhile.
@@ -116,7 +113,8 @@ impl Controller {
         let (mut census, mut again) = (Census::of(&rules, &self.nominees(&rules)), None);
         // Kubernetes empties a Namespace as soon as it is deleted, so where its contents came from is noted before.
         if census.has_foreign_restore && owner.kind.is_namespace() {
-            let restores = Box::pin(self.collector.restores_in(&Container::Namespace(owner.name.clone()))).await;
+            let restores =
+                Box::pin(self.collector.restores_in(&Container::as_founded(&owner.name, owner.created))).await;
             census.restores.extend(restores.unwrap_or_default());
             let age = between(owner.created, Timestamp::now());
             again = (age < RESTORE).then(|| (age / 4).max(Duration::from_secs(2)));

@@ -44,8 +44,9 @@ pub fn describe(status: &mut TetherStatus, record_uid: &str, owner: &Object, pol
     if status.record_uid != record_uid {
         *status = TetherStatus { record_uid: record_uid.to_owned(), ..TetherStatus::default() };
     }
-    // Once a cleanup has begun, a wish to keep the dependents is not taken back.
-    let has_begun = owner.is_terminating() && !matches!(status.phase, Phase::Active | Phase::Released);
+    // Once the owner has been seen deleted, a wish to keep the dependents is not taken back.
+    let has_begun = owner.is_terminating()
+        && (status.waiting.is_some() || !matches!(status.phase, Phase::Active | Phase::Released));
     status.keep_dependents = owner.keeps_dependents() || (has_begun && status.keep_dependents);
     (status.policy, status.label) = (policy.name.clone(), policy.label.clone());
     (status.matching, status.mode) = (policy.matching, policy.mode);

@@ -62,8 +62,13 @@ impl Progress {
 
     /// Writes what has gone and what was kept, which is true whatever the owner's state.
     pub fn fill_history(&self, status: &mut TetherStatus) {
-        (status.deleted, status.kept) = (stored(self.deleted), stored(self.kept));
-        status.history = self.history.clone();
+        let before = std::mem::replace(&mut status.history, self.history.clone());
+        status.deleted = stored(self.deleted);
+        // A release that cut this cleanup short has noted all that stays.
+        match (&mut status.history, before.filter(|_| status.released_by.is_some())) {
+            (Some(history), Some(released)) if status.kept > stored(self.kept) => history.kept = released.kept,
+            _ => status.kept = stored(self.kept),
+        }
     }
 
     pub(super) fn fill(&self, status: &mut TetherStatus) {

@@ -50,7 +50,7 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn key(&self) -> Option<&str> {
+    pub(crate) fn key(&self) -> Option<&str> {
         self.label.as_deref().or(self.annotation.as_deref())
     }
 
@@ -66,12 +66,12 @@ impl Source {
 }
 
 impl NameMapping {
-    pub fn sources(&self) -> impl Iterator<Item = &Source> {
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
         std::iter::once(&self.name).chain(&self.namespace)
     }
 
     /// The keys of all labels and annotations that decide whom an object names in this way.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &str> {
         let selected = self.selector.iter().flat_map(|selector| {
             selector.match_labels.keys().chain(selector.match_expressions.iter().map(|required| &required.key))
         });

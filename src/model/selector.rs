@@ -49,7 +49,7 @@ impl Selector {
     }
 
     /// Says what is wrong with the selector.
-    pub fn check(&self) -> Result<(), String> {
+    pub(crate) fn check(&self) -> Result<(), String> {
         let requirements = self.requirements();
         if requirements.is_empty() {
             return Err("it is empty; leave it out to select every object of the kind".into());
@@ -67,7 +67,7 @@ impl Selector {
         Ok(())
     }
 
-    pub fn matches(&self, labels: &Labels) -> bool {
+    pub(crate) fn matches(&self, labels: &Labels) -> bool {
         let holds = |r: &Requirement| {
             let value = labels.get(&r.key);
             let listed = value.is_some_and(|value| r.values.iter().any(|v| v == value));
@@ -84,7 +84,7 @@ impl Selector {
     }
 
     /// Whether this selects everything that `other` does, because `other` has all of its requirements.
-    pub fn includes(&self, other: &Self) -> bool {
+    pub(crate) fn includes(&self, other: &Self) -> bool {
         self.requirements().is_subset(&other.requirements())
     }
 }

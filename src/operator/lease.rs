@@ -63,6 +63,10 @@ impl Lease {
         read.await.unwrap_or(Err(Failure::TimedOut(DEADLINE)))
     }
 
+    pub async fn exists(&self) -> Result<bool, Failure> {
+        Ok(self.read().await?.is_some())
+    }
+
     /// Waits until the Lease is this process's. `standing_by` is called whenever another is seen to hold it.
     pub async fn acquire(&self, standing_by: impl Fn()) -> anyhow::Result<()> {
         let mut seen: Option<(Value, Instant)> = None;

@@ -60,6 +60,16 @@ impl<'a> Neighbours<'a> {
     }
 }
 
+/// What becomes of a claim, or of an object by its ownerReferences alone.
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Stays,
+    /// In this wave, or in `i32::MIN` if there is none to wait for.
+    Goes(i32),
+    /// Kubernetes deletes it, but only once the owner itself is gone.
+    GoesAfterOwner,
+}
+
 impl<'a> Judge<'a> {
     /// Whether an aggregated API only shows, as `object`, what is stored as another kind.
     pub(super) fn is_view(&self, object: &Object) -> bool {
@@ -72,47 +82,57 @@ impl<'a> Judge<'a> {
         if object.is_terminating() {
             return Ok(None);
         }
-        if object.marks.stamp.is_none() && self.hangs_from_what_stays(object)? {
+        if object.marks.stamp.is_none() && self.fate_by_references(object, true)? == Fate::Stays {
             return Ok(Some(Role::Copy("it is the child of an object that stays")));
         }
         if follows_a_service(object) {
             return self.role_beside_service(object);
         }
-        if is_volume(object) && self.claim_wave(object)?.is_none() {
-            return Ok(Some(Role::Kept("its claim stays".into())));
-        }
-        Ok(None)
+        Ok(match is_volume(object).then(|| self.fate_of_claim(object)).transpose()? {
+            Some(Fate::Stays) => Some(Role::Kept("its claim stays".into())),
+            Some(Fate::GoesAfterOwner) => Some(Role::Deferred),
+            Some(Fate::Goes(_)) | None => None,
+        })
     }
 
-    /// Whether some chain of ownerReferences leads from `object` to one that stays.
-    fn hangs_from_what_stays<'o>(&self, object: &'o Object) -> Result<bool, Doubt>
+    /// `object` stays if some chain of ownerReferences leads from it to one that stays. A claim that hangs from its own
+    /// volume would send this round in circles, so unless it may `ask_claims`, every volume stays.
+    fn fate_by_references<'o>(&self, object: &'o Object, ask_claims: bool) -> Result<Fate, Doubt>
     where
         'a: 'o,
     {
+        let (mut wave, mut needs_the_owner_gone) = (i32::MIN, false);
         if object.owner_refs.is_empty() {
-            return Ok(false);
+            return Ok(Fate::Goes(wave));
         }
-        let (mut pending, mut seen) = (vec![object], HashSet::from([&*self.rules.owner, &*object.uid]));
-        while let Some(child) = pending.pop() {
+        let (mut pending, mut seen) = (vec![(object, false)], HashSet::from([&*self.rules.owner, &*object.uid]));
+        while let Some((child, is_dependent)) = pending.pop() {
+            needs_the_owner_gone |= !is_dependent && child.owner_refs.iter().any(|to| *to.uid == *self.rules.owner);
             for to in child.owner_refs.iter().filter(|to| seen.insert(&to.uid)) {
                 let known = self.neighbours().by_uid.get(&*to.uid).map(|parent| Ok(Sighting::Present(parent)));
                 let parent = match known.unwrap_or_else(|| self.facts.parent(child, to))? {
-                    Sighting::Excluded => return Ok(true),
+                    Sighting::Excluded => return Ok(Fate::Stays),
                     Sighting::Present(parent) if !parent.is_terminating() => parent,
                     _ => continue,
                 };
                 match self.own_role(parent)? {
-                    Role::Dependent if is_volume(parent) && self.claim_wave(parent)?.is_none() => return Ok(true),
-                    Role::Dependent if parent.marks.stamp.is_some() => {}
-                    Role::Dependent => pending.push(parent),
-                    Role::Unrelated | Role::Copy(_) if !parent.owner_refs.is_empty() && parent.marks.keep.is_none() => {
-                        pending.push(parent);
+                    Role::Dependent
+                        if is_volume(parent) && (!ask_claims || self.fate_of_claim(parent)? == Fate::Stays) =>
+                    {
+                        return Ok(Fate::Stays);
                     }
-                    _ => return Ok(true),
+                    Role::Dependent => {
+                        wave = wave.max(own_wave(parent));
+                        pending.extend(parent.marks.stamp.is_none().then_some((&**parent, true)));
+                    }
+                    Role::Unrelated | Role::Copy(_) if !parent.owner_refs.is_empty() && parent.marks.keep.is_none() => {
+                        pending.push((parent, false));
+                    }
+                    _ => return Ok(Fate::Stays),
                 }
             }
         }
-        Ok(false)
+        Ok(if needs_the_owner_gone { Fate::GoesAfterOwner } else { Fate::Goes(wave) })
     }
 
     fn role_beside_service(&self, endpoints: &Object) -> Result<Option<Role>, Doubt> {
@@ -132,12 +152,11 @@ impl<'a> Judge<'a> {
         })
     }
 
-    /// The wave in which the claim of `volume` goes: `i32::MIN` if there is none to wait for, `None` if it stays.
-    fn claim_wave(&self, volume: &Object) -> Result<Option<i32>, Doubt> {
+    fn fate_of_claim(&self, volume: &Object) -> Result<Fate, Doubt> {
         let claim = match self.facts.claim(volume)? {
-            Sighting::Excluded => return Ok(None),
+            Sighting::Excluded => return Ok(Fate::Stays),
             Sighting::Present(claim) => self.neighbours().by_uid.get(&*claim.uid).copied().unwrap_or(claim),
-            Sighting::Absent => return Ok(Some(i32::MIN)),
+            Sighting::Absent => return Ok(Fate::Goes(i32::MIN)),
         };
         let is_in_the_owner = self
             .rules
@@ -145,27 +164,32 @@ impl<'a> Judge<'a> {
             .as_ref()
             .is_some_and(|own| own.id().is("", "Namespace") && *own.name == *claim.namespace);
         if claim.is_terminating() || (is_in_the_owner && self.rules.name_evidence.is_none()) {
-            return Ok(Some(i32::MIN));
+            return Ok(Fate::Goes(i32::MIN));
         }
-        // A claim that hangs from its own volume would send this round in circles.
-        let role = if claim.owner_refs.is_empty() || claim.marks.stamp.is_some() {
-            self.own_role(claim)?
-        } else {
-            Role::Unrelated
+        let by_references = self.fate_by_references(claim, false)?;
+        let role = match self.own_role(claim)? {
+            Role::Dependent if by_references == Fate::Stays && claim.marks.stamp.is_none() => Role::Unrelated,
+            role => role,
         };
-        match (role, self.neighbours().namespaces.get(&*claim.namespace)) {
-            (Role::Dependent, _) => Ok(Some(own_wave(claim))),
-            (Role::Unrelated | Role::Copy(_) | Role::Unlisted, Some(namespace)) if claim.marks.keep.is_none() => {
-                Ok((self.own_role(namespace)? == Role::Dependent).then(|| own_wave(namespace)))
+        Ok(match role {
+            Role::Dependent => Fate::Goes(own_wave(claim)),
+            Role::Unrelated | Role::Copy(_) | Role::Unlisted if claim.marks.keep.is_none() => {
+                match self.neighbours().namespaces.get(&*claim.namespace) {
+                    Some(namespace) if self.own_role(namespace)? == Role::Dependent => Fate::Goes(own_wave(namespace)),
+                    _ if claim.owner_refs.is_empty() => Fate::Stays,
+                    _ => by_references,
+                }
             }
-            _ => Ok(None),
-        }
+            _ => Fate::Stays,
+        })
     }
 
     /// The wave of a dependent. A volume goes after its claim, which may yet turn out to stay.
     pub(super) fn wave(&self, object: &Object) -> i32 {
-        let claim = (is_volume(object) && !object.is_terminating()).then(|| self.claim_wave(object).ok()?).flatten();
-        own_wave(object).max(claim.map_or(i32::MIN, |wave| wave.saturating_add(1)))
+        match (is_volume(object) && !object.is_terminating()).then(|| self.fate_of_claim(object)) {
+            Some(Ok(Fate::Goes(claim))) => own_wave(object).max(claim.saturating_add(1)),
+            _ => own_wave(object),
+        }
     }
 }
 
@@ -263,6 +287,27 @@ mod tests {
         assert_eq!(wave(object(kind, "data", &[], KEPT), &home), None);
         assert_eq!(wave(dependent(kind, "data", &[]), &[]), Some(51));
         assert_eq!(wave(object(kind, "data", &[], &[]), &home), Some(61));
+    }
+
+    #[test]
+    fn a_volume_is_not_let_go_of_when_kubernetes_will_delete_its_claim() {
+        let (volume, kind) = (dependent("PersistentVolume", "disk", &[]), "PersistentVolumeClaim");
+        let (going, kept) = (dependent("Widget", "going", &[]), dependent("Widget", "kept", KEPT));
+        let owner = Object { uid: OWNER.into(), ..object("Widget", "owner", &[], &[]) };
+        for (parent, claim, expected) in [
+            (&going, object(kind, "data", &[], &[]), "dependent"),
+            (&owner, dependent(kind, "data", &[]), "dependent"),
+            (&owner, object(kind, "data", &[], &[]), "deferred"),
+            (&kept, dependent(kind, "data", &[]), "kept"),
+            (&volume, dependent(kind, "data", &[]), "kept"),
+        ] {
+            let claim = child_of(&[parent], None, claim);
+            let answer = |q: &Question| {
+                if let Question::Claim(_) = q { Answer::Object(Some(claim.clone().into())) } else { nothing(q) }
+            };
+            let plan = plan(&rules(), &[volume.clone(), going.clone(), kept.clone(), claim.clone()], &[], answer);
+            assert_eq!(fate(&plan, &volume), expected, "{}", parent.name);
+        }
     }
 
     #[test]

@@ -95,6 +95,7 @@ impl Suspect<'_> {
         // What goes by name belongs to whatever has the name now.
         if matches!(owner, OwnerStatus::Replaced(_)) {
             rules.links.truncate(1);
+            rules.owner_name = None;
         }
         Some(rules)
     }
@@ -159,7 +160,7 @@ impl Case {
             (Role::Copy(_), _) if has_parent || !self.rules.is_labelled(object) => None,
             (Role::Copy(_), _) if is_gone => Some(Finding::Copy),
             (_, OwnerStatus::Replaced(_)) => Some(Finding::Replaced),
-            (Role::Kept(_) | Role::Protected, _) => None,
+            (Role::Kept(_) | Role::Protected | Role::Deferred, _) => None,
             (Role::Late(_), _) => Some(Finding::Late),
             (Role::Dependent | Role::Unlisted, _) if self.proof().is_some() => Some(Finding::Orphaned),
             (Role::Unproven, _) if was_only_reported() => Some(Finding::Orphaned),

@@ -43,7 +43,11 @@ impl Judge<'_> {
         if is_unsaved && content.controller().is_none() {
             return Ok(Some("it is not in the backup".into()));
         }
-        let role = if container.kind.is_crd() { self.decide(content)? } else { self.own_role(content)? };
+        let role = if container.kind.is_crd() {
+            self.decide(content)?
+        } else {
+            self.role_inside(content, Some(&container.reference()))?
+        };
         let why = match role {
             Role::Dependent => return Ok(None),
             Role::Unrelated | Role::Copy(_) | Role::Unlisted | Role::Unproven => self.why_wanted(container, content)?,

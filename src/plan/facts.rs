@@ -2,9 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
 
 use super::Standing;
-use crate::model::{GroupKind, Object, OwnerKey, OwnerLink, OwnerRef, Uid};
+use crate::model::{GroupKind, Object, OwnerKey, OwnerLink, OwnerRef, Uid, after};
 use crate::tools::{Proof, ToolMark};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,14 +24,29 @@ pub enum Question {
     Tool(ToolMark),
 }
 
+/// How long after it has made a Namespace a restore may come to its contents.
+pub const RESTORE: Duration = Duration::from_secs(3600);
+
 /// A Namespace or a CRD, by name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Container {
     Namespace(Box<str>),
+    /// Only those of its contents that were created by this time.
+    NamespaceAsOf(Box<str>, Timestamp),
     Crd(Box<str>),
 }
 
 impl Container {
+    /// The contents that tell which restore a Namespace itself came from. What is copied into it later, perhaps out of
+    /// its own clone, says nothing of that.
+    pub fn as_founded(name: &str, created: Timestamp) -> Self {
+        Self::NamespaceAsOf(name.into(), after(created, RESTORE))
+    }
+
+    pub fn counts(&self, content: &Object) -> bool {
+        !matches!(self, Self::NamespaceAsOf(_, time) if content.created > *time)
+    }
+
     pub fn of(object: &Object) -> Option<Self> {
         match &object.kind {
             kind if kind.is_namespace() => Some(Self::Namespace(object.name.clone())),

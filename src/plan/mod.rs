@@ -39,7 +39,7 @@ pub use ancestry::{Ancestry, Link};
 pub use attachments::{descendants, follows_a_service, inherits_its_label};
 pub use cases::{Case, Suspect, suspects};
 pub use containers::{Hold, needs_a_look};
-pub use facts::{Answer, Container, Doubt, Facts, Question, Sighting};
+pub use facts::{Answer, Container, Doubt, Facts, Question, RESTORE, Sighting};
 pub use findings::Finding;
 pub use grounds::{Grounds, Readings};
 pub use policies::{Fault, Policies, Policy};

@@ -73,9 +73,10 @@ mod tests {
 
     use serde_json::{Value, json};
 
-    use super::super::Rules;
     use super::super::fixtures::*;
+    use super::super::{Answer, OwnerStatus, Question, Rules, Standing, suspects};
     use super::*;
+    use crate::model::names;
 
     fn owner(uid: &str) -> Object {
         Object { uid: uid.into(), created: at(300), ..object("Namespace", "acme", &[], &[]) }
@@ -134,5 +135,29 @@ mod tests {
         );
         assert_eq!(beside(record(&owner("a"), 10, json!({"keepDependents": true}))), ["kept"; 2]);
         assert_eq!(beside(record(&owner("a"), 10, json!({"endedAt": at(150)}))), ["dependent"; 2]);
+    }
+
+    #[test]
+    fn what_has_both_a_name_and_the_uid_of_an_earlier_owner_is_the_later_ones() {
+        let policies = policies(&[json!({"owner": {"kind": "Namespace"}, "byName": [{"name": {"label": "tenant"}}]})]);
+        let both = Object { created: at(100), ..dependent("Secret", "both", &[]) };
+        let both = Object { labels: [("tenant", "acme"), (names::OWNER_LABEL, OWNER)].into_iter().collect(), ..both };
+        let (old, successor) = (record(&owner(OWNER), 50, json!({"endedAt": at(150)})), owner("b"));
+        let all_live = |_: &Question| Answer::Standing(Standing::Live(Default::default()));
+        let of = |rules: Rules| fate(&plan(&rules, std::slice::from_ref(&both), &[], all_live), &both);
+        let for_old = |status: OwnerStatus, records: &[&Record]| {
+            let links: Vec<_> = policies.links().into_iter().map(|(link, _)| link).collect();
+            let all = suspects(&[both.clone().into()], &links, records, &[]);
+            let suspect = all.iter().find(|suspect| suspect.record == Some(&old)).unwrap();
+            of(suspect.rules(&status, (Duration::MAX, at(999)), &policies, &protection()).unwrap())
+        };
+
+        assert_eq!(of(Rules::for_owner(&successor, None, &[&old], &policies, &protection())), "dependent");
+        assert_eq!(for_old(OwnerStatus::Replaced(successor.clone().into()), &[&old]), "kept");
+        let released = record(&successor, 300, json!({"phase": "Released", "endedAt": at(400)}));
+        assert_eq!(
+            [for_old(OwnerStatus::Gone, &[&old]), for_old(OwnerStatus::Gone, &[&old, &released])],
+            ["dependent", "kept"]
+        );
     }
 }

@@ -19,6 +19,8 @@ pub enum Role {
     Kept(String),
     /// It came from a restore, or too late, to be taken for this owner's.
     Late(&'static str),
+    /// It is a volume whose claim Kubernetes deletes only after the owner. It keeps the label, for the sweep.
+    Deferred,
     /// It would be a dependent, but its kind is not among the policy's `kinds`.
     Unlisted,
     /// It names by name an owner that is gone, and no record proves that it was that owner's.
@@ -44,6 +46,7 @@ impl Role {
             Self::Protected => "protected: kube-tether never deletes it".into(),
             Self::Kept(why) => format!("kept: {why}"),
             Self::Late(why) => format!("late: {why}"),
+            Self::Deferred => "deferred: its claim goes after the owner, and then the sweep takes it".into(),
             Self::Unlisted => "unlisted: its kind is not in the policy's spec.kinds".into(),
             Self::Unproven => "unproven: no record shows that its owner went without a cleanup".into(),
             Self::Undecided(Doubt::Unreadable(why)) => format!("undecided: {why}"),
@@ -104,8 +107,14 @@ impl<'a> Judge<'a> {
         })
     }
 
-    /// The role that `object` has without regard to what it is attached to. The first row that fits wins.
+    /// The role that `object` has without regard to what it is attached to.
     pub(super) fn own_role(&self, object: &Object) -> Result<Role, Doubt> {
+        self.role_inside(object, None)
+    }
+
+    /// The first row that fits wins. If the `namespace` with this REF is about to go, then neither that nor another
+    /// tool's owner is a reason to keep what is in it: they would be none for an unrelated object there.
+    pub(super) fn role_inside(&self, object: &Object, namespace: Option<&str>) -> Result<Role, Doubt> {
         let rules = self.rules;
         let Some(tie) = rules.tie(object) else { return Ok(Role::Unrelated) };
         // Our stamp says nothing of whether another tool's object is an original.
@@ -122,10 +131,12 @@ impl<'a> Judge<'a> {
         if let Some(why) = self.why_late(object, tie)? {
             return Ok(Role::Late(why));
         }
-        if let Some(why) = self.other_live_owner(object, None)? {
+        if let Some(why) = self.other_live_owner(object, namespace)? {
             return Ok(Role::Kept(why));
         }
-        if let Some(why) = self.other_tools_owner(object, tie)? {
+        if (namespace.is_none() || is_reviewed)
+            && let Some(why) = self.other_tools_owner(object, tie)?
+        {
             return Ok(Role::Kept(why));
         }
         Ok(match (tie, &rules.name_evidence) {
@@ -143,6 +154,11 @@ impl<'a> Judge<'a> {
             (Tie::Uid(_), _) if rules.was_kept_before(object) => Some("the owner's cleanup kept it".into()),
             (Tie::Name(_), _) if rules.released_until.is_some_and(|end| object.created <= end) => {
                 Some("it was released; `tether adopt` makes it a dependent again".into())
+            }
+            (Tie::Uid(_), _)
+                if rules.released_later.is_some_and(|end| object.created <= end) && rules.is_named_by_name(object) =>
+            {
+                Some("a later owner of that name released it".into())
             }
             (Tie::Reviewed(reviewed, _), _) if !object.is_terminating() && !rules.see_no_change(reviewed, object) => {
                 Some("it has changed since it was reviewed".into())
@@ -198,9 +214,9 @@ impl<'a> Judge<'a> {
         if rules.restores.iter().any(|own| own == restore) {
             return Ok(!is_by_name && rules.lateness != Lateness::Cleanup);
         }
-        match rules.owner_name.as_ref().filter(|owner| owner.id().is("", "Namespace")) {
-            Some(owner) if is_by_name && rules.name_evidence.is_none() => {
-                Ok(!self.facts.restores(Container::Namespace(owner.name.as_str().into()))?.contains(restore))
+        match rules.owner_name.as_ref().filter(|owner| owner.id().is("", "Namespace")).zip(rules.owner_created) {
+            Some((owner, created)) if is_by_name => {
+                Ok(!self.facts.restores(Container::as_founded(&owner.name, created))?.contains(restore))
             }
             _ => Ok(true),
         }
@@ -238,7 +254,9 @@ impl<'a> Judge<'a> {
             mark.keys().iter().any(|key| link.reads(key)) || self.rules.marks.contains(mark)
         };
         match tie {
-            Tie::Name(link) => self.first_not_gone(tools::marks(object).iter().filter(|m| !is_this_owner(m, link))),
+            Tie::Name(link) => {
+                self.first_not_gone(tools::possible_marks(object).iter().filter(|m| !is_this_owner(m, link)))
+            }
             Tie::Reviewed(_, Review::Abandoned) => self.first_not_gone(tools::marks(object).iter()),
             Tie::Uid(_) | Tie::Reviewed(_, Review::Unchanged) => Ok(None),
         }
@@ -271,7 +289,9 @@ mod tests {
 
     fn restored_in(namespace: &'static str) -> impl Fn(&Question) -> Answer {
         move |question| match question {
-            Question::Restores(Container::Namespace(name)) if **name == *namespace => {
+            Question::Restores(Container::Namespace(name) | Container::NamespaceAsOf(name, _))
+                if **name == *namespace =>
+            {
                 Answer::Restores(["r1".to_owned()].into())
             }
             question => nothing(question),
@@ -295,6 +315,43 @@ mod tests {
             assert_eq!(fates(Lateness::Sweep(None)), ["late", "late", "dependent"]);
             assert_eq!(fates(Lateness::Never), ["dependent"; 3]);
         }
+    }
+
+    #[test]
+    fn only_the_roles_that_a_cleanup_kept_are_spared_after_it() {
+        let roles = [dependent("Role", "kept", &[]), dependent("Role", "missed", &[])];
+        let fates = |more: (&str, serde_json::Value)| {
+            let status = json!({"phase": "Collected", "endedAt": at(9), "kept": 1, more.0: more.1});
+            let record = record(&Object { uid: OWNER.into(), ..object("Widget", "a", &[], &[]) }, 0, status);
+            let timing = (std::time::Duration::ZERO, at(99));
+            let plan =
+                plan(&Rules::for_orphans(&record, &[], timing, &policies(&[]), &protection()), &roles, &[], nothing);
+            roles.each_ref().map(|role| fate(&plan, role))
+        };
+        assert_eq!(fates(("history", json!({"kept": [roles[0].reference()]}))), ["kept", "dependent"]);
+        assert_eq!(fates(("kinds", json!([crate::api::SeenKind::of(&roles[0].kind)]))), ["kept"; 2]);
+        assert_eq!(fates(("kinds", json!([]))), ["dependent"; 2]);
+    }
+
+    #[test]
+    fn what_is_copied_into_an_old_namespace_does_not_make_it_a_restored_one() {
+        let content = |second| Object { created: at(second), ..object("Secret", "a", &[], &[]) };
+        let counts = |container: Container| [100, 9000].map(|second| container.counts(&content(second)));
+        assert_eq!(counts(Container::as_founded("ns", at(50))), [true, false]);
+        assert_eq!(counts(Container::Namespace("ns".into())), [true, true]);
+    }
+
+    #[test]
+    fn a_namespace_is_not_held_by_what_names_it_too() {
+        let by_name = json!({"owner": {"kind": "Namespace"}, "byName": [{"name": {"label": "home"}}]});
+        let rules = Rules::for_uid(OWNER, names::OWNER_LABEL, &policies(&[by_name]), &protection());
+        let (namespace, facts) = (dependent("Namespace", "ns", &[]), Facts::default());
+        let holds = |home| {
+            let content = object("Secret", "a", &[(names::OWNER_LABEL, OWNER), ("home", home)], &[]);
+            Judge::new(&rules, &facts, &[]).holds(&namespace, &content, false)
+        };
+        assert_eq!(holds("ns"), Ok(None));
+        assert!(matches!(holds("other"), Err(Doubt::Unasked(_))));
     }
 
     #[test]
@@ -327,6 +384,15 @@ mod tests {
             ["kept", "dependent", "dependent"]
         );
         assert_eq!(of(&[], &flux, &|_| Answer::Proof(Proof::Unverified(String::new()))), "kept");
+        let rules = Rules::for_name(
+            crate::api::OwnerName::of(&object("Namespace", "pr-1", &[], &[])),
+            &super::super::fixtures::policies(&[
+                json!({"owner": {"kind": "Namespace"}, "byName": [{"name": {"label": "tenant"}}]}),
+            ]),
+            &protection(),
+        );
+        let tracked = object("Secret", "a", &[("tenant", "pr-1"), ("argocd.argoproj.io/instance", "web")], &[]);
+        assert_eq!(fate(&plan(&rules, std::slice::from_ref(&tracked), &[], all_live), &tracked), "kept");
         let from = |restore| of(&[], &[(names::VELERO_RESTORE, restore)], &restored_in("pr-1"));
         assert_eq!([from("r1"), from("r2")], ["dependent", "late"]);
     }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::namesakes::{NameEvidence, released_until};
 use super::role::looks_like_a_statefulset_claim;
 use super::{Facts, Policies, Policy, Protection, Standing};
-use crate::api::{Match, OwnerName, Record};
+use crate::api::{Match, OwnerName, Record, TetherStatus};
 use crate::model::{Kinds, Object, OwnerKey, OwnerLink, Uid, after, names};
 use crate::tools::{self, ToolMark};
 
@@ -20,6 +20,8 @@ pub struct Rules {
     /// Empty if there is no owner, or only its name is known.
     pub owner: Uid,
     pub owner_name: Option<OwnerName>,
+    /// Set for an owner that exists.
+    pub owner_created: Option<Timestamp>,
     /// Each way in which an object names this owner, with what it then says. The link by UID comes first.
     pub links: Vec<(OwnerLink, OwnerKey)>,
     pub matching: Match,
@@ -36,10 +38,14 @@ pub struct Rules {
     pub marks: Vec<ToolMark>,
     /// What names the owner by name, and was created by then, has been released.
     pub released_until: Option<Timestamp>,
+    /// The same for what a later owner of its name released. That outweighs this owner's UID too.
+    pub released_later: Option<Timestamp>,
+    /// The UIDs of the owners that had its name before.
+    pub predecessors: Vec<Uid>,
     /// Set for an owner that is gone.
     pub name_evidence: Option<NameEvidence>,
-    /// Roles and bindings from before then were kept by a cleanup that could not take their label off.
-    pub kept_roles_until: Option<Timestamp>,
+    /// The record of a cleanup that has ended, and has kept something.
+    pub ended: Option<Arc<TetherStatus>>,
     /// The objects that a person picked, in place of an owner's dependents.
     pub reviewed: Arc<HashMap<Uid, (Arc<Object>, Review)>>,
     /// If set, nothing else goes: these are in a backup.
@@ -79,6 +85,7 @@ impl Rules {
         Self {
             owner: Uid::default(),
             owner_name: None,
+            owner_created: None,
             links: Vec::new(),
             matching: Match::Label,
             keep_dependents: false,
@@ -90,7 +97,9 @@ impl Rules {
             marks: Vec::new(),
             released_until: None,
             name_evidence: None,
-            kept_roles_until: None,
+            released_later: None,
+            predecessors: Vec::new(),
+            ended: None,
             reviewed: Arc::default(),
             saved: None,
         }
@@ -118,17 +127,18 @@ impl Rules {
             (None, Some(record)) => Self::from_record(record, policies, protection),
             (None, None) => Self::for_uid(&owner.uid, names::OWNER_LABEL, policies, protection),
         };
-        rules.owner_name = Some(OwnerName::of(owner));
+        (rules.owner_name, rules.owner_created) = (Some(OwnerName::of(owner)), Some(owner.created));
         rules.keep_dependents = owner.keeps_dependents();
         rules.restores = record.map(|record| record.status.restores.clone()).unwrap_or_default();
         rules.restores.extend(owner.restore().map(str::to_owned));
         rules.released_until = released_until(namesakes, Some(owner));
+        rules.predecessors = namesakes.iter().map(|record| record.owner_uid.clone()).collect();
         rules
     }
 
     fn under(mut self, policy: &Policy, owner: &Object) -> Self {
         self.add_names(&owner.reference(), policy.names());
-        let marks = if self.goes_by_name() { tools::marks(owner) } else { Vec::new() };
+        let marks = if self.goes_by_name() { tools::possible_marks(owner) } else { Vec::new() };
         Self { matching: policy.matching, kinds: policy.kinds.clone(), marks, ..self }
     }
 
@@ -156,12 +166,14 @@ impl Rules {
         let recorded = status.by_name.iter().map(|mapping| OwnerLink::Name(record.owner.id(), mapping.clone()));
         let current = policies.names_of(&record.owner.id()).cloned();
         rules.add_names(&record.owner.reference(), &current.chain(recorded).collect::<Vec<_>>());
-        let verified_roles = !status.unverified.iter().any(|kind| kind.ends_with(RBAC));
+        let is_later = |other: &&Record| other.uid != record.uid && other.created >= record.created;
+        let later: Vec<&Record> = namesakes.iter().copied().filter(is_later).collect();
         Self {
             lateness: Lateness::Sweep(status.ended_at.map(|end| after(end, grace))),
             released_until: released_until(namesakes, None),
             name_evidence: Some(NameEvidence::of(record, namesakes, policies, now)),
-            kept_roles_until: status.ended_at.filter(|_| status.kept > 0 && verified_roles),
+            released_later: released_until(&later, None),
+            ended: (status.ended_at.is_some() && status.kept > 0).then(|| status.clone().into()),
             ..rules
         }
     }
@@ -241,7 +253,11 @@ impl Rules {
     pub fn other_owners<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (&'a OwnerLink, Cow<'a, str>)> {
         let named = self.all_links.iter().filter_map(|(link, _)| Some((link, link.owner_of(object)?)));
         named.filter(|(link, owner)| match link {
-            OwnerLink::Uid(_) => **owner != *self.owner,
+            // What has the name is the successor's at once, whichever UID it still carries.
+            OwnerLink::Uid(_) => {
+                **owner != *self.owner
+                    && !(self.predecessors.iter().any(|uid| **uid == **owner) && self.is_named_by_name(object))
+            }
             OwnerLink::Name(..) => {
                 **owner != *object.reference() && self.owner_name.as_ref().is_none_or(|own| **owner != *own.reference())
             }
@@ -253,7 +269,7 @@ impl Rules {
         let tie = self.tie(now);
         let is_alike = match tie {
             Some(Tie::Reviewed(_, Review::Unchanged)) => before.resource_version == now.resource_version,
-            Some(Tie::Reviewed(..) | Tie::Name(_)) => tools::marks(before) == tools::marks(now),
+            Some(Tie::Reviewed(..) | Tie::Name(_)) => tools::possible_marks(before) == tools::possible_marks(now),
             Some(Tie::Uid(_)) | None => true,
         };
         is_alike
@@ -265,7 +281,12 @@ impl Rules {
     /// Whether an earlier cleanup kept `object`, and had to leave the label on. RBAC lets only those change a role or a
     /// binding who hold all that it grants.
     pub(super) fn was_kept_before(&self, object: &Object) -> bool {
-        object.kind.id.group == RBAC && self.kept_roles_until.is_some_and(|end| object.created <= end)
+        let Some(status) = self.ended.as_ref().filter(|_| object.kind.id.group == RBAC) else { return false };
+        match &status.history {
+            _ if status.ended_at.is_some_and(|end| object.created > end) => false,
+            Some(history) if history.kept.len() as i64 >= status.kept => history.kept.contains(&object.reference()),
+            _ => status.kinds.iter().any(|seen| seen.id() == object.kind.id),
+        }
     }
 
     /// Whether `object`, if it is kept, loses the label. Nothing is written to what names its owner by name.

@@ -128,13 +128,17 @@ impl fmt::Display for ToolMark {
 
 /// The owners that other tools have written on `object`. A mark that was written for another object is left out.
 pub fn marks(object: &Object) -> Vec<ToolMark> {
+    Some(possible_marks(object)).filter(|marks| marks.iter().any(|mark| mark.is_decisive)).unwrap_or_default()
+}
+
+/// The same, with those marks that anyone may have written. They prove no leak, but can speak for an owner that lives.
+pub fn possible_marks(object: &Object) -> Vec<ToolMark> {
     let mark = |(tool, entry): (usize, &&Tool)| match (entry.read)(object)? {
         Claim::Owned(owner) => Some(ToolMark { tool, owner, is_decisive: true }),
         Claim::Perhaps(owner) => Some(ToolMark { tool, owner, is_decisive: false }),
         Claim::Copied => None,
     };
-    let marks: Vec<ToolMark> = TOOLS.iter().enumerate().filter_map(mark).collect();
-    if marks.iter().any(|mark| mark.is_decisive) { marks } else { Vec::new() }
+    TOOLS.iter().enumerate().filter_map(mark).collect()
 }
 
 /// Whether `object` has a mark that names another object as its bearer.

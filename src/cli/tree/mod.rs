@@ -79,7 +79,7 @@ async fn of_the_last_record(collector: &Collector, place: &Place, args: &Args) -
 fn print(tree: &Tree, output: Output) -> std::io::Result<()> {
     match output {
         Output::Text => text(tree).print(),
-        Output::Json => emit(to_json(&json(tree)).as_bytes()),
+        Output::Json => emit((to_json(&json(tree)) + "\n").as_bytes()),
     }
 }
 
@@ -108,7 +108,7 @@ fn text(tree: &Tree) -> Page {
     };
     let mut page = Page::default();
     page.line(format!("{} ({}): {}", tree.owner.reference(), tree.rules.owner, tree.summary));
-    page.line(format!("  The owner is {standing}. {}", tree.advice)).plan(&tree.plan, |object| state(tree, object));
+    page.line(format!("  The owner is {standing}. {}", tree.advice));
     if tree.plan.waves.is_empty() {
         page.line(if tree.unreadable.is_empty() {
             "  no dependents"
@@ -116,6 +116,7 @@ fn text(tree: &Tree) -> Page {
             "  nothing was found in what could be read"
         });
     }
+    page.plan(&tree.plan, |object| state(tree, object));
     let blockers = tree.blockers.iter().map(|blocker| format!("{:?}: {}", blocker.reason, blocker.message));
     for (title, lines) in [("blockers", blockers.collect()), ("warnings", tree.events.clone())] {
         if !lines.is_empty() {

@@ -39,6 +39,8 @@ pub fn places(collector: &Collector, documents: &[Value], namespace: &str) -> an
         };
         let id = GroupKind::of(version, kind);
         let kind = catalog.get(&id).with_context(|| format!("the cluster serves no kind {id}"))?.clone();
+        let is_text = matches!(item["metadata"]["namespace"], Value::Null | Value::String(_));
+        anyhow::ensure!(is_text, "object {}: metadata.namespace is not a string; put it in quotes", number + 1);
         let given = item["metadata"]["namespace"].as_str().filter(|given| !given.is_empty());
         let namespace = if kind.namespaced { given.unwrap_or(namespace) } else { "" };
         places.push(Place { kind, namespace: namespace.to_owned(), name: name.to_owned() });

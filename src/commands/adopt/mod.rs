@@ -74,6 +74,9 @@ impl Adoption {
     pub fn remark(&self, object: &Object) -> String {
         match (object.marks.keep, object.owner(&self.label)) {
             (Some(mark), _) => format!("will be kept: it is marked {mark}"),
+            _ if self.owner.as_ref().is_some_and(|owner| !owner.rules.kinds.includes(&object.kind.id)) => {
+                "will stay: its kind is not in the policy's spec.kinds".into()
+            }
             _ if matches!(self.source, Source::OwnerReference) && object.owner_refs.len() > 1 => {
                 "will go with this owner, although it has other ownerReferences".into()
             }

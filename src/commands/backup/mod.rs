@@ -56,6 +56,7 @@ pub async fn save(collector: &Collector, removals: &mut [Removal], path: &Path) 
     let mut going = read_all(collector, &dependents).await?;
     let seen: Arc<HashSet<Uid>> = Arc::new(going.iter().map(|whole| whole.object.uid.clone()).collect());
     portable::leave_out_what_comes_back(&mut going, &dependents);
+    unbind_from_lost_volumes(collector, &mut going).await?;
     going.sort_by_cached_key(|whole| (portable::place(&whole.object), whole.object.reference()));
 
     let links = removals.iter().flat_map(|removal| removal.rules.links.iter().map(|(link, _)| link));
@@ -128,6 +129,24 @@ async fn read_all(collector: &Collector, dependents: &[Arc<Object>]) -> anyhow::
         futures::stream::iter(singles).map(get).buffer_unordered(AT_ONCE).try_collect().await?;
     all.extend(singles.into_iter().flatten().map(|whole| (whole.object.uid.clone(), whole)));
     Ok(all.into_values().collect())
+}
+
+/// A claim would wait for ever for a volume that was deleted with it.
+async fn unbind_from_lost_volumes(collector: &Collector, going: &mut [Whole]) -> anyhow::Result<()> {
+    let kind = Kind::known("v1", "PersistentVolume", "persistentvolumes", false);
+    let saved: HashSet<Box<str>> =
+        going.iter().filter(|whole| whole.object.kind.id == kind.id).map(|whole| whole.object.name.clone()).collect();
+    for claim in going.iter_mut().filter(|whole| whole.object.kind.id.is("", "PersistentVolumeClaim")) {
+        let Some(name) = claim.body["spec"]["volumeName"].as_str().filter(|name| !saved.contains(*name)) else {
+            continue;
+        };
+        let volume: Option<Value> =
+            collector.cluster.read(&kind, "", name).await.with_context(|| format!("cannot read the volume {name}"))?;
+        if volume.is_some_and(|volume| volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete") {
+            portable::remove(claim.body.pointer_mut("/spec"), ["volumeName"]);
+        }
+    }
+    Ok(())
 }
 
 fn write(path: &Path, documents: impl Iterator<Item = Value>, first_step: Option<usize>) -> std::io::Result<()> {

@@ -56,12 +56,14 @@ pub(super) fn place(object: &Object) -> i32 {
     match &object.kind {
         kind if kind.is_container() => i32::MIN,
         kind if kind.id.is("", "ResourceQuota") || kind.id.is("", "LimitRange") => -11,
+        // Kubernetes deletes a token Secret whose account does not exist.
+        kind if kind.id.is("", "ServiceAccount") => -default_wave(kind) - 1,
         kind if kind.id.group == names::GROUP => -12,
         kind => -default_wave(kind),
     }
 }
 
-fn remove(map: Option<&mut Value>, keys: impl IntoIterator<Item = impl AsRef<str>>) {
+pub(super) fn remove(map: Option<&mut Value>, keys: impl IntoIterator<Item = impl AsRef<str>>) {
     if let Some(Value::Object(map)) = map {
         keys.into_iter().for_each(|key| drop(map.remove(key.as_ref())));
     }
@@ -87,6 +89,9 @@ pub(super) fn strip(object: &Object, mut body: Value, owner_labels: &BTreeSet<&s
             remove(body.pointer_mut("/spec"), ["clusterIP", "clusterIPs"])
         }
         ("", "PersistentVolume") => remove(body.pointer_mut("/spec/claimRef"), ["uid", "resourceVersion"]),
+        ("", "Secret") if body["type"] == "kubernetes.io/service-account-token" => {
+            remove(body.pointer_mut("/data"), ["token"])
+        }
         ("", "Pod") => remove(body.pointer_mut("/spec"), ["nodeName", "ephemeralContainers"]),
         ("batch", "Job") if body["spec"]["manualSelector"] != true => {
             remove(body.pointer_mut("/spec"), ["selector"]);

@@ -70,3 +70,21 @@ fn so_only_what_was_restored_with_the_owner_goes_with_it() {
     w.assert_gone([&own]);
     assert_untouched(&w, [&clone]);
 }
+
+#[test]
+fn and_a_sweep_of_one_label_shows_all_that_it_will_take() {
+    let w = stage();
+    let (kind, name, collector) = (w.owner_kind(mapping()), unique("acme"), w.run(""));
+    let owner = named_owner(&w, &kind, &name);
+    let orphans = [w.dependent(&owner), w.create(naming(&name))];
+    let stranger = w.create(naming("stranger"));
+    outlive_the_second_of(&stranger);
+    collector.kill();
+    w.force_delete(&owner);
+
+    let plan = w.tether(format!("sweep --label {OWNER} --yes")).ok();
+
+    assert_contains(&plan, &[&orphans[0].reference(), &orphans[1].reference()]);
+    w.assert_gone(&orphans);
+    assert!(!w.findings(&format!("--label {OWNER}")).contains(&finding("Unknown", &stranger)));
+}

@@ -16,6 +16,12 @@ fn with_the_contents_of_namespaces_and_crds() {
         instance(&foreign, "shop", "one").with(spec.clone()),
         instance(&kind, "shop", "one").with(spec),
     ]);
+    w.create(object("v1", "ServiceAccount", "shop", "worker"));
+    let token = secret("shop", "token").with(json!({"type": "kubernetes.io/service-account-token"}));
+    let token = w.create(token.annotated("kubernetes.io/service-account.name", "worker"));
+    let disk = json!({"persistentVolumeReclaimPolicy": "Delete", "capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/nonexistent"}});
+    w.create(object("v1", "PersistentVolume", "", "disk").with(json!({"spec": disk})));
+    let data = w.create(claim("shop", "data").with(json!({"spec": {"volumeName": "disk"}})));
     eventually("a ReplicaSet", || !w.list(&workload("ReplicaSet", "shop", ""), "").is_empty());
     let file = w.sandbox.directory().join("backup.yaml");
     let sweep = "sweep --yes --timeout 60s --backup backup.yaml";
@@ -32,7 +38,7 @@ fn with_the_contents_of_namespaces_and_crds() {
     let saved = fs::read_to_string(&file).unwrap();
     assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o600);
     for left_out in
-        ["kube-tether.dev/", "ownerReferences", "resourceVersion", "ReplicaSet", "kube-root-ca.crt", "ServiceAccount"]
+        ["kube-tether.dev/", "ownerReferences", "resourceVersion", "ReplicaSet", "kube-root-ca.crt", "name: default"]
     {
         assert!(!saved.contains(left_out), "{left_out} is in:\n{saved}");
     }
@@ -48,5 +54,7 @@ fn with_the_contents_of_namespaces_and_crds() {
     for object in &inside {
         assert_eq!(wanted(&w.get(object)), wanted(object));
     }
+    w.wait_until(&token, "a new token", |now| !now.text("/data/token").is_empty());
+    assert_eq!(w.get(&data).text("/spec/volumeName"), "");
     assert_contains(&w.tether("sweep --yes").ok(), &["No orphans"]);
 }

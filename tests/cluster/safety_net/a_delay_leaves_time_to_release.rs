@@ -32,6 +32,7 @@ fn or_to_skip_it_and_outlives_a_restart() {
     assert!(Timestamp::now().as_second() >= deleted.as_second() + delay);
     w.wait_gone(patient);
     w.assert_let_go([&saved]);
+    assert_contains(&w.tether(format!("history --object {}", saved.reference())).ok(), &["tether release", "kept 1"]);
 }
 
 #[test]
@@ -47,4 +48,24 @@ fn and_holds_the_sweep_too() {
 
     w.patch(&policy(&kind), json!({"spec": {"delay": "1s"}}));
     eventually("the sweep", || w.remaining(&owner) == 0);
+}
+
+#[test]
+fn and_a_restart_in_it_does_not_forget_a_wish_to_keep_the_dependents() {
+    let w = stage();
+    let (kind, collector) = (w.owner_kind(json!({"delay": "1h"})), w.run(""));
+    let owner = w.create_owner(instance(&kind, "default", "acme").annotated(KEEP_DEPENDENTS, "true"));
+    let kept = w.dependent(&owner);
+    w.delete(&owner);
+    w.wait_event(&owner, "Delayed");
+    collector.kill();
+    w.patch(
+        &owner,
+        json!({"metadata": {"annotations": {KEEP_DEPENDENTS: null, "kube-tether.dev/skip-delay": "true"}}}),
+    );
+
+    let _collector = w.run("");
+
+    w.wait_gone(&owner);
+    w.assert_let_go([&kept]);
 }

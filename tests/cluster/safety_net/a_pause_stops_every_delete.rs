@@ -65,7 +65,7 @@ fn or_fails_while_an_older_release_leads() {
     let held = || json!({"spec": {"holderIdentity": "older", "leaseDurationSeconds": 600, "renewTime": format!("{:.6}", jiff::Timestamp::now())}});
     w.create(collector_lease().with(held()));
 
-    let mut pause = w.spawn("pause");
+    let mut pause = w.spawn("pause -n default");
     eventually("the command", || {
         w.patch(&collector_lease(), held());
         !pause.is_running()
