@@ -11,7 +11,7 @@ use futures::FutureExt;
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tracing::{Instrument, debug, field, info_span, warn};
+use tracing::{Instrument, debug, info_span, warn};
 
 use super::Controller;
 use crate::api::{Blocker, OwnerName};
@@ -53,8 +53,7 @@ impl Controller {
         loop {
             tokio::select! {
                 Some((owner, bell)) = queue.recv() => {
-                    let span = info_span!("owner", uid = &*owner, name = field::Empty);
-                    self.name_of(&owner).map(|name| span.record("name", name.reference()));
+                    let span = info_span!("owner", id = &*owner);
                     tasks.spawn(self.clone().work(owner, bell).instrument(span));
                 }
                 Some(ended) = tasks.join_next() => {

@@ -37,7 +37,7 @@ fn one_guarded_delete_for_each_dependent_and_no_read() {
         lists.inspect(|list| assert_eq!(list.parameter("resourceVersion"), None)).count()
     };
     // Every kind is listed once, and those that held something are listed after the last delete.
-    for kind in ["/clusterroles", "/leases", "/tenants"] {
+    for kind in ["/clusterroles", "/leases", &format!("/{}/v1/tenants", owner.group())] {
         assert_eq!(lists(&calls[..release], kind), 1, "{kind}");
     }
     for kind in ["/configmaps", "/secrets", "/jobs"] {

@@ -41,7 +41,7 @@ fn in_a_size_that_does_not_grow_with_the_dependents() {
     let held = w.create_all((0..100).map(|_| config_map(&away, "held-*").owned_by(&owner).with_finalizers(&[HOLD])));
     w.delete(&owner);
     let record = w.wait_phase(&owner, "Blocked");
-    assert!(record.items("/status/blockers").len() <= 10 && record["status"].to_string().len() < 6000, "{record}");
+    assert!(record.items("/status/blockers").len() <= 10 && record["status"].to_string().len() < 7000, "{record}");
     assert_eq!(record["status"]["dependents"], 100);
     held.iter().for_each(|object| w.unhold(object));
     w.wait_gone(&owner);

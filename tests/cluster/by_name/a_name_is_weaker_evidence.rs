@@ -8,7 +8,7 @@ fn outlive_the_second_of(object: &Value) {
 
 #[test]
 fn so_the_sweep_takes_only_what_the_last_owner_left() {
-    let w = stage();
+    let w = World::bare();
     let kind = w.owner_kind(mapping().with(json!({"owner": {"selector": {"matchLabels": {"selected": "yes"}}}})));
     let names = ["vanished", "reborn", "unselected", "collected"].map(unique);
     let selected = |name: &str| instance(&kind, "default", name).labelled("selected", "yes");

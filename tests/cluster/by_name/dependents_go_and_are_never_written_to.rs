@@ -72,7 +72,7 @@ fn so_that_a_second_apply_changes_nothing() {
 
 #[test]
 fn and_a_mapping_that_is_added_deletes_nothing_by_itself() {
-    let w = stage();
+    let w = World::bare();
     let (kind, names) = (w.owner_kind(json!({})), [unique("live"), unique("gone"), unique("never")]);
     let objects = names.each_ref().map(|name| w.create(naming(name)));
     let collector = w.run(EAGER);

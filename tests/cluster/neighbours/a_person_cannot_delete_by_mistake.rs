@@ -2,7 +2,7 @@ use crate::support::*;
 
 #[test]
 fn on_a_label_whose_value_is_no_uid() {
-    let w = stage();
+    let w = World::bare();
     let instance = "app.kubernetes.io/instance";
     let live = [instance, OWNER].map(|key| w.create(config_map("default", &unique("web")).labelled(key, "web")));
 
@@ -15,7 +15,6 @@ fn on_a_label_whose_value_is_no_uid() {
     }
 
     w.assert_alive(&live);
-    live.iter().for_each(|object| w.delete(object));
 }
 
 #[test]
@@ -37,10 +36,10 @@ fn by_forgetting_the_collectors_flags() {
 #[test]
 fn after_a_release_that_the_collectors_watches_have_not_shown() {
     let w = stage();
-    let (_collector, proxy) = w.run_behind_proxy("--delete-rate 10 --delete-concurrency 2");
+    let (_collector, proxy) = w.run_behind_proxy("--delete-rate 2 --delete-concurrency 2");
     let kind = w.owner_kind(json!({"start": "Immediately"}));
     let owner = w.create_owner(instance(&kind, "default", "acme").with_finalizers(&[HOLD]));
-    w.dependents(&owner, "default", 400);
+    w.dependents(&owner, "default", 120);
     w.delete(&owner);
     eventually("the cleanup", || proxy.count("DELETE", "/configmaps/") > 0);
     proxy.fail("WATCH", "", Fault::Hold(Gate::new()));

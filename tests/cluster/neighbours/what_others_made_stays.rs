@@ -110,10 +110,10 @@ fn a_namespace_while_a_kind_in_it_cannot_be_read() {
     let owner = w.owner("default");
     let home = w.give(&owner, namespace(&unique("owned")));
     let kept = w.create(instance(&kind, home.name(), "data").kept());
-    proxy.fail("GET", &format!("/apis/{}/v1/", kept.group()), Fault::Status(403));
+    proxy.fail("GET", &format!("/apis/{}/v1/", kept.group()), Fault::Status(500));
 
     w.delete(&owner);
-    let blocker = w.wait_blocker(&owner, "Forbidden");
+    let blocker = w.wait_blocker(&owner, "Unavailable");
     assert_contains(
         blocker.text("/message"),
         &[&home.reference(), &format!("Widget.{}", kept.group()), DELETE_CONTENTS],

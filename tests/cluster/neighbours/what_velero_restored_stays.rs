@@ -2,7 +2,7 @@ use crate::support::*;
 
 #[test]
 fn with_the_namespace_or_crd_that_holds_it() {
-    let w = stage();
+    let w = World::bare();
     let owner = w.vanished(&w.owner_kind(json!({})), &[1]).remove(0);
     let (home, kind) = (w.give(&owner, namespace(&unique("restored"))), w.give(&owner, crd("Widget", true)));
     w.create(restored(config_map(home.name(), "data"), "first"));
