@@ -192,7 +192,9 @@ spec:
                 pattern: "^([0-9]{1,6}(s|m|h|d))+$"
                 type: string
               kinds:
-                description: The kinds in which dependents can be. Only these are watched and listed for this policy. Without it, all are.
+                description: |-
+                  The kinds in which dependents can be. Only these are watched and listed for this policy, also in the search for
+                  children that a wave must wait for. Without it, all are.
                 items:
                   properties:
                     group:

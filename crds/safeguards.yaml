@@ -26,6 +26,9 @@ spec:
     - jsonPath: ".spec.excludeKinds"
       name: Excludes
       type: string
+    - jsonPath: ".spec.by"
+      name: By
+      type: string
     - jsonPath: ".spec.reason"
       name: Reason
       type: string
@@ -45,7 +48,9 @@ spec:
                 maxLength: 300
                 type: string
               excludeKinds:
-                description: Kinds that are left alone, as kubectl names them, or globs such as *.example.com.
+                description: |-
+                  Kinds that are left alone, as kubectl names them, or globs such as *.example.com. Exclude a kind that is a
+                  view of one of them too. At each start, the collector sets this field of the Safeguard named collector to its flags.
                 items:
                   type: string
                 type: array

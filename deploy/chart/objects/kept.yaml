@@ -192,7 +192,9 @@
                   pattern: "^([0-9]{1,6}(s|m|h|d))+$"
                   type: string
                 kinds:
-                  description: The kinds in which dependents can be. Only these are watched and listed for this policy. Without it, all are.
+                  description: |-
+                    The kinds in which dependents can be. Only these are watched and listed for this policy, also in the search for
+                    children that a wave must wait for. Without it, all are.
                   items:
                     properties:
                       group:
@@ -741,6 +743,9 @@
       - jsonPath: ".spec.excludeKinds"
         name: Excludes
         type: string
+      - jsonPath: ".spec.by"
+        name: By
+        type: string
       - jsonPath: ".spec.reason"
         name: Reason
         type: string
@@ -760,7 +765,9 @@
                   maxLength: 300
                   type: string
                 excludeKinds:
-                  description: Kinds that are left alone, as kubectl names them, or globs such as *.example.com.
+                  description: |-
+                    Kinds that are left alone, as kubectl names them, or globs such as *.example.com. Exclude a kind that is a
+                    view of one of them too. At each start, the collector sets this field of the Safeguard named collector to its flags.
                   items:
                     type: string
                   type: array
