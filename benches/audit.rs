@@ -3,13 +3,16 @@
 #![allow(clippy::unwrap_used)]
 
 mod common;
+#[path = "common/program.rs"]
+#[allow(dead_code)]
+mod program;
 #[path = "../tests/cluster/support/mod.rs"]
 mod support;
 
 use std::cell::Cell;
 use std::process::{Command, ExitCode, Stdio};
 
-use common::{Figures, interleaved, seconds};
+use common::{Figures, interleaved, seconds, setting};
 use support::*;
 
 /// Runs a command, and returns its seconds and the most memory that it was seen to have had, in MiB.
@@ -32,7 +35,7 @@ fn measure(mut command: Command) -> (f64, f64) {
 
 fn requests_of_a_sweep(w: &World) -> Vec<Call> {
     let proxy = Proxy::start(w);
-    w.account(COLLECTOR).through(&proxy).tether("sweep --yes").ok();
+    run(w.account(COLLECTOR).through(&proxy).command(program::tether(), "sweep --yes"), "").ok();
     proxy.calls()
 }
 
@@ -40,7 +43,7 @@ fn requests_of_a_sweep(w: &World) -> Vec<Call> {
 fn race(w: &World, memory: &Cell<f64>) -> [f64; 2] {
     let kinds = w.kubectl("api-resources --verbs=list -o name").ok().split_whitespace().collect::<Vec<_>>().join(",");
     let audit = || {
-        let (took, peak) = measure(w.command(TETHER, "audit -o json"));
+        let (took, peak) = measure(w.command(program::tether(), "audit -o json"));
         memory.set(memory.get().max(peak));
         took
     };
@@ -49,7 +52,7 @@ fn race(w: &World, memory: &Cell<f64>) -> [f64; 2] {
 }
 
 fn beside_unmarked_objects(figures: &mut Figures) {
-    let w = World::bare();
+    let w = program::installed(Options::default());
     let empty = requests_of_a_sweep(&w);
     let namespaces: Vec<String> = (0..10).map(|_| w.namespace()).collect();
     let data = json!({"data": {"filler": "x".repeat(2000)}});
@@ -72,7 +75,7 @@ fn beside_unmarked_objects(figures: &mut Figures) {
 /// Every object is a release's, which is the most that the audit has to remember.
 fn among_releases(figures: &mut Figures) {
     const RELEASES: usize = 500;
-    let objects = std::env::var("TETHER_BENCH_OBJECTS").map_or(100_000, |objects| objects.parse().unwrap());
+    let objects = setting("TETHER_BENCH_OBJECTS", 100_000);
     let w = World::empty(Options::default());
     let auditor = w.robot(&[rule("get list", "*", "*")]);
     let namespaces: Vec<String> = (0..50).map(|_| w.namespace()).collect();
@@ -107,8 +110,5 @@ fn among_releases(figures: &mut Figures) {
 }
 
 fn main() -> ExitCode {
-    let mut figures = Figures::default();
-    among_releases(&mut figures);
-    beside_unmarked_objects(&mut figures);
-    figures.exit_code()
+    program::run_parts(&[("releases", among_releases), ("unmarked", beside_unmarked_objects)])
 }

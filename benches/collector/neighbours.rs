@@ -1,7 +1,8 @@
 //! What a large cleanup costs another controller, with the shipped FlowSchema and without it.
 
+use crate::arena::{Arena, UNLIMITED};
 use crate::common::{Figures, interleaved};
-use crate::contenders::{Arena, UNLIMITED};
+use crate::program;
 use crate::support::*;
 
 const COUNT: usize = 5000;
@@ -23,7 +24,8 @@ fn latency(neighbour: &Client, object: &Value, mut lasts: impl FnMut(usize) -> b
 
 pub fn during_a_cleanup(figures: &mut Figures) {
     for (server, flags) in [("600 seats", ""), ("30 seats", FEW_SEATS)] {
-        let arena = Arena::on(World::installed(Options { api_server: flags.words(), ..Options::default() }), 1);
+        let arena =
+            Arena::on(program::installed(Options { api_server: flags.words(), ..Options::default() }), 1, json!({}));
         let (w, read) = (&arena.w, arena.w.create(secret("default", "read")));
         let neighbour = w.robot(&[rule("get", "", "secrets")]);
         let schema = w.get(&object("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", "", "kube-tether"));
@@ -31,7 +33,7 @@ pub fn during_a_cleanup(figures: &mut Figures) {
             // Behind the built-in schema for service accounts, it matches nothing.
             let precedence = if with_schema { schema["spec"]["matchingPrecedence"].clone() } else { json!(9999) };
             w.patch(&schema, json!({"spec": {"matchingPrecedence": precedence}}));
-            let _collector = w.run(rate);
+            let _collector = program::collector(w, rate);
             let owner = arena.owners(1, COUNT).remove(0);
             w.delete(&owner);
             latency(&neighbour, &read, |reads| reads % 10 != 0 || w.exists(&owner))

@@ -1,7 +1,8 @@
 //! Where the CPU goes in a large cleanup.
 
+use crate::arena::{Arena, UNLIMITED};
 use crate::common::{Figures, median};
-use crate::contenders::{Arena, UNLIMITED};
+use crate::program;
 use crate::support::*;
 
 const COUNT: usize = 5000;
@@ -23,13 +24,13 @@ pub fn cost(arena: &Arena, count: usize, collector: Option<&Process>, work: impl
 pub fn cpu(_: &mut Figures) {
     let bare = |is_watched: bool| {
         let (arena, uid) = (Arena::new(1), unknown_uid());
-        let collector = is_watched.then(|| arena.w.run(UNLIMITED));
+        let collector = is_watched.then(|| program::collector(&arena.w, UNLIMITED));
         let objects = arena.fill(COUNT, |_, object| object.labelled(OWNER, &uid));
         cost(&arena, COUNT, collector.as_ref(), || arena.delete_all(&objects))
     };
     let tether = || {
         let arena = Arena::new(1);
-        let collector = arena.w.run(UNLIMITED);
+        let collector = program::collector(&arena.w, UNLIMITED);
         let owners = arena.owners(1, COUNT);
         cost(&arena, COUNT, Some(&collector), || _ = arena.collect(&owners))
     };

@@ -1,13 +1,14 @@
 //! How fast dependents go, and at the cost of how many requests.
 
-use crate::chart;
+use crate::arena::{Arena, UNLIMITED, until};
 use crate::common::{Figures, interleaved, median};
-use crate::contenders::{Arena, UNLIMITED, until};
+use crate::program;
 use crate::support::*;
 
 /// `--delete-rate` as shipped, and the burst that goes with it.
 const RATE: f64 = 250.0;
 const BURST: f64 = 25.0;
+const LARGE: usize = 10_000;
 
 pub fn three_thousand(figures: &mut Figures) {
     let [bare, tether] = interleaved(7, [&|| Arena::new(10).bare(3000), &|| Arena::new(10).tether(3000, UNLIMITED)]);
@@ -15,25 +16,45 @@ pub fn three_thousand(figures: &mut Figures) {
     figures.at_least("of the bare client's rate", bare / tether, 0.8);
 }
 
-pub fn ten_thousand(figures: &mut Figures) {
-    const COUNT: usize = 10_000;
-    // A control plane slows down as its history grows, which would favour whoever runs first.
-    let arena = || Arena::new(1);
-    let unthrottled = || arena().built_in(COUNT, "--kube-api-qps=100000 --kube-api-burst=100000");
-    let rates = interleaved(7, [&|| arena().bare(COUNT), &|| arena().tether(COUNT, UNLIMITED), &unthrottled])
-        .map(|took| COUNT as f64 / took);
-    let bars = [("bare client", rates[0]), ("kube-tether", rates[1]), ("built-in collector", rates[2])];
-    bars.iter().for_each(|(who, rate)| figures.note(&format!("deletes a second, {who}"), *rate));
-    figures.at_least("of the bare client's rate", rates[1] / rates[0], 0.9);
-    figures.at_least("times the unthrottled built-in collector", rates[1] / rates[2], 1.2);
-    chart::draw("unthrottled", "10,000 dependents, no rate limit: deletes a second", &bars);
+/// The deletes a second of each contender. Each run has a new control plane: one slows down as its history grows, which
+/// would favour whoever runs first.
+fn rates<const N: usize>(runs: usize, contenders: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    interleaved(runs, contenders).map(|took| LARGE as f64 / took)
+}
 
-    let arena = arena();
-    let (_collector, proxy) = arena.w.run_behind_proxy(UNLIMITED);
-    let owners = arena.owners(1, COUNT);
+fn by_uid() -> f64 {
+    Arena::new(1).tether(LARGE, UNLIMITED)
+}
+
+pub fn ten_thousand(figures: &mut Figures) {
+    let [bare, tether] = rates(7, [&|| Arena::new(1).bare(LARGE), &by_uid]);
+    figures.note("deletes a second, bare client", bare);
+    figures.note("deletes a second, kube-tether", tether);
+    figures.at_least("of the bare client's rate", tether / bare, 0.9);
+}
+
+pub fn beside_the_built_in(figures: &mut Figures) {
+    let unthrottled = || Arena::new(1).built_in(LARGE, "--kube-api-qps=100000 --kube-api-burst=100000");
+    let [built_in, tether] = rates(3, [&unthrottled, &by_uid]);
+    figures.note("deletes a second, built-in collector", built_in);
+    figures.note("deletes a second, kube-tether", tether);
+    figures.at_least("times the unthrottled built-in collector", tether / built_in, 1.2);
+}
+
+pub fn by_name(figures: &mut Figures) {
+    let [uid, name] = rates(7, [&by_uid, &|| Arena::by_name(1).tether(LARGE, UNLIMITED)]);
+    figures.note("deletes a second, by UID", uid);
+    figures.note("deletes a second, by name", name);
+    figures.at_least("of the rate by UID", name / uid, 0.95);
+}
+
+pub fn requests(figures: &mut Figures) {
+    let arena = Arena::new(1);
+    let (_collector, proxy) = program::collector_behind_proxy(&arena.w, UNLIMITED);
+    let owners = arena.owners(1, LARGE);
     proxy.take_calls();
     arena.collect(&owners);
-    figures.at_most("requests per dependent", proxy.calls().len() as f64 / COUNT as f64, 1.05);
+    figures.at_most("requests per dependent", proxy.calls().len() as f64 / LARGE as f64, 1.05);
 }
 
 pub fn as_shipped(figures: &mut Figures) {
@@ -44,9 +65,8 @@ pub fn as_shipped(figures: &mut Figures) {
     let bars = [("kube-tether", rates[0]), ("built-in collector", rates[1])];
     bars.iter().for_each(|(who, rate)| figures.note(&format!("deletes a second, {who}"), *rate));
     figures.at_least("times the built-in collector", rates[0] / rates[1], 10.0);
-    chart::draw("shipped", "2,000 dependents, both as shipped: deletes a second", &bars);
 
-    let (_collector, proxy) = arena.w.run_behind_proxy("");
+    let (_collector, proxy) = program::collector_behind_proxy(&arena.w, "");
     arena.collect(&arena.owners(1, COUNT));
     let times: Vec<Instant> = proxy.calls().iter().filter(|call| call.method == "DELETE").map(|call| call.at).collect();
     let within_a_second =
@@ -57,18 +77,18 @@ pub fn as_shipped(figures: &mut Figures) {
 
 pub fn small_owners(figures: &mut Figures) {
     let arena = Arena::new(2);
-    let _collector = arena.w.run(UNLIMITED);
+    let _collector = program::collector(&arena.w, UNLIMITED);
     let small = arena.owners(9 + 15, 10);
     let (quiet, busy) = small.split_at(9);
     let (times, lists): (Vec<f64>, Vec<f64>) =
-        quiet.chunks(1).map(|owner| (arena.collect(owner), arena.list_everything())).unzip();
+        quiet.chunks(1).map(|owner| (arena.collect(owner), arena.list(&arena.lists_of_all_kinds(), 8))).unzip();
     let lists = median(lists);
     figures.note("seconds for one list of all kinds", lists);
     figures.at_most("seconds for an owner with 10 dependents", median(times), (4.0 * lists).max(0.3));
 
     let mut busy = busy.chunks(1);
     for (flags, collector) in [(UNLIMITED, Some(_collector)), ("the shipped rate", None)] {
-        let _collector = collector.unwrap_or_else(|| arena.w.run(""));
+        let _collector = collector.unwrap_or_else(|| program::collector(&arena.w, ""));
         let large = arena.owners(1, 10_000);
         arena.w.delete(&large[0]);
         arena.w.wait_phase(&large[0], "Collecting");
@@ -90,7 +110,7 @@ pub fn small_owners(figures: &mut Figures) {
 pub fn many_owners(figures: &mut Figures) {
     let arena = Arena::new(10);
     let [few, many] = [100, 1000].map(|count| {
-        let (collector, proxy) = arena.w.run_behind_proxy("");
+        let (collector, proxy) = program::collector_behind_proxy(&arena.w, "");
         let owners = arena.owners(count, 5);
         proxy.take_calls();
         let took = arena.collect(&owners);

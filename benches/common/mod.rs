@@ -17,10 +17,18 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
     began.elapsed().as_secs_f64()
 }
 
-/// Runs the contenders in turn, `runs` times over unless `TETHER_BENCH_RUNS` says otherwise, and returns the median of each.
-pub fn interleaved<const N: usize>(runs: usize, contenders: [&dyn Fn() -> f64; N]) -> [f64; N] {
-    let runs = std::env::var("TETHER_BENCH_RUNS").map_or(runs, |runs| runs.parse().unwrap());
-    let results: Vec<[f64; N]> = (0..runs).map(|_| contenders.map(|contender| contender())).collect();
+/// The number in an environment variable, or else `usual`.
+pub fn setting(variable: &str, usual: usize) -> usize {
+    std::env::var(variable).map_or(usual, |number| number.parse().unwrap())
+}
+
+pub fn runs(usual: usize) -> usize {
+    setting("TETHER_BENCH_RUNS", usual)
+}
+
+/// Runs the contenders in turn, [`runs`] times over, and returns the median of each.
+pub fn interleaved<const N: usize>(usual: usize, contenders: [&dyn Fn() -> f64; N]) -> [f64; N] {
+    let results: Vec<[f64; N]> = (0..runs(usual)).map(|_| contenders.map(|contender| contender())).collect();
     println!("    runs: {results:.3?}");
     std::array::from_fn(|n| median(results.iter().map(|run| run[n]).collect()))
 }

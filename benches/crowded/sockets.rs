@@ -1,17 +1,8 @@
 //! The collector's sockets on a crowded cluster, beside what it takes over HTTP/1.1, where each watch is one.
-//!
-//! `TETHER_BENCH_SCALE=0.1` runs it at a tenth of the size.
 
-#![allow(clippy::unwrap_used)]
-
-mod common;
-#[path = "../tests/cluster/support/mod.rs"]
-mod support;
-
-use std::process::ExitCode;
-
-use common::{Figures, seconds};
-use support::*;
+use crate::common::{Figures, seconds};
+use crate::program::{collector_after, installed};
+use crate::support::*;
 
 fn sockets(process: &Process) -> usize {
     let files = std::fs::read_dir(format!("/proc/{}/fd", process.pid())).unwrap();
@@ -37,12 +28,8 @@ struct Run {
 
 /// Starts a collector after this line of shell, and has it collect an owner with 1,000 dependents.
 fn measure(w: &World, kind: &Value, label: &str, setup: &str) -> Run {
-    let (before, address) = (watches(w), format!("127.0.0.1:{}", free_port().unwrap()));
-    let script = format!("{setup} && exec \"$0\" run --leader-elect --delete-rate 0 --listen {address}");
-    let command = w.account(COLLECTOR).command("bash", ["-c", &script, TETHER]);
-    let mut collector = Process::start(command, w.file("tether.log", ""));
-    collector.address = address;
-    collector.wait_ready();
+    let before = watches(w);
+    let mut collector = collector_after(setup, &w.account(COLLECTOR), "--leader-elect --delete-rate 0");
     let mut most = 0;
     let mut look = || most = most.max(sockets(&collector));
     let owner = w.create_owner(instance(kind, "default", &unique("owner")));
@@ -62,12 +49,10 @@ fn measure(w: &World, kind: &Value, label: &str, setup: &str) -> Run {
     Run { sockets: most as f64, watches, mib, seconds }
 }
 
-fn main() -> ExitCode {
-    let mut figures = Figures::default();
-    let scale = std::env::var("TETHER_BENCH_SCALE").map_or(1.0, |scale| scale.parse::<f64>().unwrap());
-    for (crds, labels) in [(300.0, 1), (100.0, 10)] {
-        let (w, crds) = (World::bare(), (crds * scale) as usize);
-        println!("{crds} CRDs; labels that policies name: {labels}");
+pub fn at_the_peak(figures: &mut Figures) {
+    for (crds, labels) in [(300, 1), (100, 10)] {
+        let w = installed(Options::default());
+        println!("    {crds} CRDs; labels that policies name: {labels}");
         w.create_all((0..crds).map(|_| crd("Widget", true)));
         let labels: Vec<String> = (0..labels).map(|n| format!("example.com/owner-{n}")).collect();
         let kinds: Vec<Value> = labels.iter().map(|label| w.owner_kind(json!({"label": label}))).collect();
@@ -81,5 +66,4 @@ fn main() -> ExitCode {
             figures.note(&format!("seconds for an owner with 1,000 dependents, over {protocol}"), run.seconds);
         }
     }
-    figures.exit_code()
 }

@@ -1,19 +1,26 @@
 //! The three ways to delete the same ConfigMaps. While one of them is timed, the other two do not run.
 
+// Each benchmark uses a different part.
+#![allow(dead_code)]
+
 use std::collections::HashSet;
 
 use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
 
 use crate::common::seconds;
+use crate::program::{collector, installed};
 use crate::support::*;
 
 pub const UNLIMITED: &str = "--delete-rate 0";
+const NAME: &str = "example.com/tenant";
+const NAMESPACE: &str = "example.com/tenant-namespace";
 
 /// A control plane with an owner's kind and its policy.
 pub struct Arena {
     pub w: World,
     pub kind: Value,
     namespaces: Vec<String>,
+    is_by_name: bool,
     /// The bare client. A client certificate costs the server more than a token, on every request.
     client: Client,
 }
@@ -29,16 +36,31 @@ pub fn until(mut holds: impl FnMut() -> bool) {
 
 impl Arena {
     pub fn new(namespaces: usize) -> Self {
-        Self::on(World::bare(), namespaces)
+        Self::with_policy(namespaces, json!({}))
     }
 
-    pub fn on(w: World, namespaces: usize) -> Self {
+    /// Its dependents carry their owner's name and namespace, and no UID.
+    pub fn by_name(namespaces: usize) -> Self {
+        Self::with_policy(namespaces, json!({"byName": [{"name": {"label": NAME}, "namespace": {"label": NAMESPACE}}]}))
+    }
+
+    pub fn with_policy(namespaces: usize, spec: Value) -> Self {
+        Self::on(installed(Options::default()), namespaces, spec)
+    }
+
+    pub fn on(w: World, namespaces: usize, spec: Value) -> Self {
         Self {
             client: w.account(COLLECTOR),
-            kind: w.owner_kind(json!({})),
+            is_by_name: spec.get("byName").is_some(),
+            kind: w.owner_kind(spec),
             namespaces: (0..namespaces).map(|_| w.namespace()).collect(),
             w,
         }
+    }
+
+    /// Creates CRDs, each in a group of its own.
+    pub fn add_kinds(&self, count: usize) -> Vec<Value> {
+        self.w.create_all((0..count).map(|_| crd("Widget", true)))
     }
 
     /// Creates ConfigMaps across the namespaces, and returns them by name only.
@@ -55,12 +77,31 @@ impl Arena {
 
     /// Creates owners with `each` dependents, and waits until the collector has counted them.
     pub fn owners(&self, count: usize, each: usize) -> Vec<Value> {
+        self.owners_with(count, each, |dependent| dependent)
+    }
+
+    pub fn owners_with(&self, count: usize, each: usize, change: impl Fn(Value) -> Value) -> Vec<Value> {
         let owners = self.w.create_all((0..count).map(|_| instance(&self.kind, &self.namespaces[0], &unique("owner"))));
-        self.fill(count * each, |n, object| object.owned_by(&owners[n / each]));
+        self.fill(count * each, |n, object| match &owners[n / each] {
+            owner if self.is_by_name => {
+                change(object).labelled(NAME, owner.name()).labelled(NAMESPACE, owner.namespace())
+            }
+            owner => change(object).owned_by(owner),
+        });
         for owner in &owners {
             self.w.wait_until(&record_of(owner), "the count", |record| record["status"]["dependents"] == each);
         }
+        // Until its admission rules are compiled, a policy costs the server more on every request.
+        self.w.wait_condition(&policy(&self.kind), "Ready", "True");
         owners
+    }
+
+    /// Deletes owners that cannot go, and waits until each says so.
+    pub fn block(&self, owners: &[Value]) {
+        self.delete_all(owners);
+        for owner in owners {
+            self.w.wait_until(&record_of(owner), "a blocker", |record| !record.items("/status/blockers").is_empty());
+        }
     }
 
     /// Deletes 32 objects at a time.
@@ -103,7 +144,8 @@ impl Arena {
                 }
             });
         });
-        assert_eq!(self.w.remaining(&owners[0]), 0);
+        let by_name = || self.w.list(&config_map("", ""), &format!("{NAME}={}", owners[0].name())).len();
+        assert_eq!(if self.is_by_name { by_name() } else { self.w.remaining(&owners[0]) }, 0);
         took
     }
 
@@ -115,7 +157,7 @@ impl Arena {
     }
 
     pub fn tether(&self, count: usize, flags: &str) -> f64 {
-        let _collector = self.w.run(flags);
+        let _collector = collector(&self.w, flags);
         let owners = self.owners(1, count);
         self.level();
         self.collect(&owners)
@@ -162,8 +204,8 @@ impl Arena {
         })
     }
 
-    /// The seconds that one consistent, label-selected list of every kind takes, eight kinds at a time.
-    pub fn list_everything(&self) -> f64 {
+    /// The paths of a consistent, label-selected list of each kind in which a dependent can be.
+    pub fn lists_of_all_kinds(&self) -> Vec<String> {
         let get = |path: &str| self.w.request("GET", path, Value::Null).body;
         let groups = get("/apis");
         let groups = groups
@@ -173,13 +215,20 @@ impl Arena {
         let mut paths = Vec::new();
         for root in groups.chain(["/api/v1".to_owned()]) {
             let can = |kind: &&Value| {
-                kind["name"] != "events"
+                !["events", "tethers"].contains(&kind.text("/name"))
                     && ["list", "delete"].iter().all(|verb| kind.items("/verbs").contains(&json!(verb)))
             };
             let path = |kind: &Value| format!("{root}/{}?limit=500&labelSelector=a%3Db", kind.text("/name"));
             paths.extend(get(&root).items("/resources").iter().filter(can).map(path));
         }
+        paths
+    }
+
+    /// The seconds that the bare client takes for these lists.
+    pub fn list(&self, paths: &[String], at_once: usize) -> f64 {
         let list = async |path: &String| self.client.api.call("GET", path, &Value::Null).await.map(drop);
-        seconds(|| block_on(futures::stream::iter(&paths).map(list).buffer_unordered(8).try_collect::<()>()).unwrap())
+        seconds(|| {
+            block_on(futures::stream::iter(paths).map(list).buffer_unordered(at_once).try_collect::<()>()).unwrap()
+        })
     }
 }

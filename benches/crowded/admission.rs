@@ -1,26 +1,20 @@
 //! What the admission rules cost the API server on objects that have nothing to do with kube-tether.
 
-#![allow(clippy::unwrap_used)]
-
-mod common;
-#[path = "../tests/cluster/support/mod.rs"]
-mod support;
-
-use std::process::ExitCode;
-
-use common::{Figures, interleaved};
 use futures::{StreamExt, TryStreamExt};
-use support::*;
+
+use crate::common::{Figures, interleaved, setting};
+use crate::program::{collector, installed};
+use crate::support::*;
 
 /// Every cluster has this many custom kinds, whether or not a policy names them.
 const KINDS: usize = 20;
 
 /// A cluster with `policies` policies, each with a label and a mapping of its own. `None` is one without kube-tether.
 fn cluster(policies: Option<usize>) -> (World, Option<Process>) {
-    let w = if policies.is_some() { World::bare() } else { World::empty(Options::default()) };
+    let w = if policies.is_some() { installed(Options::default()) } else { World::empty(Options::default()) };
     let kinds: Vec<Value> = (0..KINDS).map(|_| w.create(crd("Tenant", false))).collect();
     let Some(policies) = policies else { return (w, None) };
-    let collector = w.run("");
+    let collector = collector(&w, "");
     let created = w.create_all(kinds.iter().take(policies).enumerate().map(|(n, kind)| {
         let by_name = json!([{"name": {"label": format!("example.com/name-{n}")}}]);
         // The server matches each write against every watch of its kind, and that is not the cost of admission.
@@ -28,7 +22,7 @@ fn cluster(policies: Option<usize>) -> (World, Option<Process>) {
         policy(kind).with(json!({"spec": spec}))
     }));
     for policy in &created {
-        w.wait_until(policy, "the compiled rules", |now| now.label("kube-tether.dev/compiled").is_some());
+        w.wait_condition(policy, "Ready", "True");
     }
     (w, Some(collector))
 }
@@ -39,6 +33,8 @@ fn cost(w: &World, count: usize) -> f64 {
     let labelled = |n| config_map("default", &format!("{name}-{n}")).labelled("app", "web").labelled("tier", "front");
     let maps = w.create_all((0..count).map(labelled));
     let cpu = || Usage::of(w.sandbox.pid("kube-apiserver").unwrap()).cpu;
+    // Each run begins at the same point between two garbage collections.
+    assert!(w.request("GET", "/debug/pprof/heap?gc=1", Value::Null).is_ok());
     let before = cpu();
     // An update that changes a label takes the longest way through the rules.
     let update = json!({"data": {"a": "b"}}).labelled("tier", "back");
@@ -49,18 +45,16 @@ fn cost(w: &World, count: usize) -> f64 {
     (cpu() - before).as_secs_f64() * 1000.0 / (2 * count) as f64
 }
 
-fn main() -> ExitCode {
-    let count = std::env::var("TETHER_BENCH_OBJECTS").map_or(3000, |count| count.parse().unwrap());
+pub fn unrelated_writes(figures: &mut Figures) {
+    let count = setting("TETHER_BENCH_OBJECTS", 3000);
     let clusters = [None, Some(1), Some(KINDS)].map(cluster);
     let contenders = clusters.each_ref().map(|(w, _)| move || cost(w, count));
     // The first run pays for the growth of the server's heap and caches.
     contenders.iter().for_each(|warm_up| _ = warm_up());
     let [without, one, twenty] = interleaved(7, [&contenders[0], &contenders[1], &contenders[2]]);
 
-    let mut figures = Figures::default();
     figures.note("ms of the API server's CPU for an update or a delete, without kube-tether", without);
     figures.at_most("times that with 1 policy", one / without, 1.1);
     figures.at_most("times that with 20 policies", twenty / without, 1.1);
     figures.at_most("20 policies against 1", twenty / one, 1.05);
-    figures.exit_code()
 }
