@@ -16,6 +16,8 @@ const OTHER_FINALIZERS: Duration = Duration::from_secs(10);
 const GUARD: Duration = Duration::from_secs(3);
 /// How long `tether release` has for letting go of the dependents before the controller takes the finalizer off.
 const RELEASE: Duration = Duration::from_secs(30);
+/// The shortest and the longest time until an owner whose record is final is read again, if that has failed.
+const READ_AGAIN: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(600));
 
 /// All that is known of one UID.
 #[derive(Clone, Copy)]
@@ -78,7 +80,11 @@ pub fn next(situation: Situation) -> Command {
         (Some(OwnerStatus::Unreadable(why)), Some(record)) if record.is_open() || is_swept => {
             Command::Retry(why.clone())
         }
-        (Some(OwnerStatus::Unreadable(_)), _) => Command::Rest(None),
+        // The finalizer may still be on. But the kind may also be out of reach for good, so this asks ever more seldom.
+        (Some(OwnerStatus::Unreadable(_)), Some(record)) => {
+            let age = between(record.status.ended_at.unwrap_or(record.created), situation.now);
+            Command::Rest(Some(age.clamp(READ_AGAIN.0, READ_AGAIN.1)))
+        }
         (Some(_), Some(_)) if is_swept => Command::CollectOrphans,
         (Some(_), Some(record)) => once_it_is_gone(record, policies),
     }
@@ -166,4 +172,27 @@ pub fn at_departure<'a>(last: &Object, situation: Situation<'a>) -> Option<Resul
 /// How much of `wait` is left, counted from `since`.
 fn left_of(wait: Duration, since: Timestamp, now: Timestamp) -> Option<Duration> {
     wait.checked_sub(between(since, now)).filter(|left| !left.is_zero())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::plan::fixtures::{at, object, policies, record};
+
+    #[test]
+    fn an_owner_that_may_still_have_the_finalizer_is_read_again_after_a_failure() {
+        let (policies, safeguards) = (policies(&[]), Safeguards::new(&Default::default(), &[]));
+        let (policies, safeguards, unread) = (&policies, &safeguards, OwnerStatus::Unreadable(String::new()));
+        for (phase, by) in [("Collected", None), ("Released", Some("Policy"))] {
+            let status = json!({"phase": phase, "releasedBy": by, "endedAt": at(100)});
+            let record = record(&object("Widget", "a", &[], &[]), 0, status);
+            let (owner, record) = (Some(&unread), Some(&record));
+            let commands = [100, 130, 9000].map(at).map(|now| {
+                next(Situation { owner, is_fresh: true, record, is_swept: false, policies, safeguards, now })
+            });
+            assert_eq!(commands, [1, 30, 600].map(|seconds| Command::Rest(Some(Duration::from_secs(seconds)))));
+        }
+    }
 }

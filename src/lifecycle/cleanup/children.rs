@@ -56,7 +56,7 @@ impl Children {
         }));
     }
 
-    /// The first few children that hold a wave before `wave` open, each with that wave.
+    /// What the first few children that hold a wave before `wave` open are waiting for, each with that wave.
     pub fn holding(
         &mut self,
         wave: i32,
@@ -82,7 +82,7 @@ impl Children {
                     Sighting::Present(now)
                         if !waits_only_for_volume_users(now) && is_going(now, facts, above, DEPTH)? =>
                     {
-                        Ok(Some(now.clone()))
+                        Ok(Some(first_to_go(now, facts)))
                     }
                     _ => Ok(None),
                 }
@@ -112,4 +112,48 @@ fn is_going(object: &Object, facts: &Facts, above: &HashSet<Uid>, depth: usize) 
         }
     }
     Ok(true)
+}
+
+/// Kubernetes does not touch a child while its parent is there, so what holds it up is the parent.
+fn first_to_go(child: &Arc<Object>, facts: &Facts) -> Arc<Object> {
+    let parent = |child: &Arc<Object>| {
+        child.owner_refs.iter().filter(|_| !child.is_terminating()).find_map(|to| match facts.parent(child, to) {
+            Ok(Sighting::Present(parent)) => Some(parent.clone()),
+            _ => None,
+        })
+    };
+    std::iter::successors(Some(child.clone()), parent).take(DEPTH + 1).last().unwrap_or_else(|| child.clone())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Answer;
+    use crate::plan::fixtures::{at, child_of, object};
+
+    #[test]
+    fn a_child_is_not_blamed_while_its_parent_is_there() {
+        let finalizers: Box<[String]> = ["example.com/held".to_owned()].into();
+        let parent =
+            Object { deleted: Some(at(1)), finalizers: finalizers.clone(), ..object("Widget", "parent", &[], &[]) };
+        let child =
+            Arc::new(child_of(&[&parent], Some(true), Object { finalizers, ..object("Secret", "child", &[], &[]) }));
+        let parent = Arc::new(parent);
+        let blamed = |cluster: &[&Arc<Object>]| {
+            let (mut children, mut facts) = (Children::resume(&[]), Facts::default());
+            children.found(std::slice::from_ref(&parent), std::slice::from_ref(&child));
+            let answer = |(question, _): (Question, _)| {
+                let Question::Object { name, .. } = &question else { panic!("{question:?}") };
+                let found = cluster.iter().find(|object| object.name == *name).map(|&object| object.clone());
+                (question, Answer::Object(found))
+            };
+            loop {
+                match children.holding(i32::MAX, &facts, &HashSet::new()) {
+                    Ok(holding) => return holding[0].1.name.to_string(),
+                    Err(questions) => facts.learn(questions.into_iter().map(answer)),
+                }
+            }
+        };
+        assert_eq!([blamed(&[&parent, &child]), blamed(&[&child])], ["parent", "child"]);
+    }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::Run;
 use super::generator::{Action, Mark, Script, Slot, Step};
-use super::model::{KEEP_MARKS, LOCKED, POLICIES, policy_of};
+use super::model::{KEEP_MARKS, LOCKED, POLICIES, REPLICA, RESTORE, policy_of};
 use crate::support::*;
 
 const THEIR_FINALIZER: &str = "example.com/held";
@@ -25,9 +25,9 @@ impl Users {
         for step in self.script.steps.clone() {
             match step {
                 Step::Do(slot, action) => self.act(slot, &action),
-                Step::Ambush(slot, method, action) => {
+                Step::Ambush(awaited, method, slot, action) => {
                     let users = self.clone();
-                    self.run.faults.ambush(method, self.script.names[slot].path(), move || users.act(slot, &action));
+                    self.run.faults.ambush(method, self.name(awaited).path(), move || users.act(slot, &action));
                 }
                 Step::Stall(slot) => self.run.faults.stall(&self.script.names[slot]),
                 Step::AwaitFinalizers => self.await_finalizers(),
@@ -55,6 +55,15 @@ impl Users {
         }
     }
 
+    /// With the name that the server has generated, if it has.
+    fn name(&self, slot: Slot) -> Value {
+        self.created.lock().unwrap()[slot].clone().unwrap_or_else(|| self.script.names[slot].clone())
+    }
+
+    fn get(&self, slot: Slot) -> Option<Value> {
+        Some(self.name(slot)).filter(|name| !name.name().is_empty()).and_then(|name| self.run.admin.try_get(&name))
+    }
+
     fn act(&self, slot: Slot, action: &Action) {
         match action {
             Action::Create(marks) => self.create(slot, marks),
@@ -64,7 +73,8 @@ impl Users {
             }
             Action::Mark(mark) => self.edit(slot, |now| self.marked(now, *mark)),
             Action::Unlabel => {
-                self.edit(slot, |now| POLICIES.iter().fold(now, |now, policy| without(now, "labels", policy.label)));
+                let labels = || POLICIES.iter().flat_map(|policy| policy.by_name.into_iter().chain([policy.label]));
+                self.edit(slot, |now| labels().fold(now, |now, label| without(now, "labels", label)));
             }
             Action::Unkeep => {
                 self.edit(slot, |now| KEEP_MARKS.iter().fold(now, |now, (key, _)| without(now, "annotations", key)));
@@ -85,11 +95,29 @@ impl Users {
                 self.act(slot, &Action::Force);
                 self.create(slot, marks);
             }
+            Action::Restore(restore) => {
+                let Some(Value::Object(saved)) = self.get(slot).map(|mut now| now["metadata"].take()) else { return };
+                self.act(slot, &Action::Force);
+                let kept = saved.into_iter().filter(|(field, _)| ["name", "labels", "annotations"].contains(&&**field));
+                let object = self.script.names[slot].clone().with(json!({"metadata": Value::from_iter(kept)}));
+                self.post(slot, object.labelled(RESTORE, restore));
+            }
+            Action::Release => {
+                let Some(owner) = self.get(slot) else { return };
+                self.run.history.released_by_user(&owner);
+                // It fails if the owner goes first.
+                let output = self.run.admin.tether(format!("release {} --yes", owner.arguments()));
+                assert!(matches!(output.code, 0 | 1), "`tether release` crashed: {output:?}");
+            }
         }
     }
 
     fn create(&self, slot: Slot, marks: &[Mark]) {
         let object = marks.iter().fold(self.script.names[slot].clone(), |object, mark| self.marked(object, *mark));
+        self.post(slot, object);
+    }
+
+    fn post(&self, slot: Slot, object: Value) {
         let created = if object["kind"] == "CustomResourceDefinition" {
             let crd = self.run.admin.create(object);
             self.run.history.follow(&instance(&crd, "", ""));
@@ -112,7 +140,7 @@ impl Users {
 
     /// Each write holds for one version of the object, so the history knows exactly which changes were the users'.
     fn write(&self, slot: Slot, request: impl Fn(&Value) -> Option<(&'static str, Value)>) {
-        while let Some(now) = self.run.admin.try_get(&self.script.names[slot]) {
+        while let Some(now) = self.get(slot) {
             let Some((method, body)) = request(&now) else { return };
             let ends = body.is_terminating() && body.items("/metadata/finalizers").is_empty();
             let reply = self.run.admin.request(method, &now.path(), body);
@@ -132,6 +160,16 @@ impl Users {
                 Some(owner) => object.labelled(policy_of(&owner).unwrap().label, owner.uid()),
                 None => object,
             },
+            Mark::Named(owner) => {
+                let owner = &self.script.names[owner];
+                object.labelled(policy_of(owner).unwrap().by_name.unwrap(), owner.name())
+            }
+            Mark::Replica => object.annotated(REPLICA, "2020-01-01T00:00:00Z"),
+            Mark::ChildOf(parent) => other(parent).map_or(object.clone(), |parent| {
+                let mut child = object.controlled_by(&parent);
+                child["metadata"]["ownerReferences"][0]["controller"] = false.into();
+                child
+            }),
             Mark::ForeignStamp => object.annotated(STAMP, "ConfigMap/left/original"),
             Mark::ControlledBy(parent) => other(parent).iter().fold(object, Json::controlled_by),
             Mark::Keep(which) => object.annotated(KEEP_MARKS[which].0, KEEP_MARKS[which].1),

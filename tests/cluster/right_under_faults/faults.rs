@@ -57,7 +57,8 @@ impl Faults {
     /// One round of verification is a hundred requests, so a steady high rate would only stop all work.
     pub fn change_weather(&self) {
         let mut dice = self.dice.lock().unwrap();
-        let parts = ["/configmaps", "/secrets", "/clusterroles", "/gadgets", "/tenants", "/teams", "/tethers"];
+        let parts =
+            ["/configmaps", "/secrets", "/clusterroles", "/gadgets", "/tenants", "/teams", "/projects", "/tethers"];
         *self.weather.lock().unwrap() = match dice.random_range(0..10) {
             0..3 => Weather { percent: 1, ..Weather::default() },
             3..6 => Weather { percent: 30, writes: true, ..Weather::default() },

@@ -2,7 +2,7 @@
 
 use rand::prelude::*;
 
-use super::model::{KEEP_MARKS, TEAM, TENANT};
+use super::model::{KEEP_MARKS, PREVIEW, PROJECT, TEAM, TENANT};
 use crate::support::*;
 
 /// Namespaces that all seeds share, and that are never deleted.
@@ -19,7 +19,11 @@ pub enum Mark {
     /// The owner's label, and the object's own stamp.
     Stamped(Slot),
     Labelled(Slot),
+    /// The owner's name.
+    Named(Slot),
     ForeignStamp,
+    Replica,
+    ChildOf(Slot),
     ControlledBy(Slot),
     /// One of [`KEEP_MARKS`].
     Keep(usize),
@@ -46,13 +50,17 @@ pub enum Action {
     Force,
     /// `Force`, then `Create`.
     Replace(Vec<Mark>),
+    /// `Force`, and then the Velero restore of this name brings it back.
+    Restore(&'static str),
+    /// `tether release`.
+    Release,
 }
 
 #[derive(Clone, Debug)]
 pub enum Step {
     Do(Slot, Action),
-    /// Acts while the collector's next request with this method for the object is held in the proxy.
-    Ambush(Slot, &'static str, Action),
+    /// Acts on the second object while the collector's next request with this method for the first is held in the proxy.
+    Ambush(Slot, &'static str, Slot, Action),
     /// Makes the collector's watches of the object's kind lag.
     Stall(Slot),
     /// Gives the collector some time to put its finalizer on the owners.
@@ -83,7 +91,9 @@ pub fn script(seed: u64) -> Script {
     };
     generator.graph();
     generator.play();
-    generator.open_with_unseen_dependent();
+    let unseen = generator.apart(Generator::open_with_unseen_dependent);
+    generator.weave_in_names_and_restores();
+    generator.script.steps.splice(..0, unseen);
     generator.script
 }
 
@@ -141,7 +151,7 @@ impl Generator {
         for slot in self.things.clone() {
             if self.chance(30) {
                 let (method, action) = (if self.chance(80) { "DELETE" } else { "PATCH" }, self.rescue());
-                self.script.steps.push(Step::Ambush(slot, method, action));
+                self.script.steps.push(Step::Ambush(slot, method, slot, action));
             }
         }
         for _ in 0..self.dice.random_range(14..22) {
@@ -184,11 +194,98 @@ impl Generator {
     /// A short stall proves nothing on a machine so busy that it ends before the cleanup does. So the play opens with
     /// an owner whose only dependent is of a kind that no watch shows for as long as the faults last.
     fn open_with_unseen_dependent(&mut self) {
-        let rest = std::mem::take(&mut self.script.steps);
         let owner = self.create(TENANT.owner(COMMONS[0], &self.name()), vec![Mark::Guarded]);
         self.create(object(RBAC, UNSEEN, COMMONS[1], &self.name()), vec![Mark::Stamped(owner)]);
         self.act(owner, Action::Delete);
-        self.script.steps.extend(rest);
+    }
+
+    /// The steps that `add` adds, which are not put into the script.
+    fn apart(&mut self, add: impl FnOnce(&mut Self)) -> Vec<Step> {
+        let end = self.script.steps.len();
+        add(self);
+        self.script.steps.split_off(end)
+    }
+
+    /// A second graph and play, which share owners with the first. They are drawn after it, so that what is added here
+    /// leaves the first as it was for the seeds that have found a fault.
+    fn weave_in_names_and_restores(&mut self) {
+        let (first, second) = (self.script.names.len(), self.script.names.len() + 1);
+        let named = [first, second, second + 1];
+        self.owners.truncate(3);
+        self.things.clear();
+        let graph = self.apart(|this| this.second_graph(named));
+        let start = self.script.steps.iter().position(|step| matches!(step, Step::AwaitFinalizers)).unwrap();
+        let pauses = (start..self.script.steps.len()).filter(|step| matches!(self.script.steps[*step], Step::Pause(_)));
+        for pause in pauses.rev().collect::<Vec<_>>() {
+            if self.chance(70) {
+                let steps = self.apart(|this| this.second_play(named));
+                self.script.steps.splice(pause..pause, steps);
+            }
+        }
+        self.script.steps.splice(start..start, graph);
+    }
+
+    /// `named` are the slots of its owners, which can be named by name.
+    fn second_graph(&mut self, named: [Slot; 3]) {
+        for policy in [PROJECT, PROJECT, PREVIEW] {
+            let marks = self.some(&[(60, Mark::Guarded), (8, Mark::Held), (8, Mark::KeepDependents)]);
+            let slot = self.create(policy.owner("", &self.name()), marks);
+            self.owners.push(slot);
+        }
+        self.namespaces.push(self.script.names[named[2]].name().to_owned());
+        if self.chance(30) {
+            self.label(named[2]);
+        }
+        if self.chance(50) {
+            let (name, owner) = (self.name(), *named.choose(&mut self.dice).unwrap());
+            self.create(namespace(&name), vec![Mark::Named(owner)]);
+            self.namespaces.push(name);
+        }
+        for _ in 0..self.dice.random_range(10..15) {
+            self.add_second_thing(named);
+        }
+    }
+
+    fn add_second_thing(&mut self, named: [Slot; 3]) {
+        let (name, owner) = (Mark::Named(*named.choose(&mut self.dice).unwrap()), self.owner());
+        let mut marks = match self.dice.random_range(0..20) {
+            0..9 => vec![name],
+            9..12 => vec![name, Mark::Stamped(owner)],
+            12..16 => vec![Mark::Stamped(owner)],
+            16 | 17 => vec![Mark::Labelled(owner)],
+            18 => vec![Mark::Labelled(owner), Mark::Replica],
+            _ => vec![Mark::Labelled(owner), Mark::ChildOf(PARENT)],
+        };
+        let keep = self.keep();
+        marks.extend(self.some(&[(10, keep), (4, Mark::Held)]));
+        let mut object = self.thing();
+        if self.chance(25) {
+            object = object.with(json!({"metadata": {"name": null, "generateName": format!("{}-", self.name())}}));
+        }
+        let slot = self.create(object, marks);
+        self.things.push(slot);
+    }
+
+    fn second_play(&mut self, named: [Slot; 3]) {
+        let (owner, any_owner) = (*named.choose(&mut self.dice).unwrap(), self.owner());
+        let [thing, other] = [(); 2].map(|()| *self.things.choose(&mut self.dice).unwrap());
+        let restore = *["monday", "friday"].choose(&mut self.dice).unwrap();
+        match self.dice.random_range(0..100) {
+            0..22 => self.act(owner, Action::Delete),
+            22..27 => self.act(owner, Action::Force),
+            27..35 => self.act(owner, Action::Replace(vec![Mark::Guarded])),
+            35..45 => self.act(owner, Action::Create(vec![Mark::Guarded])),
+            45..49 => self.act(any_owner, Action::Release),
+            49..53 => [Action::Delete, Action::Release].into_iter().for_each(|action| self.act(any_owner, action)),
+            53..65 => self.act(thing, Action::Restore(restore)),
+            // Velero never labels a Namespace.
+            65..71 => [named[0], thing, other].into_iter().for_each(|slot| self.act(slot, Action::Restore(restore))),
+            71..88 => {
+                let (keep, target) = (Action::Mark(self.keep()), if self.chance(50) { thing } else { other });
+                self.script.steps.push(Step::Ambush(thing, "DELETE", target, keep));
+            }
+            _ => self.add_second_thing(named),
+        }
     }
 
     /// A change after which the object no longer goes with its owner.

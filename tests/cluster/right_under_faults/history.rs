@@ -21,8 +21,9 @@ pub struct History {
 }
 
 impl History {
-    pub fn new(admin: &Client) -> Self {
-        Self { admin: admin.clone(), stories: Arc::default(), kinds: Mutex::default(), watches: Mutex::default() }
+    pub fn new(admin: &Client, seeds: &[u64]) -> Self {
+        let stories = Arc::new(Mutex::new(seeds.iter().map(|seed| (*seed, Story::default())).collect()));
+        Self { admin: admin.clone(), stories, kinds: Mutex::default(), watches: Mutex::default() }
     }
 
     /// Records the objects of the kind of `like`, of which no seed has made one yet.
@@ -53,6 +54,10 @@ impl History {
         story.users_ended.extend(ended.then(|| object.uid().to_owned()));
     }
 
+    pub fn released_by_user(&self, owner: &Value) {
+        self.stories().get_mut(&seed(owner).unwrap()).unwrap().users_released.insert(owner.uid().to_owned());
+    }
+
     /// Waits until the history agrees with consistent lists, and fails if a watch has had a gap.
     pub fn catch_up(&self) {
         for like in self.kinds.lock().unwrap().iter() {
@@ -61,14 +66,19 @@ impl History {
                     ended.expect("the history has a gap");
                 }
                 let list = self.admin.request("GET", &collection_path(like), Value::Null).body;
-                let mut listed: Vec<u64> =
-                    list.items("/items").iter().filter(|item| seed(item).is_some()).map(revision).collect();
+                let mut listed: Vec<u64> = list
+                    .items("/items")
+                    .iter()
+                    .filter(|item| seed(item).is_some() || is_shared(like))
+                    .map(revision)
+                    .collect();
                 let stories = self.stories();
                 let known = stories.values().flat_map(|story| story.now().objects());
                 let of_kind = |object: &&Value| object["kind"] == like["kind"] && object.group() == like.group();
                 let mut known: Vec<u64> = known.filter(of_kind).map(revision).collect();
                 listed.sort_unstable();
                 known.sort_unstable();
+                known.dedup();
                 listed == known
             });
         }
@@ -77,6 +87,11 @@ impl History {
 
 fn seed(object: &Value) -> Option<u64> {
     seed_of(object.name()).or_else(|| seed_of(object.text("/spec/owner/name")))
+}
+
+/// Whether it is part of every seed's story.
+fn is_shared(object: &Value) -> bool {
+    matches!(object.text("/kind"), "CleanupPolicy" | "Safeguard")
 }
 
 /// Ends when the kind is no longer served.
@@ -93,11 +108,11 @@ async fn watch(api: Api, path: String, mut from: u64, stories: Arc<Mutex<Stories
             let object = event["object"].take().with(json!({"metadata": {"managedFields": null}}));
             assert!(event["type"] != "ERROR", "the watch of {path} broke: {object}");
             from = revision(&object);
-            if let Some(seed) = seed(&object) {
-                let version =
-                    Version { revision: from, seen: Instant::now(), gone: event["type"] == "DELETED", object };
-                stories.lock().unwrap().entry(seed).or_default().add(version);
-            }
+            let (own, is_shared) = (seed(&object), is_shared(&object));
+            let version = Version { revision: from, seen: Instant::now(), gone: event["type"] == "DELETED", object };
+            let mut stories = stories.lock().unwrap();
+            let told = stories.iter_mut().filter(|(seed, _)| is_shared || own == Some(**seed));
+            told.for_each(|(_, story)| story.add(version.clone()));
         }
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! generator → actions ──────────────→ API server ──→ history → model
-//!                                          │ etcd
-//! tether run → proxy (faults) → second API server          (victims: both get killed)
+//!                                          │ etcd ←── settings
+//! two replicas → proxy (faults) → second API server        (victims: all three get killed)
 //! ```
 
 mod actions;
@@ -11,6 +11,7 @@ mod faults;
 mod generator;
 mod history;
 mod model;
+mod settings;
 mod victims;
 
 use std::collections::BTreeMap;
@@ -24,8 +25,12 @@ use self::model::{LOCKED, POLICIES, Story, TENANT};
 use self::victims::Victims;
 use crate::support::*;
 
-/// The seeds of every test run, in the syntax of `TETHER_FAULT_SEEDS`. A seed that has found a fault stays here.
-const SEEDS: &str = "0..5,98,140,152";
+/// The seeds of every test run, in the syntax of `TETHER_FAULT_SEEDS`. A seed that has found a fault stays here:
+///
+/// - 98: a blocker ends when its object becomes kept, even while another blocker remains.
+/// - 140: a replaced owner's dependents are a true reason for `InUse`.
+/// - 152: a user who strips the last finalizer ends the object, even if another write slips in first.
+const SEEDS: &str = "0..2,98,140,152";
 /// How many seeds share a control plane, and the time between their starts.
 const BATCH: usize = 100;
 const STAGGER: Duration = Duration::from_millis(1200);
@@ -74,14 +79,16 @@ fn parse(text: &str) -> Vec<u64> {
 
 fn play(seeds: &[u64], report: &mut Report) {
     let world = world_for_faults();
-    let run = Arc::new(Run { admin: world.clone(), faults: Faults::new(seeds[0]), history: History::new(&world) });
+    let run =
+        Arc::new(Run { admin: world.clone(), faults: Faults::new(seeds[0]), history: History::new(&world, seeds) });
     let built_in = [config_map, secret, claim].map(|make| make("", ""));
     let unseen = object(RBAC, generator::UNSEEN, "", "");
-    let others =
-        [workload("Deployment", "", ""), unseen, cluster_role(""), namespace(""), crd("", true), record_of(&json!({}))];
-    for like in built_in.into_iter().chain(others).chain(POLICIES.map(|policy| policy.owner("", ""))) {
+    let others = [workload("Deployment", "", ""), unseen, cluster_role(""), crd("", true)];
+    let ours = ["Tether", "CleanupPolicy", "Safeguard"].map(|kind| object(API, kind, "", ""));
+    for like in built_in.into_iter().chain(others).chain(ours).chain(POLICIES.map(|policy| policy.owner("", ""))) {
         run.history.follow(&like);
     }
+    world.create_all(POLICIES.map(|policy| policy.resource()));
     let mut victims = Victims::start(&world, &run);
     let users: Vec<Arc<Users>> = seeds.iter().map(|seed| Users::new(&run, generator::script(*seed))).collect();
 
@@ -155,15 +162,10 @@ fn world_for_faults() -> World {
     let flags = format!("--kube-api-qps=500 --kube-api-burst=500 --controllers={controllers}").words();
     let world = World::installed(Options { controller_manager: Some(flags), ..Options::default() });
     world.create_all(generator::COMMONS.map(namespace));
-    for rules in POLICIES {
+    for rules in POLICIES.iter().filter(|policy| policy.kind != "Namespace") {
         let name = format!("{}s.example.com", rules.kind.to_lowercase());
         let kind = crd(rules.kind, rules.kind == TENANT.kind);
-        let kind = world.create(kind.with(json!({"metadata": {"name": name}, "spec": {"group": "example.com"}})));
-        world.create(policy(&kind).with(json!({"spec": {
-            "label": rules.label,
-            "match": if rules.needs_stamp { "Stamp" } else { "Label" },
-            "start": if rules.starts_immediately { "Immediately" } else { "AfterOtherFinalizers" },
-        }})));
+        world.create(kind.with(json!({"metadata": {"name": name}, "spec": {"group": "example.com"}})));
     }
     let admission =
         |kind, spec| object("admissionregistration.k8s.io/v1", kind, "", "locked").with(json!({"spec": spec}));

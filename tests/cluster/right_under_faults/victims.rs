@@ -1,10 +1,10 @@
-//! The two processes that get killed: the collector, and the API server that it talks to.
+//! The processes that get killed: two replicas of the collector, and the API server that they talk to.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::Run;
 use super::model::ORPHAN_GRACE;
+use super::{Run, settings};
 use crate::support::*;
 
 pub struct Victims {
@@ -14,7 +14,7 @@ pub struct Victims {
     account: Client,
     pub log: PathBuf,
     server: Option<Process>,
-    collector: Option<Process>,
+    replicas: Vec<Process>,
 }
 
 impl Victims {
@@ -24,9 +24,9 @@ impl Victims {
         let shared = run.clone();
         proxy.on(move |call| shared.faults.decide(call));
         let (account, log) = (world.account(COLLECTOR).through(&proxy), world.file("tether.log", ""));
-        let mut victims = Self { run: run.clone(), port, proxy, account, log, server: None, collector: None };
+        let mut victims = Self { run: run.clone(), port, proxy, account, log, server: None, replicas: Vec::new() };
         victims.restart_server();
-        victims.restart_collector();
+        victims.revive();
         victims
     }
 
@@ -37,12 +37,12 @@ impl Victims {
             std::thread::sleep(ms(1000));
             self.proxy.take_calls();
             self.revive();
+            settings::change(&self.run, second);
             if second % 41 == 14 {
                 self.run.faults.count("kills: API server");
                 self.restart_server();
             } else if second % 13 == 9 {
-                self.run.faults.count("kills: collector");
-                self.restart_collector();
+                self.end_leader(second / 13);
             } else if second % 11 == 6 {
                 self.run.faults.count("fault: all watches cut");
                 self.proxy.cut_watches();
@@ -51,23 +51,56 @@ impl Victims {
             }
         }
         self.run.faults.stop();
+        settings::restore(&self.run);
     }
 
-    /// As a kubelet would. The collector may give up on a fault while it starts, but may never crash.
+    /// As a kubelet would. A replica may give up on a fault while it starts, but may never crash.
     pub fn revive(&mut self) {
-        let collector = self.collector.as_mut().unwrap();
-        if !collector.is_running() {
-            assert_eq!(collector.wait_exit(), 1, "the collector crashed");
-            self.run.faults.count("exits of the collector");
-            self.restart_collector();
+        if let Some(place) = self.replicas.iter_mut().position(|replica| !replica.is_running()) {
+            let mut ended = self.replicas.remove(place);
+            assert_eq!(ended.wait_exit(), 1, "the collector crashed");
+            self.run.faults.count("exits of a replica");
+            self.shorten_lease(ended.pid());
+        }
+        while self.replicas.len() < 2 {
+            let flags = format!("run --leader-elect -n kube-tether --sweep-interval 7s --orphan-grace {ORPHAN_GRACE}s");
+            self.replicas.push(Process::start(self.account.command(TETHER, flags), self.log.clone()));
         }
     }
 
-    fn restart_collector(&mut self) {
-        self.collector = None;
-        let program = std::env::var_os("TETHER_FAULT_PROGRAM").unwrap_or(TETHER.into());
-        let flags = format!("run --listen 127.0.0.1:0 --sweep-interval 7s --orphan-grace {ORPHAN_GRACE}s");
-        self.collector = Some(Process::start(self.account.command(program, flags), self.log.clone()));
+    /// The Lease, if the process holds it.
+    fn lease_of(&self, pid: u32) -> Option<Value> {
+        let lease = self.run.admin.try_get(&object("coordination.k8s.io/v1", "Lease", "kube-tether", "kube-tether"));
+        lease.filter(|lease| lease.text("/spec/holderIdentity").contains(&format!("_{pid}_")))
+    }
+
+    /// Spares the run the 15 seconds for which the other replica would wait for a leader that has ended.
+    fn shorten_lease(&self, pid: u32) {
+        if let Some(lease) = self.lease_of(pid) {
+            self.run.admin.request(
+                "PUT",
+                &lease.path(),
+                lease.clone().with(json!({"spec": {"leaseDurationSeconds": 1}})),
+            );
+        }
+    }
+
+    /// Mostly with a kill, and at times as in a rolling update. Now and then the Lease runs out in full.
+    fn end_leader(&mut self, turn: u32) {
+        let Some(place) = self.replicas.iter().position(|it| self.lease_of(it.pid()).is_some()) else { return };
+        let mut leader = self.replicas.remove(place);
+        let pid = leader.pid();
+        if turn % 4 == 1 {
+            self.run.faults.count("handovers of the Lease after SIGTERM");
+            assert!(matches!(leader.stop(), 0 | 1), "the collector crashed");
+        } else {
+            self.run.faults.count("kills: leader");
+            leader.kill();
+        }
+        if turn % 8 != 7 {
+            self.shorten_lease(pid);
+        }
+        self.revive();
     }
 
     fn restart_server(&mut self) {

@@ -2,7 +2,8 @@
 
 use kube_tether::sandbox::plural;
 
-use super::rules::{has_keep_mark, must_stay, owners};
+use super::policies::{claims, has_a_name, owners};
+use super::rules::{RESTORE, Stay, has_keep_mark, must_stay};
 use super::story::{Moment, Version};
 use crate::support::*;
 
@@ -21,8 +22,10 @@ pub fn contains(container: &Value, object: &Value) -> bool {
 fn holds(then: Moment, container: &Value, object: &Value) -> bool {
     // A controller's child may have another tool's mark only because it was copied, and the design does not say.
     let inherited = object.annotation(KEEP).is_none() && !object.items("/metadata/ownerReferences").is_empty();
-    let wanted = has_keep_mark(object) && !inherited || owners(object).any(|owner| then.is_live(owner));
-    let goes = |object: &Value| object.is_terminating() || must_stay(then, object).is_none();
+    let mut claims =
+        claims(then, object).filter(|it| !it.policy.changes && !(it.is_by_name && it.owner == container.uid()));
+    let wanted = has_keep_mark(object) && !inherited || claims.any(|claim| then.is_live(claim.owner));
+    let goes = |object: &Value| object.is_terminating() || !matches!(must_stay(then, object), Some(Stay::Now(_)));
     let home_goes = || then.objects().any(|home| home["kind"] == "Namespace" && contains(home, object) && goes(home));
     let unrelated = container["kind"] != "Namespace" && !goes(object) && !home_goes();
     contains(container, object) && !object.is_terminating() && (wanted || unrelated)
@@ -37,11 +40,31 @@ pub fn may_be_in_use(now: Moment, owner: &Value, container: &Value) -> bool {
         uid != owner.uid() && (is_there || now.record(uid)["keepDependents"] == true)
     };
     let wanted = |object: &Value| match container.text("/kind") {
-        "Namespace" => has_keep_mark(object) || owners(object).any(may_claim),
-        _ => must_stay(now, object).is_some() || owners(object).any(|uid| uid != owner.uid()),
+        _ if object.label(RESTORE).is_some() => true,
+        "Namespace" if has_a_name(object) && owners(now, object).any(|uid| uid == owner.uid()) => {
+            must_stay(now, object).is_some()
+                || owners(now, object).any(may_claim)
+                || has_a_released_namesake(now, owner)
+        }
+        "Namespace" => has_keep_mark(object) || owners(now, object).any(may_claim),
+        _ => must_stay(now, object).is_some() || owners(now, object).any(|uid| uid != owner.uid()),
     };
     container.annotation(DELETE_CONTENTS) != Some("true")
         && now.objects().any(|object| contains(container, object) && wanted(object))
+}
+
+/// An earlier owner of a name may have let go of what names it.
+pub fn has_a_released_namesake(then: Moment, owner: &Value) -> bool {
+    let earlier = then.namesakes(owner.text("/kind"), owner.name()).into_iter().filter(|uid| *uid != owner.uid());
+    earlier.map(|uid| then.record(uid)).any(|record| record["phase"] == "Released" || record["keepDependents"] == true)
+}
+
+/// When the collector sent a delete. Which of several took effect is unknown, so this is the first that can have.
+pub fn sent(deleted: &Version, calls: &[Call]) -> Instant {
+    let path = deleted.object.path();
+    let deletes = calls.iter().filter(|call| call.method == "DELETE" && call.path == path && call.at <= deleted.seen);
+    let recent = deletes.clone().find(|call| call.at + WINDOW >= deleted.seen);
+    recent.or(deletes.clone().next_back()).map_or(deleted.seen, |call| call.at)
 }
 
 /// An object that held the container all the way from the collector's last look at it to the container's deletion.
@@ -50,12 +73,8 @@ pub fn overlooked<'a>(then: Moment<'a>, container: &Value, deleted: &Version, ca
     if container.annotation(DELETE_CONTENTS) == Some("true") {
         return None;
     }
-    // Which of several DELETEs took effect is unknown, so this is the first that can have.
-    let path = container.path();
-    let recent = |call: &&Call| call.at <= deleted.seen && call.at + WINDOW >= deleted.seen;
-    let deletes = calls.iter().filter(|call| call.method == "DELETE" && call.path == path);
-    let sent = deletes.clone().find(recent).or(deletes.clone().next_back()).map_or(deleted.seen, |call| call.at);
-    then.objects().filter(|object| holds(then, container, object)).find(|object| {
+    let sent = sent(deleted, calls);
+    then.objects().filter(|object| contains(container, object) && holds(then, container, object)).find(|object| {
         let scope = if container["kind"] == "Namespace" { container.name() } else { object.text("/apiVersion") };
         let list = format!("/{scope}/{}", plural(object.text("/kind")));
         let looks =

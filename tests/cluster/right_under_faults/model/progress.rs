@@ -1,7 +1,8 @@
 //! Never silently stuck: what must come true once the faults have stopped.
 
 use super::containers::{contains, may_be_in_use};
-use super::rules::{LOCKED, owners, policy_of};
+use super::policies::{owners, policy_of};
+use super::rules::LOCKED;
 use super::story::{Moment, Story};
 use crate::support::*;
 
@@ -11,7 +12,9 @@ pub fn unexplained(story: &Story) -> Vec<String> {
     let stuck = |owner: &Value| {
         let (policy, record) = (policy_of(owner)?, now.record(owner.uid()));
         let blockers: Vec<&Value> = record.items("/blockers").iter().filter(|it| it["reason"] != "Recreated").collect();
-        let fine = if !owner.is_terminating() {
+        let fine = if record["releasedBy"] == "Person" {
+            !owner.has_finalizer(FINALIZER)
+        } else if !owner.is_terminating() {
             owner.has_finalizer(FINALIZER) && record["phase"] == "Active"
         } else if owner.has_finalizer(FINALIZER) && policy.has_started(owner) {
             record["phase"] == "Blocked" && !blockers.is_empty() && blockers.iter().all(|it| is_true(now, owner, it))
@@ -32,9 +35,11 @@ pub fn unfinished(story: &Story) -> Vec<String> {
 
 fn is_true(now: Moment, owner: &Value, blocker: &Value) -> bool {
     let Some(named) = now.objects().find(|object| blocker["object"] == object.reference()) else { return false };
-    let mut dependents = now.objects().filter(|object| owners(object).any(|uid| uid == owner.uid()));
+    // A wave waits for the children of what it has deleted.
+    let is_an_orphan = named.items("/metadata/ownerReferences").iter().any(|parent| !now.is_live(parent.text("/uid")));
+    let mut dependents = now.objects().filter(|object| owners(now, object).any(|uid| uid == owner.uid()));
     dependents.any(|dependent| match blocker.text("/reason") {
-        "Finalizer" => dependent == named && named.is_terminating(),
+        "Finalizer" => (dependent == named || is_an_orphan) && named.is_terminating(),
         "Denied" => dependent == named && named.label(LOCKED).is_some(),
         "InUse" => (dependent == named || contains(dependent, named)) && may_be_in_use(now, owner, dependent),
         _ => false,

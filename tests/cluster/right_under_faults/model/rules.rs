@@ -1,108 +1,112 @@
-//! What is a dependent, and when its owner's end lets it be deleted.
+//! When an owner's end lets an object be deleted.
 
 use jiff::Timestamp;
 
+use super::containers::contains;
+use super::policies::{Claim, claims, has_a_name, has_a_uid};
 use super::story::Moment;
 use crate::support::*;
 
-pub struct Policy {
-    pub kind: &'static str,
-    pub label: &'static str,
-    pub needs_stamp: bool,
-    pub starts_immediately: bool,
-}
-
-pub const TENANT: Policy = Policy { kind: "Tenant", label: OWNER, needs_stamp: false, starts_immediately: false };
-pub const TEAM: Policy =
-    Policy { kind: "Team", label: "example.com/team", needs_stamp: true, starts_immediately: true };
-pub const POLICIES: [Policy; 2] = [TENANT, TEAM];
-
-pub const KEEP_MARKS: [(&str, &str); 4] = [
+pub const KEEP_MARKS: [(&str, &str); 8] = [
     (KEEP, "true"),
     ("helm.sh/resource-policy", "keep"),
     ("argocd.argoproj.io/sync-options", "Delete=false"),
     ("kustomize.toolkit.fluxcd.io/prune", "disabled"),
+    ("argocd.argoproj.io/sync-options", "Replace=true,Delete=confirm"),
+    ("kustomize.toolkit.fluxcd.io/reconcile", "Disabled"),
+    ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
+    ("kapp.k14s.io/delete-strategy", "orphan"),
 ];
 
 /// The label of objects that an admission policy does not let the collector delete.
 pub const LOCKED: &str = "example.com/locked";
+pub const RESTORE: &str = "velero.io/restore-name";
 
 /// In seconds.
 pub const ORPHAN_GRACE: i64 = 3;
 
-pub fn policy_of(owner: &Value) -> Option<&'static Policy> {
-    POLICIES.iter().find(|policy| owner["kind"] == policy.kind)
-}
-
-impl Policy {
-    pub fn owner(&self, namespace: &str, name: &str) -> Value {
-        object("example.com/v1", self.kind, namespace, name)
-    }
-
-    /// The UID of the owner that the object names, unless it is a copy.
-    pub fn owner_of<'a>(&self, object: &'a Value) -> Option<&'a str> {
-        let owner = object.label(self.label)?;
-        let references = object.items("/metadata/ownerReferences");
-        let controlled = references.iter().any(|parent| parent["controller"] == true && parent["uid"] != owner);
-        let numbered = object.name().rsplit_once('-').is_some_and(|(_, end)| end.parse::<u64>().is_ok());
-        let original = match object.annotation(STAMP) {
-            Some(stamp) => stamp == object.reference(),
-            None => !(self.needs_stamp || object["kind"] == "PersistentVolumeClaim" && numbered),
-        };
-        (original && !controlled).then_some(owner)
-    }
-
-    /// Whether the owner's cleanup may have begun.
-    pub fn has_started(&self, owner: &Value) -> bool {
-        let alone =
-            owner.items("/metadata/finalizers").iter().all(|name| name == FINALIZER || name == "foregroundDeletion");
-        owner.is_terminating() && (alone || self.starts_immediately)
-    }
-}
-
-/// The owners of which the object is no copy.
-pub fn owners(object: &Value) -> impl Iterator<Item = &str> {
-    POLICIES.iter().filter_map(|policy| policy.owner_of(object))
+/// Why an object must stay.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Stay {
+    /// A delete that was already on its way may still land, so this counts only once it has lasted.
+    Soon(&'static str),
+    Now(&'static str),
 }
 
 pub fn has_keep_mark(object: &Value) -> bool {
     KEEP_MARKS.iter().any(|(key, value)| object.annotation(key) == Some(value))
 }
 
+pub fn second(time: &str) -> Option<i64> {
+    time.parse::<Timestamp>().ok().map(Timestamp::as_second)
+}
+
+/// Whether it may have its label from a parent that names no owner, and so stays.
+pub fn hangs_from_what_stays(then: Moment, object: &Value) -> bool {
+    let mut parents = object.items("/metadata/ownerReferences").iter().filter_map(|to| then.get(to.text("/uid")));
+    object.annotation(STAMP).is_none() && parents.any(|parent| parent["kind"] == "ClusterRole" && !has_a_uid(parent))
+}
+
+pub fn has_restored_contents(then: Moment, container: &Value) -> bool {
+    then.objects().any(|it| it.label(RESTORE).is_some() && contains(container, it) && !it.is_terminating())
+}
+
 /// Why the collector must not delete the object at this moment, if there is a reason.
-pub fn must_stay(then: Moment, object: &Value) -> Option<&'static str> {
-    if POLICIES.iter().all(|policy| object.label(policy.label).is_none()) {
-        Some("it has no owner")
-    } else if owners(object).next().is_none() {
-        Some("it is a copy")
+pub fn must_stay(then: Moment, object: &Value) -> Option<Stay> {
+    let claims: Vec<Claim> = claims(then, object).collect();
+    let live = || claims.iter().filter(|claim| then.is_live(claim.owner) && claim.policy.mode(then).is_some());
+    if !has_a_uid(object) && !has_a_name(object) {
+        Some(Stay::Now("it has no owner"))
+    } else if claims.is_empty() {
+        Some(Stay::Now("it is a copy"))
+    } else if hangs_from_what_stays(then, object) {
+        Some(Stay::Now("it is the child of an object that stays"))
     } else if has_keep_mark(object) {
-        Some("it has a keep mark")
+        Some(Stay::Now("it has a keep mark"))
     } else if object["kind"] == "Namespace" && object.name().starts_with("openshift-") {
-        Some("it is protected")
-    } else if owners(object).any(|owner| then.is_live(owner)) {
-        Some("it has a live owner")
+        Some(Stay::Now("it is protected"))
+    } else if live().any(|claim| !claim.is_by_name && (!claim.policy.changes || claims.len() == 1)) {
+        Some(Stay::Now("it has a live owner"))
+    } else if live().next().is_some() {
+        Some(Stay::Soon("it has a live owner"))
     } else {
-        let objections =
-            POLICIES.iter().filter_map(|policy| Some(objection(then, object, policy, policy.owner_of(object)?)));
-        objections.collect::<Option<Vec<_>>>()?.pop()
+        // One owner that takes it is enough, so the weakest objection counts.
+        let objections: Option<Vec<Stay>> = claims.iter().map(|claim| objection(then, object, *claim)).collect();
+        let weakest = objections.and_then(|all| all.into_iter().reduce(|a, b| if b < a { b } else { a }));
+        weakest.or(then.objects().any(|it| it["spec"]["paused"] == true).then_some(Stay::Soon("all is paused")))
     }
 }
 
 /// Why the end of this owner, which is not live, does not take the object with it.
-fn objection(then: Moment, object: &Value, policy: &Policy, uid: &str) -> Option<&'static str> {
-    if let Some(owner) = then.get(uid) {
-        let keeps = owner.annotation(KEEP_DEPENDENTS) == Some("true");
-        let early = (!policy.has_started(owner)).then_some("its owner still has another finalizer");
-        return keeps.then_some("its owner keeps its dependents").or(early);
-    }
-    let record = then.record(uid);
-    let second = |time: &str| time.parse::<Timestamp>().ok().map(Timestamp::as_second);
-    let times = second(object.text("/metadata/creationTimestamp")).zip(second(record.text("/endedAt")));
-    if record.is_null() {
-        Some("no record proves that its owner existed")
-    } else if record["phase"] == "Released" || record["keepDependents"] == true {
-        Some("its owner let go of it")
-    } else {
-        times.filter(|(created, ended)| *created > ended + ORPHAN_GRACE).map(|_| "it is late")
-    }
+fn objection(then: Moment, object: &Value, claim: Claim) -> Option<Stay> {
+    let Claim { policy, owner: uid, is_by_name } = claim;
+    // A name may have passed to another owner since the delete was sent.
+    let stay = if is_by_name { Stay::Soon } else { Stay::Now };
+    let (owner, record) = (then.get(uid), then.record(uid));
+    let created = second(object.text("/metadata/creationTimestamp"));
+    let ended = |record: &Value| second(record.text("/endedAt"));
+    let came_after = |wait| created.zip(ended(record)).is_some_and(|(created, ended)| created > ended + wait);
+    let is_foreign = object.label(RESTORE).is_some_and(|restore| !then.story.came_from(uid, restore));
+    let was_released = || {
+        let namesakes = then.namesakes(policy.kind, policy.by_name.and_then(|key| object.label(key)).unwrap());
+        namesakes.into_iter().map(|uid| then.record(uid)).any(|it| it["releasedBy"] == "Person" && created <= ended(it))
+    };
+    let rules = [
+        (!policy.lists(object), Stay::Now("its kind is not in the policy")),
+        (is_foreign && (is_by_name || object.annotation(STAMP).is_none()), stay("it was restored")),
+        (owner.is_some_and(|it| it.annotation(KEEP_DEPENDENTS).is_some()), stay("its owner keeps its dependents")),
+        (owner.is_some_and(|it| !policy.has_started(it)), stay("its owner's cleanup may not start yet")),
+        (owner.is_none() && record.is_null(), stay("no record proves that its owner existed")),
+        (owner.is_none() && record["keepDependents"] == true, stay("its owner let go of it")),
+        (owner.is_none() && came_after(if is_by_name { 0 } else { ORPHAN_GRACE }), stay("it is late")),
+        (record["phase"] == "Released", Stay::Soon("its owner was released")),
+        (policy.mode(then) != Some("Enforce"), Stay::Soon("its policy is not enforced")),
+        (is_by_name && was_released(), Stay::Soon("it was released under its owner's name")),
+        (is_by_name && owner.is_none() && record["phase"] == "Collected", Stay::Soon("its owner's name is spent")),
+        (
+            !is_by_name && owner.is_none() && (object.label(RESTORE).is_some() || has_restored_contents(then, object)),
+            Stay::Soon("it was restored, and no sweep takes that"),
+        ),
+    ];
+    rules.into_iter().find(|(applies, _)| *applies).map(|(_, stay)| stay)
 }

@@ -2,10 +2,14 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::containers::{contains, overlooked};
-use super::rules::{POLICIES, Policy, must_stay, owners, policy_of};
+use super::containers::{contains, has_a_released_namesake, overlooked, sent};
+use super::policies::{POLICIES, claims, has_a_uid, owners, policy_of};
+use super::rules::{RESTORE, Stay, hangs_from_what_stays, has_keep_mark, has_restored_contents, must_stay, second};
 use super::story::{Moment, Story, Version};
 use crate::support::*;
+
+/// A delete is sent within 3 seconds of the reads that permit it. The rest is for a busy machine.
+const NOTICE: Duration = Duration::from_secs(5);
 
 #[derive(Default)]
 pub struct Verdict {
@@ -16,7 +20,7 @@ pub struct Verdict {
 /// `calls` are the collector's reads and deletes.
 pub fn judge(story: &Story, calls: &[Call]) -> Verdict {
     let mut verdict = Verdict::default();
-    for life in story.lives.values().filter(|life| life[0].object["kind"] != "Tether") {
+    for life in story.lives.values().filter(|life| life[0].object["apiVersion"] != API) {
         verdict.count("objects");
         if policy_of(&life[0].object).is_some() {
             verdict.count("objects: owners");
@@ -55,10 +59,18 @@ impl Verdict {
             }
         }
         for policy in POLICIES.iter().filter(|policy| new.object.label(policy.label) != old.label(policy.label)) {
-            self.count("labels taken off kept objects");
-            if old.label(policy.label).is_none_or(|owner| then.is_live(owner)) {
+            let owner = old.label(policy.label);
+            if owner.is_some_and(|owner| then.story.users_released.contains(owner)) {
+                self.count("labels taken off by `tether release`");
+            } else if owner.is_none_or(|owner| then.is_live(owner)) {
                 self.object("wrongly changed", old, then, "it lost the label of a live owner");
+            } else {
+                self.count("labels taken off kept objects");
             }
+        }
+        let differs = |field: &str| old["metadata"][field] != new.object["metadata"][field];
+        if !has_a_uid(old) && (differs("labels") || differs("annotations")) {
+            self.object("wrongly changed", old, then, "nothing is written to what has no owner's UID");
         }
     }
 
@@ -69,32 +81,53 @@ impl Verdict {
             return self.count("deletes by Kubernetes");
         }
         self.count("deletes by the collector");
-        if owners(object).all(|owner| then.get(owner).is_none()) {
-            self.count("deletes by the collector: orphans");
-        }
-        if matches!(object.text("/kind"), "Namespace" | "CustomResourceDefinition") {
-            self.count("deletes by the collector: containers");
-        }
-        if let Some(why) = must_stay(then, object) {
-            self.object("wrongly deleted", object, then, why);
-        } else if let Some(holder) = overlooked(then, object, deleted, calls) {
-            self.object("wrongly deleted", object, then, &format!("it holds {}", holder.reference()));
+        let kinds = [
+            ("deletes by the collector: orphans", owners(then, object).all(|owner| then.get(owner).is_none())),
+            ("deletes by the collector: Namespaces", object["kind"] == "Namespace"),
+            ("deletes by the collector: CRDs", object["kind"] == "CustomResourceDefinition"),
+            ("deletes by the collector: by name", !has_a_uid(object)),
+            ("deletes by the collector: generated names", !object.text("/metadata/generateName").is_empty()),
+            ("deletes by the collector: restored", object.label(RESTORE).is_some()),
+            (
+                "deletes by the collector: of a Namespace's",
+                claims(then, object).any(|it| it.policy.kind == "Namespace"),
+            ),
+        ];
+        kinds.into_iter().filter(|(_, applies)| *applies).for_each(|(what, _)| self.count(what));
+        let has_lasted = || {
+            let since = then.story.by(sent(deleted, calls) - NOTICE).min(then.revision);
+            then.story.between(since, then.revision).all(|then| must_stay(then, object).is_some())
+        };
+        let why = match must_stay(then, object) {
+            Some(Stay::Now(why)) => Some(why.to_owned()),
+            Some(Stay::Soon(why)) if has_lasted() => Some(why.to_owned()),
+            _ if is_before_the_delay(then, object, deleted) => Some("its policy's delay has not passed".into()),
+            _ => overlooked(then, object, deleted, calls).map(|holder| format!("it holds {}", holder.reference())),
+        };
+        if let Some(why) = why {
+            self.object("wrongly deleted", object, then, &why);
         }
     }
 
     fn release(&mut self, then: Moment, owner: &Value) {
         self.count("finalizers taken off");
         let (story, policy) = (then.story, policy_of(owner).unwrap());
+        let record = then.record(owner.uid());
+        if story.users_released.contains(owner.uid()) {
+            return self.count("finalizers taken off: by `tether release`");
+        }
+        if policy.changes && (record.is_null() || record["releasedBy"] == "Policy" || record["mode"] == "Report") {
+            return self.count("finalizers taken off: the policy changed");
+        }
         let Some(began) = story.deletion(owner.uid()).filter(|_| owner.is_terminating()) else {
             return self.object("released early", owner, then, "nobody has deleted it");
         };
-        let record = then.record(owner.uid());
         if owner.annotation(KEEP_DEPENDENTS) == Some("true") && record["phase"] != "Released" {
             self.object("released early", owner, then, "its record does not say that the dependents stay");
         }
         let span = || story.between(began.revision, then.revision);
-        for left in then.objects().filter(|object| policy.owner_of(object) == Some(owner.uid())) {
-            if !span().all(|moment| is_due(moment, left, policy, owner)) {
+        for left in then.objects().filter(|object| owners(then, object).any(|uid| uid == owner.uid())) {
+            if !span().all(|moment| is_due(moment, left, owner)) {
                 continue;
             }
             let kind = format!("{}.{}", left.text("/kind"), left.group());
@@ -110,12 +143,33 @@ impl Verdict {
     }
 }
 
-/// Whether the owner has to delete the object or take its label off. A kept one that is going anyway needs neither.
-fn is_due(then: Moment, object: &Value, policy: &Policy, owner: &Value) -> bool {
-    then.get(object.uid()).is_some_and(|object| {
-        let kept = must_stay(then, object).is_some() && policy.has_started(then.get(owner.uid()).unwrap());
-        policy.owner_of(object) == Some(owner.uid()) && !(kept && object.is_terminating())
+fn is_before_the_delay(then: Moment, object: &Value, deleted: &Version) -> bool {
+    let seen = (jiff::Timestamp::now() - deleted.seen.elapsed()).as_second();
+    claims(then, object).all(|claim| {
+        let began = then.get(claim.owner).and_then(|owner| second(owner.text("/metadata/deletionTimestamp")));
+        !claim.is_by_name && claim.policy.delay > 0 && began.is_some_and(|began| seen < began + claim.policy.delay)
     })
+}
+
+/// Whether the owner surely has to delete the object or take its label off.
+fn is_due(then: Moment, object: &Value, owner: &Value) -> bool {
+    let Some(object) = then.get(object.uid()) else { return false };
+    let Some(claim) = claims(then, object).find(|claim| claim.owner == owner.uid()) else { return false };
+    let may_be_late = (claim.is_by_name || object.annotation(STAMP).is_none())
+        && (object.label(RESTORE).is_some() || has_restored_contents(then, object));
+    let may_be_kept = matches!(must_stay(then, object), Some(Stay::Now(_))) || claims(then, object).count() > 1;
+    let is_settled = match claim.is_by_name {
+        // Nothing is written to it, so if it is kept there is nothing to do.
+        true => {
+            has_keep_mark(object)
+                || object.name().starts_with("openshift-")
+                || claims(then, object).count() > 1
+                || owner.annotation(KEEP_DEPENDENTS).is_some()
+                || has_a_released_namesake(then, owner)
+        }
+        false => may_be_kept && object.is_terminating() && claim.policy.has_started(then.get(owner.uid()).unwrap()),
+    };
+    claim.policy.lists(object) && !hangs_from_what_stays(then, object) && !may_be_late && !is_settled
 }
 
 /// Whether `first` cannot be gone before `last` is, by what owned or contained what at some of these moments.
@@ -124,7 +178,7 @@ fn waits_for<'a>(moments: impl Iterator<Item = Moment<'a>>, first: &'a Value, la
     for then in moments {
         for object in then.objects() {
             let containers = then.objects().filter(|container| contains(container, object)).map(Json::uid);
-            edges.extend(owners(object).chain(containers).map(|waiter| (waiter, object.uid())));
+            edges.extend(owners(then, object).chain(containers).map(|waiter| (waiter, object.uid())));
         }
     }
     let mut reached = HashSet::from([first.uid()]);

@@ -2,8 +2,10 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use super::rules::RESTORE;
 use crate::support::{Instant, Json, Value};
 
+#[derive(Clone)]
 pub struct Version {
     pub revision: u64,
     /// When the watch showed it, which is after it happened.
@@ -21,6 +23,8 @@ pub struct Story {
     /// The UIDs of the terminating objects whose last finalizer a user took off. The API server then deletes the object
     /// in a second step, and another write can come in between.
     pub users_ended: HashSet<String>,
+    /// The UIDs of the owners for which `tether release` was run.
+    pub users_released: HashSet<String>,
 }
 
 pub fn revision(object: &Value) -> u64 {
@@ -43,6 +47,14 @@ impl Story {
     /// The version with which the object's deletion began.
     pub fn deletion(&self, uid: &str) -> Option<&Version> {
         self.lives.get(uid)?.iter().find(|version| version.gone || version.object.is_terminating())
+    }
+
+    /// Whether the owner came from this restore, or anything in it did.
+    pub fn came_from(&self, owner: &str, restore: &str) -> bool {
+        let name = self.lives.get(owner).map(|life| life[0].object.name());
+        let mut restored =
+            self.lives.values().map(|life| &life[0].object).filter(|it| it.label(RESTORE) == Some(restore));
+        restored.any(|object| object.uid() == owner || Some(object.namespace()) == name)
     }
 
     pub fn versions(&self) -> Vec<&Version> {
@@ -83,6 +95,15 @@ impl<'a> Moment<'a> {
 
     pub fn is_live(self, uid: &str) -> bool {
         self.get(uid).is_some_and(|object| !object.is_terminating())
+    }
+
+    /// The UIDs of all that have had this name so far, in order.
+    pub fn namesakes(self, kind: &str, name: &str) -> Vec<&'a str> {
+        let births = self.story.lives.values().map(|life| &life[0]).filter(|birth| birth.revision <= self.revision);
+        let mut births: Vec<_> =
+            births.filter(|birth| birth.object["kind"] == kind && birth.object.name() == name).collect();
+        births.sort_by_key(|birth| birth.revision);
+        births.into_iter().map(|birth| birth.object.uid()).collect()
     }
 
     /// The status of the owner's Tether, or null.
