@@ -71,7 +71,18 @@ impl Collector {
                     let pause = between(now(), until);
                     stop.run_until_cancelled(self.wait(&mut cleanup, pause, changes.as_mut(), now)).await;
                 }
-                Command::End(end) => {
+                Command::End(mut end) => {
+                    // A cleanup that has had nothing to delete may have been going by a policy that is out of date.
+                    if end == End::Verified && matches!(grounds, Grounds::Deleted { .. }) {
+                        match writer.permit.check().await {
+                            Ok(()) => {}
+                            Err(None) => end = End::CalledOff,
+                            Err(Some(setback)) => {
+                                cleanup.unconfirmed(setback, now());
+                                continue;
+                            }
+                        }
+                    }
                     report.send_replace(cleanup.progress().clone());
                     return end;
                 }

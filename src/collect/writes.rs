@@ -34,7 +34,7 @@ pub(super) struct Writer<'a> {
     collector: &'a Collector,
     cluster: Cluster,
     rules: &'a Arc<Rules>,
-    permit: Permit<'a>,
+    pub permit: Permit<'a>,
     turn: Turn,
     stop: &'a CancellationToken,
     /// For the log.

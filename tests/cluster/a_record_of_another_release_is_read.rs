@@ -1,5 +1,59 @@
 use crate::support::*;
 
+/// What a cluster held after commit 4dec864 had run in it: owners in every state, and a template's instance.
+const V1ALPHA1: &str = include_str!("../stored/v1alpha1.json");
+
+/// Creates `stored` as it was, but for the UIDs, which a server chooses.
+fn recreate(w: &World, stored: &[Value]) -> Vec<Value> {
+    let mut uids: Vec<(String, String)> = Vec::new();
+    let renamed = |object: &Value, uids: &[(String, String)]| -> Value {
+        serde_json::from_str(&uids.iter().fold(object.to_string(), |text, (old, new)| text.replace(old, new))).unwrap()
+    };
+    for object in stored {
+        let unset = json!({"metadata": {"uid": null, "deletionTimestamp": null, "deletionGracePeriodSeconds": null}});
+        let created = w.create(renamed(object, &uids).with(unset));
+        uids.push((object.uid().to_owned(), created.uid().to_owned()));
+    }
+    let finish = |object: &Value| {
+        let object = renamed(object, &uids);
+        if object.group() == "kube-tether.dev" && object["status"].is_object() {
+            w.patch_status(&object, object["status"].clone());
+        }
+        if object.is_terminating() {
+            w.delete(&object);
+        }
+        object
+    };
+    stored.iter().map(finish).collect()
+}
+
+#[test]
+fn with_all_else_that_v1alpha1_stored() {
+    let w = World::bare();
+    let stored = recreate(&w, &serde_json::from_str::<Vec<Value>>(V1ALPHA1).unwrap());
+    for object in stored.iter().filter(|object| object.group() == "kube-tether.dev") {
+        let now = w.get(object);
+        assert_eq!(now.clone().with(json!({"spec": object["spec"], "status": object["status"]})), now);
+    }
+    let named = |name: &str| stored.iter().find(|object| object.name() == name).unwrap();
+
+    let (collector, _templates) = (w.run(EAGER), w.account(TEMPLATES).serve("instantiate"));
+    w.wait_gone(named("of-vanished"));
+    w.wait_blocker(named("blocked"), "Finalizer");
+    w.unhold(named("of-blocked"));
+    w.wait_gone(named("blocked"));
+    assert_eq!(w.record(named("blocked"))["status"]["deleted"], 1);
+    let instance = w.wait_instantiated(named("app"));
+    assert_eq!(w.get(named("of-app"))["data"], named("of-app")["data"]);
+    [named("live"), named("released"), &instance].iter().for_each(|owner| w.collect(owner));
+    collector.wait_sweep();
+
+    w.assert_gone(["of-live", "adopted", "of-app"].map(named));
+    w.assert_let_go(["kept", "of-released"].map(named));
+    assert_contains(&w.tether("history tenants.example.com/collected").ok(), &["deleted 1 object", "keeps no history"]);
+    w.tether("new again --template sample").ok();
+}
+
 #[test]
 fn and_a_later_ones_owner_is_left_alone() {
     let w = World::bare();

@@ -296,6 +296,12 @@ impl Cleanup {
         }
     }
 
+    /// Takes back its end, because the grounds could not be checked.
+    pub fn unconfirmed(&mut self, setback: Setback, now: Timestamp) {
+        self.stage = Stage::Planning;
+        self.back_off(setback, now);
+    }
+
     /// Pauses, and then goes on with the present stage.
     fn back_off(&mut self, (blocker, at_least): Setback, now: Timestamp) {
         let (pause, has_lasted) = self.clocks.failed(now);

@@ -109,3 +109,23 @@ fn unless_a_person_adopts_many_at_once() {
     w.assert_gone(listed.iter().chain([&a, &b]));
     assert_untouched(w, [&other, &copy]);
 }
+
+#[test]
+fn even_if_the_collector_has_yet_to_hear_of_the_mapping() {
+    let w = stage();
+    let (kind, name, (_collector, proxy)) = (w.owner_kind(json!({})), unique("acme"), w.run_behind_proxy(""));
+    let (owner, named) = (w.create_owner(instance(&kind, "default", &name)), w.create(naming(&name)));
+    crate::guards::wait_compiled(&w, &kind);
+    let gate = proxy.hold("WATCH", "/cleanuppolicies");
+    proxy.cut_watches();
+    gate.wait_held(1);
+    w.patch(&policy(&kind), json!({"spec": mapping()}));
+
+    proxy.take_calls();
+    w.delete(&owner);
+    eventually("a look at the policies", || proxy.count("GET", "/cleanuppolicies") > 0);
+    gate.open();
+
+    w.wait_gone(&owner);
+    w.assert_gone([&named]);
+}
