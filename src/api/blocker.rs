@@ -1,6 +1,7 @@
 //! What holds a cleanup up: the reasons, and the words that name the object, the cause and the way out.
 //!
-//! A new reason is a variant of [`Reason`], its place in [`Reason::ALL`], and the case below that gives it.
+//! A new reason needs this file alone: its variant, its lines in `impl Reason` and on `Blocker::reason`, and the
+//! constructor that gives it.
 
 use std::time::Duration;
 
@@ -51,6 +52,25 @@ pub enum Reason {
 impl Reason {
     pub(crate) const ALL: &[Self] =
         &[Self::Forbidden, Self::Denied, Self::Finalizer, Self::InUse, Self::Unavailable, Self::Recreated];
+
+    pub(crate) fn effect(self) -> Effect {
+        match self {
+            Self::Finalizer => Effect::Waits,
+            Self::Forbidden | Self::Denied | Self::InUse | Self::Unavailable | Self::Other => Effect::Stops,
+            Self::Recreated => Effect::Warns,
+        }
+    }
+}
+
+/// What a blocker means for the cleanup.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Effect {
+    /// The object is on its way, and slow to go.
+    Waits,
+    /// The object cannot be deleted, or read.
+    Stops,
+    /// The cleanup goes on without the object.
+    Warns,
 }
 
 /// A request that failed, as far as a blocker tells of it.
@@ -98,7 +118,7 @@ impl Blocker {
 
     /// Whether the owner waits for it.
     pub(crate) fn holds(&self) -> bool {
-        self.reason != Reason::Recreated
+        self.reason.effect() != Effect::Warns
     }
 
     /// A `verb` on `object` failed.
@@ -231,6 +251,8 @@ impl Blocker {
             return None;
         }
         let (name, finalizers) = (object.reference(), clip(&object.finalizers.join(", "), 300));
+        let because =
+            |reason, cause: &str| Some(Self::new(reason, &name, format!("{name} is still terminating. {cause}")));
         let cause = if !conditions.is_empty() {
             format!("Clear up what is left in it. Its conditions say: {}", conditions.join("; "))
         } else if !is_routine {
@@ -245,7 +267,7 @@ impl Blocker {
         } else {
             format!("It waits for its Pods ({finalizers}). Check them, and kube-controller-manager.")
         };
-        Some(Self::new(Reason::Finalizer, &name, format!("{name} is still terminating. {cause}")))
+        because(Reason::Finalizer, &cause)
     }
 }
 

@@ -71,6 +71,12 @@ impl Record {
     pub fn is_released_by_a_person(&self) -> bool {
         self.is_evidence() && self.status.released_by == Some(ReleasedBy::Person)
     }
+
+    /// Whether it has been taken out of the collector's hands since `before`, by a person or by a later release.
+    pub fn is_taken_over_since(&self, before: &Self) -> bool {
+        let is_taken_over = |record: &Self| record.is_released_by_a_person() || !record.is_understood;
+        is_taken_over(self) && !is_taken_over(before)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]

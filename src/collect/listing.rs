@@ -77,7 +77,7 @@ impl Collector {
         if namespaces.contains("") {
             namespaces = [""].into();
         }
-        let wanted = |o: &Object| !o.owner_refs.is_empty() && !(o.kind.id.is("", "Pod") && o.finalizers.is_empty());
+        let wanted = |o: &Object| !o.owner_refs.is_empty() && (!o.kind.id.is("", "Pod") || !o.finalizers.is_empty());
         let target =
             |namespace: &str| Target::Within { namespace: namespace.into(), selector: None, wanted: Arc::new(wanted) };
         let round = self.round(Query::new(kinds.clone(), namespaces.into_iter().map(target).collect())).await;

@@ -171,9 +171,12 @@ impl Controller {
         let mut written = report.borrow().clone();
         let (mut pauses, mut failures) = (backoff(Duration::from_millis(100), Duration::from_secs(10)).build(), 0);
         loop {
-            drop(report.wait_for(|now| *now != written).await);
+            // A write that failed may have happened all the same.
+            drop(report.wait_for(|now| failures > 0 || *now != written).await);
             let is_urgent = |now: &Progress| {
-                (&now.blockers, &now.kinds, &now.children) != (&written.blockers, &written.kinds, &written.children)
+                failures > 0
+                    || (&now.blockers, &now.kinds, &now.children)
+                        != (&written.blockers, &written.kinds, &written.children)
             };
             drop(timeout(COUNTS_WAIT, report.wait_for(is_urgent)).await);
             let progress = report.borrow().clone();

@@ -183,8 +183,7 @@ impl Controller {
     }
 }
 
-/// Whether a watch event is older than what this process has itself written since. Where versions are not numbers,
-/// the event wins.
+/// Whether a watch event or the answer to a write has been overtaken. Where versions are not numbers, it has not.
 fn is_behind(incoming: &str, known: &str) -> bool {
     incoming.parse::<u64>().ok().zip(known.parse::<u64>().ok()).is_some_and(|(incoming, known)| incoming < known)
 }

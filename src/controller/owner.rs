@@ -9,9 +9,9 @@ use tokio::sync::Notify;
 use tracing::{info, warn};
 
 use super::Controller;
-use crate::api::{Blocker, OwnerName, Record, TetherStatus};
+use crate::api::{Blocker, OwnerName, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
-use crate::lifecycle::{Command, Situation, State, at_departure, next};
+use crate::lifecycle::{Command, Departure, Situation, State, at_departure, next};
 use crate::model::{Object, Uid, after, between, names, whole_second};
 use crate::plan::{OwnerStatus, Policy};
 
@@ -118,12 +118,13 @@ impl Controller {
 
     async fn note_departure(&self, last: &Object) -> Result<(), Failure> {
         let record = self.record(&last.uid);
-        let decision = self.consider(&last.uid, (None, false), record.as_deref(), |situation| {
-            at_departure(last, situation).map(|decision| decision.cloned())
-        });
+        let decision =
+            self.consider(&last.uid, (None, false), record.as_deref(), |situation| at_departure(last, situation));
         match (decision, record) {
-            (Some(Ok(policy)), _) => self.describe(last, &policy, |_| {}).await.map(drop),
-            (Some(Err(state)), Some(record)) => self.leave(&record, &state, true).await,
+            (Some(Departure::DescribeUnder(policy)), _) => self.describe(last, &policy, |_| {}).await.map(drop),
+            (Some(Departure::Release), Some(record)) => {
+                self.leave(&record, &State::Released(ReleasedBy::Policy), true).await
+            }
             _ => Ok(()),
         }
     }
@@ -145,10 +146,8 @@ impl Controller {
     ) -> Result<(), Failure> {
         if change(owner).is_some()
             && let Some(now) = self.collector.cluster.edit(owner, change).await?
-            // The watch may have seen it go meanwhile, or may not exist.
-            && self.owners.contains_key(&owner.uid)
         {
-            self.see_owner(now, false);
+            self.see_own_edit(now);
         }
         Ok(())
     }

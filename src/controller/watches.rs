@@ -175,7 +175,7 @@ impl Controller {
     }
 
     /// `is_current` says that `object` wins even over a newer version.
-    pub(super) fn see_owner(&self, mut object: Object, is_current: bool) {
+    fn see_owner(&self, mut object: Object, is_current: bool) {
         let (known, policies) = (self.owner(&object.uid), self.collector.policies());
         match &known {
             Some(known) if !is_current && is_behind(&object.resource_version, &known.resource_version) => return,
@@ -199,6 +199,16 @@ impl Controller {
             self.owners.insert(uid.clone(), object.into());
             self.workers.wake(&uid);
         }
+    }
+
+    /// The watch may have shown a later change or the owner's end before this answer came, or may not exist.
+    pub(super) fn see_own_edit(&self, mut object: Object) {
+        let uid = object.uid.clone();
+        self.owners.alter(&uid, |_, known| {
+            object.marks.keep_dependents |= known.is_terminating() && known.keeps_dependents();
+            if is_behind(&object.resource_version, &known.resource_version) { known } else { object.into() }
+        });
+        self.workers.wake(&uid);
     }
 
     fn see_departure(&self, uid: &Uid) {

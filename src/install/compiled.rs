@@ -60,7 +60,8 @@ pub fn admission() -> Vec<Value> {
 /// The ways in which `policy` marks a dependent, but for the default label, which a shipped rule guards.
 pub fn links(policy: &CleanupPolicy) -> impl Iterator<Item = OwnerLink> {
     let label = Some(policy.spec.label.clone()).filter(|label| label != names::OWNER_LABEL).map(OwnerLink::Uid);
-    let names = policy.spec.by_name.iter().map(|mapping| OwnerLink::Name(policy.spec.owner.id(), mapping.clone()));
+    let names =
+        policy.spec.by_name.iter().map(|mapping| OwnerLink::Name(policy.spec.owner.id(), mapping.clone().into()));
     label.into_iter().chain(names)
 }
 

@@ -51,7 +51,8 @@ pub fn describe(status: &mut TetherStatus, record_uid: &str, owner: &Object, pol
     (status.policy, status.label) = (policy.name.clone(), policy.label.clone());
     (status.matching, status.mode) = (policy.matching, policy.mode);
     status.owner_crd = (owner.kind.origin == Origin::Custom).then(|| owner.kind.resource());
-    let mapping = |link: &OwnerLink| if let OwnerLink::Name(_, mapping) = link { Some(mapping.clone()) } else { None };
+    let mapping =
+        |link: &OwnerLink| if let OwnerLink::Name(_, mapping) = link { Some((**mapping).clone()) } else { None };
     let is_enforced = policy.mode == Mode::Enforce && policy.is_guarded;
     status.by_name = policy.names().iter().filter(|_| is_enforced).filter_map(mapping).collect();
     status.restores = census.restores.iter().take(RESTORES).cloned().collect();

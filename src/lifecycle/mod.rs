@@ -20,6 +20,6 @@ mod progress;
 mod state;
 
 pub use describe::{Census, describe, has_lost_its_marks};
-pub use owner::{Command, Situation, at_departure, next};
+pub use owner::{Command, Departure, Situation, at_departure, next};
 pub use progress::Progress;
 pub use state::{State, Wait};

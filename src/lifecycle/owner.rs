@@ -155,17 +155,22 @@ fn once_it_is_gone(record: &Record, policies: &Policies) -> Command {
     state.map_or(Command::Rest(None), |state| Command::Leave { state: Some(state), owner: None })
 }
 
-/// An owner can change and go before it has been looked at, and its record must say how it was at the end. `Ok` is the
-/// policy to describe `last` under, and `Err` the state to write instead.
-pub fn at_departure<'a>(last: &Object, situation: Situation<'a>) -> Option<Result<&'a Arc<Policy>, State>> {
+/// What to write into the record of an owner that has just gone.
+pub enum Departure {
+    DescribeUnder(Arc<Policy>),
+    Release,
+}
+
+/// An owner can change and go before it has been looked at, and its record must say how it was at the end.
+pub fn at_departure(last: &Object, situation: Situation) -> Option<Departure> {
     let Situation { record, policies, safeguards, .. } = situation;
     if record.is_some_and(|record| !record.is_understood || (record.is_evidence() && !record.is_open())) {
         return None;
     }
     let was_enforced = record.is_some_and(|record| record.is_evidence() && record.status.mode == Mode::Enforce);
     match policies.governing(last, &safeguards.protection) {
-        Some(policy) if policy.mode == Mode::Enforce || !was_enforced => Some(Ok(policy)),
-        _ => record.filter(|record| record.is_evidence()).map(|_| Err(State::Released(ReleasedBy::Policy))),
+        Some(policy) if policy.mode == Mode::Enforce || !was_enforced => Some(Departure::DescribeUnder(policy.clone())),
+        _ => record.filter(|record| record.is_evidence()).map(|_| Departure::Release),
     }
 }
 

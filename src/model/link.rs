@@ -16,7 +16,7 @@ pub enum OwnerLink {
     /// The value of this label is the owner's UID.
     Uid(String),
     /// The mapping gives the name of an owner of this kind.
-    Name(GroupKind, NameMapping),
+    Name(GroupKind, Box<NameMapping>),
 }
 
 /// Where on a dependent its owner's name is written.
@@ -113,7 +113,7 @@ impl OwnerLink {
         let is_narrow = (1..=MOST).contains(&values.len()) && values.iter().all(|value| super::is_label_value(value));
         match self {
             Self::Uid(label) if is_narrow => format!("{label} in ({})", values.join(",")),
-            Self::Name(_, NameMapping { name: Source { label: Some(label), .. }, .. }) if is_narrow => {
+            Self::Name(_, mapping) if is_narrow && let Some(label) = &mapping.name.label => {
                 format!("{},{label} in ({})", self.selector(), values.join(","))
             }
             _ => self.selector(),

@@ -1,6 +1,6 @@
 //! The labels and annotations that say what may be done with an object.
 //!
-//! The tables here are the only list of keep marks and of copy marks. The admission policies are generated from them.
+//! The program knows keep marks and copy marks from these tables alone. The admission policies are generated from them.
 
 use std::fmt;
 

@@ -35,9 +35,10 @@ pub fn suspects<'a>(
     let mut by_name: HashMap<String, Vec<&Record>> = HashMap::new();
     records.iter().for_each(|record| by_name.entry(record.owner.reference()).or_default().push(record));
 
+    // A UID with its label, or else a name that no record proves anything of.
+    type Key = Result<(Uid, String), OwnerName>;
     let key_of = |record: &Record| Ok((record.owner_uid.clone(), record.status.label.clone()));
-    let mut groups: BTreeMap<Result<(Uid, String), OwnerName>, Vec<Arc<Object>>> =
-        also.iter().map(|record| (key_of(record), Vec::new())).collect();
+    let mut groups: BTreeMap<Key, Vec<Arc<Object>>> = also.iter().map(|record| (key_of(record), Vec::new())).collect();
     for (object, link) in objects.iter().flat_map(|object| links.iter().map(move |link| (object, link))) {
         let Some(owner) = link.owner_of(object) else { continue };
         let key = match link {
@@ -52,7 +53,7 @@ pub fn suspects<'a>(
             group.push(object.clone());
         }
     }
-    let suspect = |(key, objects): (Result<(Uid, String), OwnerName>, _)| {
+    let suspect = |(key, objects): (Key, _)| {
         let record = key.as_ref().ok().and_then(|(uid, _)| by_uid.get(&**uid).copied());
         let name = record.map(|record| record.owner.clone()).or(key.clone().err());
         let namesakes = name.as_ref().and_then(|name| by_name.get(&name.reference())).cloned().unwrap_or_default();

@@ -52,7 +52,7 @@ impl Policy {
 
     fn new(resource: &CleanupPolicy) -> Self {
         let (spec, kind) = (&resource.spec, resource.spec.owner.id());
-        let names = spec.by_name.iter().map(|mapping| OwnerLink::Name(kind.clone(), mapping.clone()));
+        let names = spec.by_name.iter().map(|mapping| OwnerLink::Name(kind.clone(), mapping.clone().into()));
         let kinds = spec.kinds.iter().map(|kind| GroupKind::new(&kind.group, &kind.kind));
         Self {
             name: resource.metadata.name.clone().unwrap_or_default(),

@@ -163,7 +163,7 @@ impl Rules {
         protection: &Arc<Protection>,
     ) -> Self {
         let (mut rules, status) = (Self::from_record(record, policies, protection), &record.status);
-        let recorded = status.by_name.iter().map(|mapping| OwnerLink::Name(record.owner.id(), mapping.clone()));
+        let recorded = status.by_name.iter().map(|mapping| OwnerLink::Name(record.owner.id(), mapping.clone().into()));
         let current = policies.names_of(&record.owner.id()).cloned();
         rules.add_names(&record.owner.reference(), &current.chain(recorded).collect::<Vec<_>>());
         let is_later = |other: &&Record| other.uid != record.uid && other.created >= record.created;

@@ -3,7 +3,7 @@ use crate::support::*;
 /// What a cluster held after commit 4dec864 had run in it: owners in every state, and a template's instance.
 const V1ALPHA1: &str = include_str!("../stored/v1alpha1.json");
 
-/// Creates `stored` as it was, but for the UIDs, which a server chooses.
+/// Creates `stored` as it was, but for the UIDs, which a server chooses, and the owners' ends, which must follow the objects.
 fn recreate(w: &World, stored: &[Value]) -> Vec<Value> {
     let mut uids: Vec<(String, String)> = Vec::new();
     let renamed = |object: &Value, uids: &[(String, String)]| -> Value {
@@ -15,7 +15,10 @@ fn recreate(w: &World, stored: &[Value]) -> Vec<Value> {
         uids.push((object.uid().to_owned(), created.uid().to_owned()));
     }
     let finish = |object: &Value| {
-        let object = renamed(object, &uids);
+        let mut object = renamed(object, &uids);
+        if let Some(end) = object.pointer_mut("/status/endedAt") {
+            *end = json!(format!("{:.0}", jiff::Timestamp::now() + Duration::from_secs(1)));
+        }
         if object.group() == "kube-tether.dev" && object["status"].is_object() {
             w.patch_status(&object, object["status"].clone());
         }

@@ -55,7 +55,7 @@ fn run_examples(w: &World, page: &Path, text: &str) -> Vec<String> {
 #[test]
 fn its_examples_run() {
     let w = World::full();
-    let _services = (w.run(""), w.account(TEMPLATES).serve("instantiate"));
+    let _services = (w.run("--leader-elect"), w.account(TEMPLATES).serve("instantiate"));
     let (mut compared, mut untrue) = (0, String::new());
     for (page, text) in pages() {
         let examples = EXAMPLE.captures_iter(&text).zip(run_examples(&w, &page, &text));

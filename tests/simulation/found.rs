@@ -1,10 +1,12 @@
 //! Shrunk histories that have found a fault in the core. They outlast changes to the generator.
 
-use crate::history::Mark::{ByName, ControlledBy, Held, KeepDependents, Label, Select};
+use crate::history::Mark::{ByName, ControlledBy, Finalized, Held, Keep, KeepDependents, Label, Select};
 use crate::history::Setting;
 use crate::history::Step::{self, *};
 use crate::world::Kind;
-use crate::world::Name::{ConfigMap, Secret, Team, Widget};
+use crate::world::Name::{
+    ConfigMap, ConfigMapInWork, Preview, Secret, SecretInPreview, Team, TenantInWork, Widget, Work,
+};
 
 pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
     vec![
@@ -30,6 +32,47 @@ pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
                 Delete(Team),
                 Wait(429),
                 Mark(Team, vec![KeepDependents(true)]),
+            ],
+        ),
+        (
+            "a release ends a blocked cleanup, also if a write hears of it before the watch does",
+            vec![
+                Latency(40),
+                Create(Work, vec![]),
+                Create(TenantInWork, vec![Finalized, Select(true)]),
+                Mark(Work, vec![ByName(TenantInWork)]),
+                Create(ConfigMap, vec![Label(TenantInWork)]),
+                Create(ConfigMapInWork, vec![Keep(0)]),
+                Delete(TenantInWork),
+                Ambush(vec![]),
+                Release(TenantInWork, false),
+            ],
+        ),
+        (
+            "a late answer to a write does not hide a release",
+            vec![
+                Create(Preview, vec![Select(true)]),
+                Pause(true),
+                Wait(145),
+                Delete(Preview),
+                Wait(6),
+                Release(Preview, false),
+            ],
+        ),
+        (
+            "a blocker that has ended leaves the record, also if the answer to its write was lost",
+            vec![
+                Create(Preview, vec![]),
+                Create(Team, vec![Select(true)]),
+                Create(SecretInPreview, vec![ByName(Team), Held]),
+                Force(Preview),
+                Wait(4173),
+                Delete(Team),
+                Wait(22),
+                Fail { after: 2, count: 20, lost: false },
+                Wait(11131),
+                Fail { after: 1, count: 5, lost: true },
+                Wait(3960),
             ],
         ),
     ]

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Global;
 use super::terminal::{Output, Page, emit};
 use super::tuning::{Grace, Scope};
-use crate::api::{Reason, Record};
+use crate::api::{Effect, Record};
 use crate::cluster::{Failure, record_kind};
 use crate::collect::Collector;
 use crate::commands::naming::{Name, Owner, Place};
@@ -87,7 +87,7 @@ fn state(tree: &Tree, object: &Object) -> String {
     let blocker = tree
         .blockers
         .iter()
-        .find(|blocker| blocker.object == object.reference() && blocker.reason != Reason::Finalizer);
+        .find(|blocker| blocker.object == object.reference() && blocker.reason.effect() != Effect::Waits);
     match (blocker, &*object.finalizers) {
         (Some(blocker), _) => format!("blocked: {:?}", blocker.reason),
         _ if !object.is_terminating() => String::new(),

@@ -34,7 +34,7 @@ impl Children {
     }
 
     /// The objects of `wave` whose children must be known before they go, unless they are.
-    pub fn to_search(&mut self, plan: &Plan, wave: i32) -> Option<Vec<Arc<Object>>> {
+    pub fn take_unsearched(&mut self, plan: &Plan, wave: i32) -> Option<Vec<Arc<Object>>> {
         let is_last = plan.waves.last_key_value().is_none_or(|(last, _)| *last <= wave);
         let objects = plan.waves.get(&wave).filter(|_| !is_last && !self.searched.contains(&wave))?;
         self.searching = wave;

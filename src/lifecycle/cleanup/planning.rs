@@ -28,7 +28,7 @@ impl Cleanup {
         self.clocks.facts_are_complete(now);
         if let Some(wave) = children.iter().map(|(wave, _)| *wave).min() {
             step = Step { wave, ..self.step(&plan, wave) };
-        } else if let Some(parents) = self.children.to_search(&plan, step.wave) {
+        } else if let Some(parents) = self.children.take_unsearched(&plan, step.wave) {
             return Some(Command::FindChildren(parents));
         }
         let children: Vec<Arc<Object>> = children.into_iter().map(|(_, child)| child).collect();

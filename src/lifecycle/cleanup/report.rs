@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::{Cleanup, HICCUP, clocks};
-use crate::api::{Awaited, BLOCKERS_SHOWN, Blocker, History, Reason, SeenKind};
+use crate::api::{Awaited, BLOCKERS_SHOWN, Blocker, Effect, History, SeenKind};
 use crate::lifecycle::Progress;
 use crate::model::text::count;
 use crate::model::{Kind, Object, Uid};
@@ -31,7 +31,7 @@ pub struct Report {
 impl Report {
     pub fn new(progress: Progress) -> Self {
         let inherited =
-            progress.blockers.iter().filter(|blocker| blocker.reason != Reason::Finalizer).cloned().collect();
+            progress.blockers.iter().filter(|blocker| blocker.reason.effect() != Effect::Waits).cloned().collect();
         Self { progress, is_fresh: false, inherited, counted: HashSet::new() }
     }
 

@@ -87,3 +87,24 @@ fn when_the_owner_of_orphans_cannot_be_read_for_a_while() {
     w.wait_phase(&owner, "Collected");
     assert_eq!(w.remaining(&owner), 0);
 }
+
+#[test]
+fn a_release_that_was_cut_off_is_finished_though_no_watch_shows_it() {
+    let w = stage();
+    let (_collector, proxy) = w.run_behind_proxy("");
+    let owner = w.create_owner(instance(&w.owner_kind(json!({})), "default", "acme"));
+    let [first, second] =
+        [(); 2].map(|()| w.give(&owner, config_map("default", &unique("held")).with_finalizers(&[HOLD])));
+    w.delete(&owner);
+    w.wait_blocker(&owner, "Finalizer");
+    let gate = proxy.hold("WATCH", "/tethers");
+    proxy.cut_watches();
+    gate.wait_held(1);
+
+    let released = json!({"phase": "Released", "releasedBy": "Person", "endedAt": "2020-01-01T00:00:00Z"});
+    w.patch_status(&record_of(&owner), released);
+    w.unhold(&first);
+
+    w.wait_gone(&owner);
+    w.unhold(&second);
+}

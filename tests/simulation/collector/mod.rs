@@ -349,7 +349,10 @@ impl<'a> Collector<'a> {
             return Err(FAILED);
         };
         let written = result.ok_or(FAILED)?;
-        self.cache_mut().records[id] = Some(written.clone());
+        if !self.record(id).is_some_and(|known| is_behind(&written.resource_version, &known.resource_version)) {
+            self.cache_mut().records[id] = Some(written.clone());
+        }
+        self.cache_mut().bells |= u64::from(written.is_taken_over_since(known)) << id;
         Ok(written)
     }
 }

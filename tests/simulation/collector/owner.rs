@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Collector, Failure, namesakes, refs};
-use crate::api::{OwnerName, Record, TetherStatus};
-use crate::lifecycle::{Census, Command, Progress, Situation, State, at_departure, describe, next};
+use crate::api::{OwnerName, Record, ReleasedBy, TetherStatus};
+use crate::lifecycle::{Census, Command, Departure, Progress, Situation, State, at_departure, describe, next};
 use crate::model::Object;
 use crate::oracle::{Cause, Job};
 use crate::plan::{Container, Grounds, OwnerStatus, Policy, Rules};
@@ -34,10 +34,12 @@ impl Collector<'_> {
         let last = self.cache().departed[id].clone();
         if let Some(last) = &last {
             let record = self.record(id);
-            let decide = |situation: Situation| at_departure(last, situation).map(|decision| decision.cloned());
+            let decide = |situation: Situation| at_departure(last, situation);
             match (self.consider(id, (None, false), record.as_deref(), decide), record) {
-                (Some(Ok(policy)), _) => drop(self.describe(last, &policy, |_| {}).await?),
-                (Some(Err(state)), Some(record)) => self.leave(&record, &state, true).await?,
+                (Some(Departure::DescribeUnder(policy)), _) => drop(self.describe(last, &policy, |_| {}).await?),
+                (Some(Departure::Release), Some(record)) => {
+                    self.leave(&record, &State::Released(ReleasedBy::Policy), true).await?
+                }
                 _ => {}
             }
             self.cache_mut().departed[id] = None;

@@ -115,6 +115,9 @@ impl Oracle {
     }
 
     pub fn recorded(&mut self, now: Ms, owner: Id, record: &Record) {
+        let Life { name, ended, .. } = self.lives[owner];
+        let ended_enforced =
+            ended.and_then(|at| self.since(at).next()).is_some_and(|then| then.policy(name).is_enforced());
         let (life, status) = (&mut self.lives[owner], &record.status);
         if status.record_uid != record.uid {
             life.forgotten = life.recorded.take().map(|_| now).or(life.forgotten);
@@ -128,10 +131,12 @@ impl Oracle {
             Phase::Released => {}
             _ => life.names_released = None,
         }
-        if status.phase == Phase::Active && status.mode == Mode::Enforce && status.ended_at.is_none() {
+        if status.phase == Phase::Active
+            && status.mode == Mode::Enforce
+            && (status.ended_at.is_none() || ended_enforced)
+        {
             life.let_go = None;
         }
-        let name = life.name;
         self.tell(now, || {
             let blockers = status.blockers.iter().map(|blocker| format!(", {:?} {}", blocker.reason, blocker.object));
             let waiting = status.waiting.iter().map(|waiting| format!(", {}", waiting.reason));

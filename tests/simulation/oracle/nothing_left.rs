@@ -54,7 +54,9 @@ impl Oracle {
         let may_be_released = || {
             let mut namesakes =
                 self.lives.iter().enumerate().filter(|(id, it)| it.name == life.name && *id != job.owner);
-            namesakes.any(|(id, it)| it.recorded.is_some() && (it.collected.is_none() || self.ever_kept(id)))
+            namesakes.any(|(id, it)| {
+                it.recorded.is_some() && (it.collected.is_none() || it.released.is_some() || self.ever_kept(id))
+            })
         };
         is_original
             && !may_be_late

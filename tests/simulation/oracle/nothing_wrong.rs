@@ -136,7 +136,9 @@ impl Deed<'_> {
     /// Whether it has named this name ever since an earlier owner of the name let go of it.
     fn was_released(&self) -> bool {
         let earlier = self.oracle.lives[..self.job.owner].iter().filter(|life| life.name == self.owner);
-        earlier.filter_map(|life| life.names_released).filter(|time| time + GROUNDS < self.job.began).any(|time| {
+        let known = earlier.filter(|life| life.names_released.is_some_and(|time| time + GROUNDS < self.job.began));
+        // What came after the owner's end was never its to let go of.
+        known.filter_map(|life| life.names_released.into_iter().chain(life.ended).min()).any(|time| {
             let names_it =
                 |world: &World| world.find(self.name, self.thing.id).is_some_and(|it| it.names == Some(self.owner));
             self.oracle.since(time).all(names_it)
@@ -248,7 +250,8 @@ impl Deed<'_> {
                 && (thing.stamp == Stamp::Own || (thing.stamp == Stamp::None && !thing.replica && !may_need_stamp));
             let is_delayed =
                 policy.delays && !owner.skip_delay && owner.deleted.is_some_and(|at| self.now < at + DELAY);
-            let waits = is_delayed || owner.keep_dependents || (owner.held && !policy.starts_at_once);
+            let keeps = owner.keep_dependents && self.oracle.lives[owner.id()].collected.is_none();
+            let waits = is_delayed || keeps || (owner.held && !policy.starts_at_once);
             is_named && is_original && world.governs(other, owner) && (!owner.is_terminating() || waits)
         })
     }

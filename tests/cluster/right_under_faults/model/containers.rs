@@ -23,7 +23,7 @@ fn holds(then: Moment, container: &Value, object: &Value) -> bool {
     // A controller's child may have another tool's mark only because it was copied, and the design does not say.
     let inherited = object.annotation(KEEP).is_none() && !object.items("/metadata/ownerReferences").is_empty();
     let mut claims =
-        claims(then, object).filter(|it| !it.policy.changes && !(it.is_by_name && it.owner == container.uid()));
+        claims(then, object).filter(|it| !it.policy.changes && (!it.is_by_name || it.owner != container.uid()));
     let wanted = has_keep_mark(object) && !inherited || claims.any(|claim| then.is_live(claim.owner));
     let goes = |object: &Value| object.is_terminating() || !matches!(must_stay(then, object), Some(Stay::Now(_)));
     let home_goes = || then.objects().any(|home| home["kind"] == "Namespace" && contains(home, object) && goes(home));
