@@ -24,6 +24,8 @@ use crate::plan::{Grounds, OwnerStatus, Policy, Readings, Rules};
 
 /// How long a change of counts alone waits to be written.
 const COUNTS_WAIT: Duration = Duration::from_secs(5);
+/// How often the record is compared with a progress that stands still. A write that failed may have happened all the same.
+const COMPARE: Duration = Duration::from_secs(20);
 /// The pause after a cleanup was called off, in which the watches can catch up.
 const CATCH_UP: Duration = Duration::from_millis(500);
 /// How long a cleanup that is called off may wait for the answers to its last writes.
@@ -171,12 +173,9 @@ impl Controller {
         let mut written = report.borrow().clone();
         let (mut pauses, mut failures) = (backoff(Duration::from_millis(100), Duration::from_secs(10)).build(), 0);
         loop {
-            // A write that failed may have happened all the same.
-            drop(report.wait_for(|now| failures > 0 || *now != written).await);
+            drop(timeout(COMPARE, report.wait_for(|now| *now != written)).await);
             let is_urgent = |now: &Progress| {
-                failures > 0
-                    || (&now.blockers, &now.kinds, &now.children)
-                        != (&written.blockers, &written.kinds, &written.children)
+                (&now.blockers, &now.kinds, &now.children) != (&written.blockers, &written.kinds, &written.children)
             };
             drop(timeout(COUNTS_WAIT, report.wait_for(is_urgent)).await);
             let progress = report.borrow().clone();

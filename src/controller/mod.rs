@@ -36,6 +36,7 @@ use crate::cluster::Failure;
 use crate::collect::Collector;
 use crate::index::{Change, Index};
 use crate::model::{GroupKind, Object, OwnerKey, Uid};
+use crate::plan::Policies;
 
 /// How often the counts in records and metrics catch up.
 const COUNT_EVERY: Duration = Duration::from_secs(3);
@@ -51,8 +52,8 @@ struct Controller {
     owners: DashMap<Uid, Arc<Object>>,
     /// Their UIDs by their REFs, for the kinds that are named by name.
     names: DashMap<OwnerKey, Uid>,
-    /// The last state of owners that are gone, until their worker has seen it.
-    departed: DashMap<Uid, Arc<Object>>,
+    /// The last state of owners that are gone, and the policies of that time, until their worker has seen it.
+    departed: DashMap<Uid, (Arc<Object>, Arc<Policies>)>,
     records: DashMap<Uid, Arc<Record>>,
     /// What each record says is waited for, as far as this process has told of it: the reason and the object.
     announced: DashMap<Uid, Vec<(String, String)>>,

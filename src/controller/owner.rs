@@ -13,14 +13,14 @@ use crate::api::{Blocker, OwnerName, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
 use crate::lifecycle::{Command, Departure, Situation, State, at_departure, next};
 use crate::model::{Object, Uid, after, between, names, whole_second};
-use crate::plan::{OwnerStatus, Policy};
+use crate::plan::{OwnerStatus, Policies, Policy};
 
 impl Controller {
     /// Returns when to look at the owner again, even if nothing changes.
     pub(super) async fn reconcile(&self, uid: &Uid, bell: &Notify) -> Result<Option<Duration>, Failure> {
         let last = self.departed.get(uid).map(|last| last.clone());
-        if let Some(last) = &last {
-            self.note_departure(last).await?;
+        if let Some((last, policies)) = &last {
+            self.note_departure(last, policies).await?;
             self.departed.remove(uid);
         }
         let (mut owner, mut is_fresh) = (self.owner(uid).map(OwnerStatus::Alive), false);
@@ -116,10 +116,10 @@ impl Controller {
         Ok(())
     }
 
-    async fn note_departure(&self, last: &Object) -> Result<(), Failure> {
+    async fn note_departure(&self, last: &Object, policies: &Policies) -> Result<(), Failure> {
         let record = self.record(&last.uid);
-        let decision =
-            self.consider(&last.uid, (None, false), record.as_deref(), |situation| at_departure(last, situation));
+        let decision = self
+            .consider(&last.uid, (None, false), record.as_deref(), |situation| at_departure(last, policies, situation));
         match (decision, record) {
             (Some(Departure::DescribeUnder(policy)), _) => self.describe(last, &policy, |_| {}).await.map(drop),
             (Some(Departure::Release), Some(record)) => {

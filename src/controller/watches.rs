@@ -214,7 +214,7 @@ impl Controller {
     fn see_departure(&self, uid: &Uid) {
         if let Some((uid, last)) = self.owners.remove(uid) {
             self.names.remove_if(&*last.reference(), |_, named| *named == uid);
-            self.departed.insert(uid.clone(), last);
+            self.departed.insert(uid.clone(), (last, self.collector.policies()));
             self.workers.wake(&uid);
         }
     }

@@ -110,12 +110,12 @@ fn while_it_exists(owner: &Arc<Object>, situation: Situation) -> Command {
         let blockers = record.filter(|_| !is_settled).map(|record| super::Progress::of(&record.status).blockers);
         return keep(State::Alive(blockers.unwrap_or_default()), None);
     };
-    if let Some(record) = record.filter(|record| !record.is_open()) {
+    if record.is_some_and(|record| !record.is_open()) {
         if !policy.is_awaited_by(owner) {
             return release(None);
         }
         // Most likely the watch has yet to show that the finalizer is off.
-        if record.status.released_by.is_none() && !situation.is_fresh {
+        if !situation.is_fresh {
             return Command::Read;
         }
     }
@@ -161,9 +161,10 @@ pub enum Departure {
     Release,
 }
 
-/// An owner can change and go before it has been looked at, and its record must say how it was at the end.
-pub fn at_departure(last: &Object, situation: Situation) -> Option<Departure> {
-    let Situation { record, policies, safeguards, .. } = situation;
+/// An owner can change and go before it has been looked at, and its record must say how it was at the end. `policies`
+/// are those of that time: one that is enforced later has no claim on it.
+pub fn at_departure(last: &Object, policies: &Policies, situation: Situation) -> Option<Departure> {
+    let Situation { record, safeguards, .. } = situation;
     if record.is_some_and(|record| !record.is_understood || (record.is_evidence() && !record.is_open())) {
         return None;
     }

@@ -83,7 +83,9 @@ impl Grounds {
             }
             (Self::Orphaned { record: before, policy }, OwnerStatus::Gone) => {
                 record.is_some_and(|record| record.counts() && keeps_no_more(record) && !policies.only_reports(record))
-                    && policy.as_ref().is_none_or(|p| p.mode == Mode::Enforce && policies.sound.contains(p))
+                    && policy
+                        .as_ref()
+                        .is_none_or(|p| p.mode == Mode::Enforce && p.is_guarded && policies.sound.contains(p))
                     && still_has_the_name(before)
             }
             (Self::Chosen { record: Some(before), .. }, OwnerStatus::Gone) => still_has_the_name(before),

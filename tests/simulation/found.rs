@@ -1,11 +1,11 @@
 //! Shrunk histories that have found a fault in the core. They outlast changes to the generator.
 
 use crate::history::Mark::{ByName, ControlledBy, Finalized, Held, Keep, KeepDependents, Label, Select};
-use crate::history::Setting;
 use crate::history::Step::{self, *};
+use crate::history::{Setting, Watch};
 use crate::world::Kind;
 use crate::world::Name::{
-    ConfigMap, ConfigMapInWork, Preview, Secret, SecretInPreview, Team, TenantInWork, Widget, Work,
+    ConfigMap, ConfigMapInWork, Preview, Secret, SecretInPreview, Team, TenantA, TenantInWork, Widget, Work,
 };
 
 pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
@@ -73,6 +73,54 @@ pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
                 Wait(11131),
                 Fail { after: 1, count: 5, lost: true },
                 Wait(3960),
+            ],
+        ),
+        (
+            "an owner that went under `Report` is not swept because its end was noted under `Enforce`",
+            vec![
+                Create(Work, vec![Select(true)]),
+                Mark(Work, vec![Label(Work)]),
+                Create(Widget, vec![Label(Work)]),
+                Wait(42),
+                Policy(Kind::Namespace, Setting::Report, true),
+                Wait(4208),
+                Fail { after: 0, count: 20, lost: false },
+                Delete(Work),
+                Wait(5857),
+                Policy(Kind::Namespace, Setting::Report, false),
+                Wait(437),
+            ],
+        ),
+        (
+            "a sweep that is tried again stops if its policy has lost its guard meanwhile",
+            vec![
+                Create(Work, vec![]),
+                Create(TenantInWork, vec![Select(true)]),
+                Create(Secret, vec![Label(TenantInWork)]),
+                Crash(27),
+                Wait(50),
+                Fail { after: 6, count: 5, lost: true },
+                Force(TenantInWork),
+                Wait(5636),
+                Policy(Kind::Tenant, Setting::Unguarded, true),
+            ],
+        ),
+        (
+            "a watch that still shows a released owner does not open its record again",
+            vec![
+                Create(Work, vec![]),
+                Create(TenantA, vec![Select(true)]),
+                Create(TenantInWork, vec![Select(true)]),
+                Mark(TenantA, vec![Label(TenantInWork)]),
+                Lag(Watch::Of(Kind::Tenant), true),
+                Wait(4452),
+                Fail { after: 3, count: 2, lost: true },
+                Crash(1263),
+                Delete(TenantInWork),
+                Policy(Kind::Tenant, Setting::Report, true),
+                Wait(5966),
+                Policy(Kind::Tenant, Setting::Report, false),
+                Wait(3443),
             ],
         ),
     ]

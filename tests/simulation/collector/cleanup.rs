@@ -18,6 +18,8 @@ use crate::world::{Kind, Ms, Stamp};
 const CONCURRENCY: usize = 3;
 /// How long a change of counts alone waits to be written.
 const COUNTS_WAIT: Ms = 5000;
+/// How often the record is compared with a progress that stands still.
+const COMPARE: Ms = 20_000;
 /// How long `tether sweep` goes on.
 const PATIENCE: Ms = 10_000;
 
@@ -77,7 +79,6 @@ impl Collector<'_> {
         let mut cleanup = Cleanup::new((grounds, rules.clone()), start.clone(), nominees, CONCURRENCY, now());
         let (mut unsent, mut answers) = (Vec::new(), VecDeque::new());
         let (mut written, mut shown, mut is_first) = ((start, job.began), None, true);
-        let mut has_failed = false;
         loop {
             if let Some((.., changes)) = self.cache_mut().mailboxes.iter_mut().find(|(owner, ..)| *owner == job.owner) {
                 changes.drain(..).for_each(|change| cleanup.changed(change, now()));
@@ -91,7 +92,10 @@ impl Collector<'_> {
             }
             let command = cleanup.next(now());
             if let Some(progress) = cleanup.fresh_progress().filter(|_| is_watched) {
-                shown = (has_failed || *progress != written.0).then(|| progress.clone());
+                shown = (*progress != written.0).then(|| progress.clone());
+            }
+            if is_watched && self.clock.now.get() > written.1 + COMPARE {
+                shown = Some(cleanup.progress().clone());
             }
             let mut wait = None;
             match command {
@@ -120,15 +124,13 @@ impl Collector<'_> {
             // The record is written beside the cleanup, which does not wait for it.
             let is_due = |new: &Progress| {
                 let (old, at) = &written;
-                has_failed
-                    || (&new.blockers, &new.kinds, &new.children) != (&old.blockers, &old.kinds, &old.children)
+                (&new.blockers, &new.kinds, &new.children) != (&old.blockers, &old.kinds, &old.children)
                     || self.clock.now.get() > at + COUNTS_WAIT
             };
-            if let Some((progress, record)) = shown.clone().filter(is_due).zip(self.record(job.owner)) {
-                has_failed = self.show(&record, State::Collecting(progress.clone())).await.is_err();
-                if !has_failed {
-                    (written, shown) = ((progress, self.clock.now.get()), None);
-                }
+            if let Some((progress, record)) = shown.clone().filter(is_due).zip(self.record(job.owner))
+                && self.show(&record, State::Collecting(progress.clone())).await.is_ok()
+            {
+                (written, shown) = ((progress, self.clock.now.get()), None);
             }
             if let Some(at) = wait {
                 self.clock.until(Alarm { at, listens: true }).await;

@@ -45,7 +45,7 @@ impl Failure {
 struct Cache {
     objects: [Option<Arc<Object>>; NAMES.len()],
     owners: [Option<Arc<Object>>; IDS],
-    departed: [Option<Arc<Object>>; IDS],
+    departed: [Option<(Arc<Object>, Arc<Policies>)>; IDS],
     records: [Option<Arc<Record>>; IDS],
     policies: Arc<Policies>,
     safeguards: Arc<Safeguards>,
@@ -100,7 +100,7 @@ impl Cache {
 
     fn see_departure(&mut self, id: Id) {
         if let Some(last) = self.owners[id].take() {
-            self.departed[id] = Some(last);
+            self.departed[id] = Some((last, self.policies.clone()));
             self.bells |= 1 << id;
         }
     }

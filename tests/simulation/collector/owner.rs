@@ -32,9 +32,9 @@ impl Collector<'_> {
 
     async fn reconcile(&self, id: Id) -> Again {
         let last = self.cache().departed[id].clone();
-        if let Some(last) = &last {
+        if let Some((last, policies)) = &last {
             let record = self.record(id);
-            let decide = |situation: Situation| at_departure(last, situation);
+            let decide = |situation: Situation| at_departure(last, policies, situation);
             match (self.consider(id, (None, false), record.as_deref(), decide), record) {
                 (Some(Departure::DescribeUnder(policy)), _) => drop(self.describe(last, &policy, |_| {}).await?),
                 (Some(Departure::Release), Some(record)) => {
