@@ -56,8 +56,12 @@ pub fn beside_many_owners(figures: &mut Figures) {
     let _collectors = [&alone, &busy].map(|arena| collector(&arena.w, ""));
     busy.owners(2500, 1);
     busy.block(&busy.owners_with(500, 1, |dependent| dependent.with_finalizers(&[HOLD])));
-    let [alone, busy] = interleaved(RUNS, [&small_owners(&alone), &small_owners(&busy)]);
+    let lists = [&alone, &busy].map(|arena| (arena, arena.lists_of_all_kinds()));
+    let [few, many] = lists.each_ref().map(|(arena, lists)| move || arena.list(lists, 16));
+    let [alone, busy, few, many] = interleaved(RUNS, [&small_owners(&alone), &small_owners(&busy), &few, &many]);
     figures.note("ms for an owner with 10 dependents, alone", alone * 1000.0);
     figures.note("ms beside 500 owners that wait and 2,500 that live", busy * 1000.0);
+    // An etcd that cannot vouch for the API server's cache has to send every object for a consistent list.
+    figures.note("ms more for the bare client's list of all kinds there", (many - few) * 1000.0);
     figures.at_most("times as long", busy / alone, 1.5);
 }

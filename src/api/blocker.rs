@@ -18,6 +18,7 @@ pub(crate) const BLOCKERS_SHOWN: usize = 10;
 const USUAL: Duration = Duration::from_secs(5);
 /// The same for what Kubernetes or kube-tether is itself working through.
 const SLOW: Duration = Duration::from_secs(15);
+const SERVER_SAID: &str = " The server said: ";
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -82,7 +83,7 @@ pub(crate) struct Failed {
 impl Failed {
     /// The server's words come last, and are cut so that the way out always fits into an Event.
     fn after(self, object: impl ToString, advice: &str) -> Blocker {
-        Blocker::new(self.reason, object, format!("{advice} The server said: {}", clip(&self.answer, 450)))
+        Blocker::new(self.reason, object, format!("{advice}{SERVER_SAID}{}", clip(&self.answer, 450)))
     }
 }
 
@@ -114,6 +115,12 @@ impl Blocker {
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         self.reason == other.reason && self.object == other.object
+    }
+
+    /// Whether it tells of the same outage as `shown`. A broken connection is worded anew each time, with its ports.
+    pub(crate) fn only_rewords(&self, shown: &Self) -> bool {
+        let ours = [self, shown].map(|blocker| blocker.message.split(SERVER_SAID).next());
+        self.reason == Reason::Unavailable && self.is_same(shown) && ours[0] == ours[1]
     }
 
     /// Whether the owner waits for it.

@@ -39,7 +39,12 @@ impl Report {
         self.progress.history.get_or_insert_default()
     }
 
-    pub fn show(&mut self, blockers: Vec<Blocker>) {
+    pub fn show(&mut self, mut blockers: Vec<Blocker>) {
+        for blocker in &mut blockers {
+            if let Some(shown) = self.progress.blockers.iter().find(|shown| blocker.only_rewords(shown)) {
+                blocker.clone_from(shown);
+            }
+        }
         (self.progress.blockers, self.is_fresh) = (blockers, true);
     }
 
@@ -167,6 +172,25 @@ impl Cleanup {
                 late.join(", ")
             );
             self.warnings.push_back(("Late", note));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::api::{Failed, Reason};
+    use crate::plan::fixtures::object;
+
+    #[test]
+    fn an_outage_keeps_its_first_words_and_a_refusal_shows_its_latest() {
+        for (reason, shown) in [(Reason::Unavailable, "first"), (Reason::Denied, "second")] {
+            let mut report = Report::new(Progress::default());
+            for answer in ["first", "second"] {
+                let failed = Failed { reason, answer: answer.into() };
+                report.show(vec![Blocker::refused("delete", &object("Widget", "a", &[], &[]), failed)]);
+            }
+            assert!(report.progress.blockers[0].message.ends_with(shown));
         }
     }
 }
