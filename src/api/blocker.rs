@@ -1,6 +1,6 @@
 //! What holds a cleanup up: the reasons, and the words that name the object, the cause and the way out.
 //!
-//! A new reason needs this file alone: its variant, its lines in `impl Reason` and on `Blocker::reason`, and the
+//! A new reason needs no other code than this file: its variant, its lines in `impl Reason` and on `Blocker::reason`, and the
 //! constructor that gives it.
 
 use std::time::Duration;
@@ -66,9 +66,9 @@ impl Reason {
 /// What a blocker means for the cleanup.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Effect {
-    /// The object is on its way, and slow to go.
+    /// The object is slow to go. `tether tree` shows it as terminating, and a cleanup that resumes judges it afresh.
     Waits,
-    /// The object cannot be deleted, or read.
+    /// The object cannot be deleted, or read. That stands until it has been tried again.
     Stops,
     /// The cleanup goes on without the object.
     Warns,

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -13,7 +13,8 @@ use super::wire::{AnyChange, Decode, parse};
 use super::{Call, Cluster, Failure};
 use crate::model::{Kind, Object, Origin};
 
-const PAGE: &str = "500";
+/// How many objects the first page of a list has, and the most that a later one has.
+const PAGE: (usize, usize) = (500, 4000);
 const EDIT_TRIES: u32 = 20;
 /// After this many conflicts an edit stops asking that nothing at all has changed. Otherwise whatever keeps writing an
 /// object could hold its owner for ever.
@@ -119,24 +120,23 @@ impl Cluster {
     ) -> Result<String, Failure> {
         // A dead aggregated API may hang rather than refuse.
         let deadline = Duration::from_secs(if kind.origin == Origin::Aggregated { 10 } else { 65 });
-        let first = |kind: &Kind| {
-            selecting(kind, namespace, selector)
-                .query("limit", if T::HAS_ITEMS { PAGE } else { "1" })
-                .accept(T::LIST)
-                .within(deadline)
+        let call = |kind: &Kind, size: usize| {
+            selecting(kind, namespace, selector).query("limit", &size.to_string()).accept(T::LIST).within(deadline)
         };
+        let (mut size, mut asked) = (if T::HAS_ITEMS { PAGE.0 } else { 1 }, Instant::now());
         let mut result = Err(Failure::Fenced);
         for version in self.versions.to_try(kind) {
-            let page = self.bytes(&first(&version).within(first_page.unwrap_or(deadline))).await;
+            let page = self.bytes(&call(&version, size).within(first_page.unwrap_or(deadline))).await;
             if self.versions.settles(&version, page.map(|body| (version.clone(), body)), &mut result) {
                 break;
             }
         }
         let (kind, mut body) = result?;
-        let (first, kind) = (first(&kind), &kind);
+        let kind = &kind;
         // A list that has begun is worth waiting for.
         let patient = Self { waits_when_throttled: true, ..self.clone() };
         loop {
+            size = next_page_size(size, asked.elapsed());
             let page: Page = parse(&body)?;
             for item in page.items.unwrap_or_default() {
                 T::decode(kind, item.get())?.into_iter().for_each(&mut each);
@@ -144,7 +144,9 @@ impl Cluster {
             if page.metadata.r#continue.is_empty() || !T::HAS_ITEMS {
                 return Ok(page.metadata.resource_version);
             }
-            let next = first.clone().query("continue", &page.metadata.r#continue);
+            let next = call(kind, size).query("continue", &page.metadata.r#continue);
+            drop(body);
+            asked = Instant::now();
             body = patient.bytes(&next).await?;
         }
     }
@@ -157,7 +159,7 @@ impl Cluster {
 
     /// The objects of `kind` in `namespace`, if they can be listed and fit into one page.
     pub async fn list_if_few(&self, kind: &Arc<Kind>, namespace: &str, selector: Option<&str>) -> Option<Vec<Object>> {
-        let call = selecting(kind, namespace, selector).query("limit", PAGE).accept(Object::LIST);
+        let call = selecting(kind, namespace, selector).query("limit", &PAGE.0.to_string()).accept(Object::LIST);
         let body = self.bytes(&call.within(Duration::from_secs(10))).await.ok()?;
         let page = parse::<Page>(&body).ok().filter(|page| page.metadata.r#continue.is_empty())?;
         page.items
@@ -271,4 +273,29 @@ fn narrowly_guarded(object: &Object, change: &Value) -> Option<Value> {
 
 pub(super) fn selecting(kind: &Kind, namespace: &str, selector: Option<&str>) -> Call {
     selector.into_iter().fold(Call::collection(kind, namespace), |call, selector| call.query("labelSelector", selector))
+}
+
+/// For each page etcd counts all that is still to come, so few pages are much cheaper than many. But the server reads a
+/// page's objects whole, and only the time that it took shows how large they are.
+fn next_page_size(size: usize, took: Duration) -> usize {
+    let wanted = match took.as_millis() {
+        ..400 => size * 2,
+        400..1000 => size,
+        _ => size / 2,
+    };
+    wanted.clamp(PAGE.0, PAGE.1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pages_grow_only_while_they_come_quickly() {
+        let next = |(size, millis)| next_page_size(size, Duration::from_millis(millis));
+        assert_eq!(
+            [(500, 40), (4000, 40), (1000, 600), (2000, 3000), (500, 3000)].map(next),
+            [1000, 4000, 1000, 1000, 500]
+        );
+    }
 }
