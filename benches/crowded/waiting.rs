@@ -90,8 +90,10 @@ pub fn requests(figures: &mut Figures) {
     });
     for ((_, count, what), rates) in cases.into_iter().zip(results) {
         println!("    {} owners: {:.1?}\n    {count} owners: {:.1?}", count / 10, rates[0], rates[1]);
-        let [few, many] = rates.map(|rates| rates.values().sum::<f64>());
-        figures.at_most(&format!("requests a minute while {count} owners wait for {what}"), many, 100.0);
-        figures.at_most("times as many as for a tenth of the owners", many / few, 1.1);
+        let all = rates[1].values().sum();
+        figures.at_most(&format!("requests a minute while {count} owners wait for {what}"), all, 100.0);
+        // Watches are renewed at random times, so two spans do not hold the same number.
+        let [few, many] = rates.map(|rates| rates.values().sum::<f64>() - rates.get("watches").unwrap_or(&0.0));
+        figures.at_most("times as many as for a tenth of the owners, watches aside", many / few, 1.1);
     }
 }

@@ -173,6 +173,7 @@ impl Sandbox {
     fn server(&self, name: &str) -> anyhow::Result<Command> {
         let mut command = self.command(&programs::find(name)?);
         command.env_clear().current_dir(&self.directory);
+        command.envs(std::env::var_os("GOGC").map(|percent| ("GOGC", percent)));
         Ok(command)
     }
 
