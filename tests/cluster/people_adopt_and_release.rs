@@ -23,7 +23,12 @@ fn adopted_objects_go_with_their_owner() {
     assert_contains(&adopt(&format!("cm/near --as {}", updater.user)).failure(), &["cannot adopt", "delete"]);
     assert_eq!(w.get(&objects[0]).label(&label), None);
 
-    adopt(&format!("cm/near {} clusterroles/{}", objects[1].reference(), objects[2].name())).ok();
+    assert!(!adopt("cm/near").ok().contains("unchanged"));
+    let all = adopt(&format!("cm/near {} clusterroles/{}", objects[1].reference(), objects[2].name())).ok();
+    assert_eq!(
+        Vec::from_iter(all.lines().filter(|line| line.contains("unchanged")).map(|line| line.contains("/near"))),
+        [true]
+    );
     w.collect(&owner);
     assert!(objects.iter().all(|object| !w.exists(object)));
 }

@@ -81,6 +81,7 @@ impl Adoption {
                 "will go with this owner, although it has other ownerReferences".into()
             }
             (_, Some(before)) if *before != *self.uid => format!("from {before}"),
+            (_, Some(_)) if self.change(object).is_none() => "unchanged: it is this owner's already".into(),
             _ => String::new(),
         }
     }
