@@ -28,6 +28,9 @@ const COUNTS_WAIT: Duration = Duration::from_secs(5);
 const COMPARE: Duration = Duration::from_secs(20);
 /// The pause after a cleanup was called off, in which the watches can catch up.
 const CATCH_UP: Duration = Duration::from_millis(500);
+/// How long a cleanup that live reads have called off waits for the watches to show why. Until they do, it would only
+/// begin again.
+const LAGGING: Duration = Duration::from_secs(10);
 /// How long a cleanup that is called off may wait for the answers to its last writes.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
 
@@ -145,8 +148,9 @@ impl Controller {
         let report = watch::Sender::new(Progress::of(&record.status));
         let index = Some((self.nominees(&rules), changes));
         let job = Job { grounds: grounds.clone(), rules: rules.clone(), report: &report, index, stop: &stop };
+        let mut outdated = Box::pin(self.until_outdated(&grounds, &rules, bell));
         let call_off = async {
-            self.until_outdated(&grounds, &rules, bell).await;
+            outdated.as_mut().await;
             stop.cancel();
             sleep(LAST_ANSWERS).await;
         };
@@ -165,6 +169,10 @@ impl Controller {
         let progress = if end.is_some() { progress.closed() } else { progress };
         if let Some(latest) = self.record(uid).filter(|latest| latest.uid == record.uid && latest.is_understood) {
             self.write_anyway(&latest, |status| progress.fill_history(status)).await?;
+        }
+        drop(subscription);
+        if !stop.is_cancelled() && matches!(grounds, Grounds::Deleted { .. }) {
+            drop(timeout(LAGGING, outdated).await);
         }
         Ok(None)
     }

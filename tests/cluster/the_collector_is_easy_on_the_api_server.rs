@@ -150,3 +150,31 @@ fn nothing_is_missed_while_watches_expire_or_stall() {
     w.unhold(&held);
     w.wait_gone(&unwatched);
 }
+
+#[test]
+fn a_cleanup_does_not_begin_over_and_over_while_the_watch_hides_that_its_owner_is_gone() {
+    let w = stage();
+    let (proxy, valve) = (Proxy::start(&w), Valve::default());
+    let (lagging, lists) = (valve.clone(), Gate::new());
+    let held = lists.clone();
+    let names_owners = |call: &Call| call.parameter("labelSelector").is_some_and(|it| it.contains(" in "));
+    proxy.on(move |call| match call {
+        _ if call.is("WATCH", "/tenants") => Fault::Through(lagging.clone()),
+        _ if call.is("GET", "/leases") && names_owners(call) => Fault::Hold(held.clone()),
+        _ => Fault::Pass,
+    });
+    let _collector = w.account(COLLECTOR).through(&proxy).serve("run");
+    let owner = w.owner("default");
+    let dependent = w.dependent(&owner);
+    w.delete(&owner);
+    lists.wait_held(1);
+    valve.close_for(Duration::from_secs(600));
+    w.patch(&owner, json!({"metadata": {"finalizers": null}}));
+    lists.open();
+
+    let rounds = || proxy.calls().iter().filter(|it| it.is("GET", "/leases") && it.query.contains(owner.uid())).count();
+    throughout(3, "the cleanup has begun once", || rounds() == 1);
+    valve.close_for(Duration::ZERO);
+    w.wait_until(&record_of(&owner), "the owner's end", |record| record["status"]["endedAt"].is_string());
+    w.assert_alive([&dependent]);
+}
