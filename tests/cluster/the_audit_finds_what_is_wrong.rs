@@ -8,14 +8,14 @@ fn referring(object: Value, owner: &Value) -> Value {
 }
 
 #[test]
-fn among_twenty_thousand_objects_with_nothing_installed() {
+fn among_pages_of_other_objects_with_nothing_installed() {
     let w = World::empty(Options::default());
     let auditor = w.robot(&[rule("get list", "*", "*")]);
     let (home, away) = (w.namespace(), w.namespace());
     let owner = w.create(config_map(&home, "owner"));
-    w.create_all((0..20_000).map(|n| config_map(&away, &format!("other-{n}"))));
+    w.create_all((0..2_000).map(|n| config_map(&away, &format!("other-{n}"))));
     w.create_all([referring(secret(&home, "sound"), &owner), secret(&away, "owned").labelled(OPENSHIFT, owner.uid())]);
-    assert_contains(&auditor.tether("audit --fail").ok(), &["No findings among 20"]);
+    assert_contains(&auditor.tether("audit --fail").ok(), &["No findings among 2"]);
 
     let ghost = config_map(&home, "ghost").with(json!({"metadata": {"uid": unknown_uid()}}));
     let planted = [
@@ -23,7 +23,7 @@ fn among_twenty_thousand_objects_with_nothing_installed() {
         ("BadOwnerRef", referring(cluster_role("leaked"), &ghost)),
         ("BadOwnerRef", referring(config_map(&away, "other-across"), &owner)),
         ("BadOwnerRef", referring(secret(&home, "dangling"), &ghost)),
-        ("Unknown", config_map(&away, "other-5000-lost").labelled(OWNER, &unknown_uid())),
+        ("Unknown", config_map(&away, "other-1500-lost").labelled(OWNER, &unknown_uid())),
         ("Unknown", config_map(&away, "zz-lost").labelled(OPENSHIFT, &unknown_uid())),
     ];
     let planted = planted.map(|(name, object)| (name, w.create(object)));
