@@ -4,8 +4,8 @@
 //! scan ─ read bodies ─ list the owners and referents ─ list the suspects again
 //! ```
 //!
-//! Owners are listed after the scan, so an install in progress is no leak. Suspects are listed once more after that, so
-//! an uninstall in progress is none either.
+//! An owner is gone only by a list made after the scan, so an install in progress is no leak. Suspects are listed once
+//! more after that, so an uninstall in progress is none either.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use crate::collect::Collector;
 use crate::model::{Annotations, Kind, Object, OwnerLink, Uid, is_label_value, names};
 use crate::plan::Protection;
 use crate::tools::argo::TrackingLabels;
-use crate::tools::{self, Facts, Proof, ToolMark};
+use crate::tools::{self, Facts, MetRecords, Proof, ToolMark};
 
 /// What an inspection found, and how much it checked.
 #[derive(Default)]
@@ -62,6 +62,7 @@ pub(super) struct Inspector<'a> {
     tracking: TrackingLabels,
     /// The objects that may be abandoned, by their marks.
     marked: HashMap<Vec<ToolMark>, Vec<Object>>,
+    records: MetRecords,
     terminating: Vec<Arc<Object>>,
     restored_into: HashSet<Box<str>>,
 }
@@ -70,13 +71,14 @@ impl<'a> Inspector<'a> {
     pub async fn new(collector: &'a Collector, namespace: Option<&'a str>, links: Vec<OwnerLink>) -> Self {
         let mut prover = Prover::new(collector, namespace);
         let tracking = prover.settle(TrackingLabels::ask).await;
-        let (marked, terminating, restored_into) = Default::default();
+        let (marked, records, terminating, restored_into) = Default::default();
         let protection = collector.protection();
-        Self { collector, namespace, prover, protection, links, tracking, marked, terminating, restored_into }
+        Self { collector, namespace, prover, protection, links, tracking, marked, records, terminating, restored_into }
     }
 
     /// Is shown every object of the scan.
     pub fn see(&mut self, object: &Object) {
+        self.records.see(object);
         if object.is_terminating() {
             self.terminating.push(Arc::new(object.clone()));
         }
@@ -105,8 +107,10 @@ impl<'a> Inspector<'a> {
         for kind in scope.iter().filter(|kind| dead::rule(&kind.id).is_some()) {
             referrers.extend(self.prover.bodies(kind).await);
         }
-        let (marked, restored_into) = (&self.marked, &self.restored_into);
-        let found = self.prover.settle(|facts| suspects(marked, restored_into, &referrers, facts)).await;
+        let alive = std::mem::take(&mut self.records).alive(self.marked.keys().flatten(), self.collector.catalog());
+        let in_doubt: Vec<_> =
+            self.marked.iter().filter(|(marks, _)| !marks.iter().any(|it| alive.contains(it))).collect();
+        let found = self.prover.settle(|facts| suspects(&in_doubt, &self.restored_into, &referrers, facts)).await;
 
         // What is in a terminating Namespace is about to go.
         let closing: HashSet<&str> =
@@ -199,13 +203,13 @@ impl<'a> Inspector<'a> {
 
 /// One defect for each object that has any: `Abandoned` before `DeadReference` before `Unverified`.
 fn suspects(
-    marked: &HashMap<Vec<ToolMark>, Vec<Object>>,
+    marked: &[(&Vec<ToolMark>, &Vec<Object>)],
     restored_into: &HashSet<Box<str>>,
     referrers: &[(Arc<Object>, Body)],
     facts: &mut Facts,
 ) -> Vec<Defect> {
     let verdicts: Vec<_> =
-        marked.iter().filter_map(|(marks, objects)| Some((abandoned::weigh(marks, facts)?, objects))).collect();
+        marked.iter().filter_map(|&(marks, objects)| Some((abandoned::weigh(marks, facts)?, objects))).collect();
     // While a list is still to be read, every marked object would be copied only to be called unverified.
     let are_final = !facts.has_questions();
     let mut defects: HashMap<&Uid, Defect> = HashMap::new();

@@ -1,12 +1,18 @@
 //! Helm 3.2 and later. A release is one Secret or ConfigMap per revision, in the release's namespace.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use serde_json::Value;
+
 use super::facts::Key;
-use super::{Claim, Facts, Filter, Found, List, Owner, Proof, Tool, flux, olm};
-use crate::model::{GroupKind, Object};
+use super::{Claim, Facts, Filter, Found, List, Owner, Proof, Tool, ToolMark, flux, olm};
+use crate::model::{Catalog, GroupKind, Object};
 
 const MANAGER: &str = "app.kubernetes.io/managed-by";
 const NAME: &str = "meta.helm.sh/release-name";
 const NAMESPACE: &str = "meta.helm.sh/release-namespace";
+const STORES: [&str; 2] = ["Secret", "ConfigMap"];
 
 pub(super) const HELM: Tool = Tool {
     id: "helm",
@@ -28,10 +34,13 @@ fn read(object: &Object) -> Option<Claim> {
     Owner::new("", "release", namespace, name).map(if is_run_by_another { Claim::Perhaps } else { Claim::Owned })
 }
 
+fn records_in(store: &str) -> List {
+    List::new(GroupKind::new("", store), Filter::Selector("owner=helm"), Key::Label("name"))
+}
+
 fn prove(release: &Owner, facts: &mut Facts) -> Proof {
-    let [secrets, config_maps] = ["Secret", "ConfigMap"].map(|store| {
-        let list = List::new(GroupKind::new("", store), Filter::Selector("owner=helm"), Key::Label("name"));
-        let records = facts.find(list, &release.name);
+    let [secrets, config_maps] = STORES.map(|store| {
+        let records = facts.find(records_in(store), &release.name);
         let revision = |record: &Found| record.object.labels.get("version").and_then(|v| v.parse::<u64>().ok());
         let newest = records.within(&release.namespace).map(revision).max().flatten();
         // `helm uninstall --keep-history` leaves the records, the newest of them as uninstalled.
@@ -43,8 +52,36 @@ fn prove(release: &Owner, facts: &mut Facts) -> Proof {
     secrets.or(config_maps)
 }
 
+/// The release records that a scan has met. They spare a second list of every Secret and ConfigMap if all releases live.
+#[derive(Default)]
+pub struct MetRecords(Vec<Found>);
+
+impl MetRecords {
+    pub fn see(&mut self, object: &Object) {
+        if object.labels.get("owner") == Some("helm") && STORES.iter().any(|store| object.kind.id.is("", store)) {
+            self.0.push(Found { object: object.clone(), body: Value::Null });
+        }
+    }
+
+    /// Those of `marks` whose release lived at the time. The others need a new list: an install may have been under way.
+    pub fn alive<'a>(
+        mut self,
+        marks: impl Iterator<Item = &'a ToolMark>,
+        catalog: Arc<Catalog>,
+    ) -> HashSet<&'a ToolMark> {
+        let mut facts = Facts::new(catalog);
+        for list in STORES.map(records_in) {
+            let found: Vec<Found> = self.0.extract_if(.., |record| record.object.kind.id == list.kind).collect();
+            let names = found.iter().filter_map(|record| list.key_of(record)).collect();
+            facts.answer(list, names, found, None);
+        }
+        marks.filter(|mark| mark.prove(&mut facts) == Proof::Alive).collect()
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use super::MetRecords;
     use crate::tools::fixtures::{Holding, named, object};
     use crate::tools::marks;
 
@@ -84,6 +121,24 @@ mod tests {
         assert_eq!(history("ConfigMap/shop", &[(9, "uninstalled"), (10, "deployed")]).proves(&MARK), "Alive");
         assert_eq!(history("Secret/shop", &[(9, "superseded"), (10, "uninstalled")]).proves(&MARK), "Gone");
         assert_eq!(history("Secret/other", &[(1, "deployed")]).proves(&MARK), "Gone");
+    }
+
+    #[test]
+    fn a_scan_vouches_only_for_a_release_whose_newest_record_it_met_alive() {
+        let marks = marks(&object("ConfigMap/ns/x", &MARK));
+        let vouches = |records: &[(&str, &str)]| {
+            let mut met = MetRecords::default();
+            for (named, labels) in records {
+                met.see(&object(named, &labels.split(' ').collect::<Vec<_>>()));
+            }
+            met.alive(marks.iter(), Holding::default().settle(|facts| facts.catalog.clone())).contains(&marks[0])
+        };
+        let live = "owner=helm name=web version=1 status=deployed";
+        assert!(vouches(&[("Secret/shop/a", live)]) && vouches(&[("ConfigMap/shop/a", live)]));
+        assert!(!vouches(&[]) && !vouches(&[("Secret/other/a", live)]) && !vouches(&[("Service/shop/a", live)]));
+        assert!(!vouches(&[("Secret/shop/a", "owner=me name=web version=1 status=deployed")]));
+        let kept_history = ("Secret/shop/b", "owner=helm name=web version=2 status=uninstalled");
+        assert!(!vouches(&[("Secret/shop/a", live), kept_history]));
     }
 
     #[test]

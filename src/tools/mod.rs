@@ -19,6 +19,7 @@ mod wrangler;
 use std::fmt;
 
 pub use facts::{Facts, Filter, Found, Gap, List, Proof, exists};
+pub use helm::MetRecords;
 
 use crate::model::{GroupKind, Object};
 

@@ -110,3 +110,19 @@ fn and_names_stay_text_in_every_format() {
     assert_contains(&page, &["&lt;img src=x", "By finding", "By namespace", "By kind", "default-src 'none'"]);
     assert!(!page.contains("<img") && !page.contains('\u{1b}'));
 }
+
+#[test]
+fn release_records_are_listed_again_only_if_the_scan_left_a_release_in_doubt() {
+    let w = World::empty(Options::default());
+    let (auditor, proxy, home) = (w.robot(&[rule("get list", "*", "*")]), Proxy::start(&w), w.namespace());
+    let record = w.create(helm_record(&home, "web", 1, "deployed"));
+    let part = w.create(of_release(config_map(&home, "part"), &home, "web"));
+    let audit = || {
+        let findings = auditor.through(&proxy).findings("");
+        let is_of_records = |call: &&Call| call.parameter("labelSelector").is_some_and(|it| it == "owner=helm");
+        (findings, proxy.take_calls().iter().filter(is_of_records).count())
+    };
+    assert_eq!(audit(), ([].into(), 0));
+    w.delete(&record);
+    assert_eq!(audit(), ([finding("Abandoned", &part)].into(), 2));
+}
