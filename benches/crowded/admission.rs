@@ -51,7 +51,8 @@ pub fn unrelated_writes(figures: &mut Figures) {
     let contenders = clusters.each_ref().map(|(w, _)| move || cost(w, count));
     // The first run pays for the growth of the server's heap and caches.
     contenders.iter().for_each(|warm_up| _ = warm_up());
-    let [without, one, twenty] = interleaved(7, [&contenders[0], &contenders[1], &contenders[2]]);
+    // Single runs differ by far more than the tenth that is to be shown.
+    let [without, one, twenty] = interleaved(25, [&contenders[0], &contenders[1], &contenders[2]]);
 
     figures.note("ms of the API server's CPU for an update or a delete, without kube-tether", without);
     figures.at_most("times that with 1 policy", one / without, 1.1);
