@@ -10,19 +10,15 @@
 //! ```text
 //! parse, print and ask    cli  demo  sandbox
 //! the commands            commands  audit  doctor
-//! the services            controller  instance  broker  operator
-//! requests                collect  cluster
-//! ───────────────────────── below this line there is no I/O, no clock and no async
-//! decisions               lifecycle  plan  index  install  tools  template  manifest
-//! the library             mark  api  model
+//! the services            controller  instance  broker  service
+//! requests                collect  reader  cluster
+//! files, without I/O      install  template  document
+//! the rules               the crate kube-tether-core, in src/core
 //! ```
 
-// Without the program, much of these two has no caller.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-mod api;
-mod mark;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-mod model;
+use kube_tether_core::{api, model};
+#[cfg(feature = "cli")]
+use kube_tether_core::{index, lifecycle, other_tools, plan};
 
 #[cfg(feature = "cli")]
 mod audit;
@@ -41,23 +37,17 @@ mod controller;
 #[cfg(feature = "cli")]
 mod doctor;
 #[cfg(feature = "cli")]
-mod index;
+mod document;
 #[cfg(feature = "cli")]
 mod install;
 #[cfg(feature = "cli")]
 mod instance;
 #[cfg(feature = "cli")]
-mod lifecycle;
+mod reader;
 #[cfg(feature = "cli")]
-mod manifest;
-#[cfg(feature = "cli")]
-mod operator;
-#[cfg(feature = "cli")]
-mod plan;
+mod service;
 #[cfg(feature = "cli")]
 mod template;
-#[cfg(feature = "cli")]
-mod tools;
 
 #[cfg(feature = "sandbox")]
 mod demo;
@@ -65,7 +55,7 @@ mod demo;
 #[doc(hidden)]
 pub mod sandbox;
 
-pub use mark::{MarkError, mark, mark_with};
+pub use kube_tether_core::mark::{MarkError, mark, mark_with};
 
 /// The custom resources of `kube-tether.dev/v1alpha1`, and the types of their fields.
 pub mod v1alpha1 {

@@ -3,14 +3,14 @@
 
 use crate::api::Match;
 use crate::model::Object;
+use crate::other_tools::{self, Facts, Owner, Proof, ToolMark};
 use crate::plan::{Protection, copy_reason};
-use crate::tools::{self, Facts, Owner, Proof, ToolMark};
 
 /// Whether the marks of other tools on `object` are its own, and nothing else decides its fate.
 pub fn stands_by_its_marks(object: &Object, protection: &Protection) -> bool {
     let is_copy = object.marks.copied.is_some()
         || copy_reason(object, "", Match::Label).is_some()
-        || tools::has_copied_mark(object);
+        || other_tools::has_copied_mark(object);
     // Kubernetes collects it with its last parent.
     let has_parent = !object.owner_refs.is_empty();
     !(is_copy || has_parent || object.is_terminating() || object.marks.keep.is_some() || protection.covers(object))
@@ -38,7 +38,7 @@ pub fn qualify(object: &Object, holds_restored: bool, proof: &Proof, facts: &mut
     }
     // Endpoints inherit the labels of their Service, and go with it.
     match Owner::new("", "Service", &object.namespace, &object.name).filter(|_| object.kind.id.is("", "Endpoints")) {
-        Some(service) => proof.or(tools::exists(&service, facts)),
+        Some(service) => proof.or(other_tools::exists(&service, facts)),
         None => proof,
     }
 }
@@ -48,7 +48,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::tools::fixtures::{Holding, object};
+    use crate::other_tools::fixtures::{Holding, object};
 
     const HELM: [&str; 3] =
         ["app.kubernetes.io/managed-by=Helm", "@meta.helm.sh/release-name=web", "@meta.helm.sh/release-namespace=shop"];
@@ -56,7 +56,7 @@ mod tests {
 
     fn verdict(holding: &Holding, named: &str, more: &[&str]) -> &'static str {
         let object = object(named, &[&HELM[..], more].concat());
-        let marks = tools::marks(&object);
+        let marks = other_tools::marks(&object);
         let proof = holding.settle(|facts| {
             let (_, proof) = weigh(&marks, facts)?;
             Some(qualify(&object, false, &proof, facts))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::body::{Body, Named, Webhook};
 use crate::model::{GroupKind, Object};
-use crate::tools::{self, Facts, Owner, Proof};
+use crate::other_tools::{self, Facts, Owner, Proof};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -41,7 +41,7 @@ pub fn is_gate(kind: &GroupKind) -> bool {
 }
 
 fn is_absent(group: &str, kind: &str, namespace: &str, name: &str, facts: &mut Facts) -> Result<bool, String> {
-    match Owner::new(group, kind, namespace, name).map(|wanted| tools::exists(&wanted, facts)) {
+    match Owner::new(group, kind, namespace, name).map(|wanted| other_tools::exists(&wanted, facts)) {
         Some(Proof::Unverified(why)) => Err(why),
         proof => Ok(proof == Some(Proof::Gone)),
     }
@@ -104,7 +104,8 @@ fn conversion(_: &Object, body: &Body, facts: &mut Facts) -> Verdict {
 }
 
 fn binding(binding: &Object, body: &Body, facts: &mut Facts) -> Verdict {
-    let (role, accounts) = (without_role(binding, body, facts), without_accounts(binding, body, facts));
+    let role = without_role(binding, body, facts);
+    let accounts = without_accounts(binding, body, facts);
     if matches!(role, Ok(Some(_))) || matches!(accounts, Ok(None)) { role } else { accounts }
 }
 
@@ -173,7 +174,7 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::tools::fixtures::{Holding, object};
+    use crate::other_tools::fixtures::{Holding, object};
 
     const BINDING: &str = "RoleBinding.rbac.authorization.k8s.io/a/b";
 

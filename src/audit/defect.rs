@@ -7,8 +7,8 @@ use sha2::{Digest, Sha256};
 use super::dead::{Dead, is_gate};
 use crate::model::Object;
 use crate::model::text::hex;
+use crate::other_tools::ToolMark;
 use crate::plan::{Finding, Review};
-use crate::tools::ToolMark;
 
 #[derive(Clone)]
 pub struct Defect {
@@ -43,7 +43,7 @@ impl Defect {
 
     /// What must still hold at the moment of its delete.
     pub fn review(&self) -> Review {
-        let has_plain_marks = !crate::tools::marks(&self.object).is_empty();
+        let has_plain_marks = !crate::other_tools::marks(&self.object).is_empty();
         if self.is_abandoned() && has_plain_marks { Review::Abandoned } else { Review::Unchanged }
     }
 
@@ -95,7 +95,7 @@ fn id(prefix: &str, name: &str, rest: &[&str]) -> String {
 #[cfg(test)]
 pub(super) mod tests {
     use super::*;
-    use crate::tools::fixtures::object;
+    use crate::other_tools::fixtures::object;
 
     pub fn dead(is_whole: bool) -> Dead {
         Dead { why: String::new(), namespace: String::new(), is_whole, breaks_requests: false }
@@ -105,7 +105,7 @@ pub(super) mod tests {
     pub fn of_release(named: &str, home: &str, cause: Cause) -> Defect {
         let home = format!("@meta.helm.sh/release-namespace={home}");
         let object = object(named, &["app.kubernetes.io/managed-by=Helm", "@meta.helm.sh/release-name=web", &home]);
-        let owner = crate::tools::marks(&object).pop().filter(|_| matches!(cause, Cause::Abandoned(_)));
+        let owner = crate::other_tools::marks(&object).pop().filter(|_| matches!(cause, Cause::Abandoned(_)));
         Defect { object: object.into(), owner, cause }
     }
 

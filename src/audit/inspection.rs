@@ -19,11 +19,11 @@ use super::defect::{Cause, Defect};
 use super::proofs::Prover;
 use super::removable::{Refusal, refusal};
 use super::{READS_AT_ONCE, abandoned, dead, root_cause};
-use crate::collect::Collector;
 use crate::model::{Annotations, Kind, Object, OwnerLink, Uid, is_label_value, names};
+use crate::other_tools::argo::TrackingLabels;
+use crate::other_tools::{self, Facts, MetRecords, Proof, ToolMark};
 use crate::plan::Protection;
-use crate::tools::argo::TrackingLabels;
-use crate::tools::{self, Facts, MetRecords, Proof, ToolMark};
+use crate::reader::Reader;
 
 /// What an inspection found, and how much it checked.
 #[derive(Default)]
@@ -53,7 +53,7 @@ impl Inspection {
 }
 
 pub(super) struct Inspector<'a> {
-    collector: &'a Collector,
+    collector: &'a Reader,
     namespace: Option<&'a str>,
     prover: Prover<'a>,
     protection: Arc<Protection>,
@@ -68,7 +68,7 @@ pub(super) struct Inspector<'a> {
 }
 
 impl<'a> Inspector<'a> {
-    pub async fn new(collector: &'a Collector, namespace: Option<&'a str>, links: Vec<OwnerLink>) -> Self {
+    pub async fn new(collector: &'a Reader, namespace: Option<&'a str>, links: Vec<OwnerLink>) -> Self {
         let mut prover = Prover::new(collector, namespace);
         let tracking = prover.settle(TrackingLabels::ask).await;
         let (marked, records, terminating, restored_into) = Default::default();
@@ -87,7 +87,8 @@ impl<'a> Inspector<'a> {
         }
         if let Some(marks) = self.marks_that_decide(object) {
             // Most of these have a live owner, and a cluster may hold hundreds of thousands.
-            let labels = object.labels.iter().filter(|(key, _)| tools::is_key(key) || *key == names::VELERO_RESTORE);
+            let labels =
+                object.labels.iter().filter(|(key, _)| other_tools::is_key(key) || *key == names::VELERO_RESTORE);
             let slim = Object { labels: labels.collect(), annotations: Annotations::default(), ..object.clone() };
             self.marked.entry(marks).or_default().push(slim);
         }
@@ -103,7 +104,8 @@ impl<'a> Inspector<'a> {
 
     /// `reported` are the objects that have a finding already.
     pub async fn finish(mut self, reported: &HashSet<&str>, stuck_after: Duration) -> Inspection {
-        let (scope, mut referrers) = (self.collector.scope(), Vec::new());
+        let scope = self.collector.scope();
+        let mut referrers = Vec::new();
         for kind in scope.iter().filter(|kind| dead::rule(&kind.id).is_some()) {
             referrers.extend(self.prover.bodies(kind).await);
         }
@@ -139,7 +141,8 @@ impl<'a> Inspector<'a> {
 
     /// The suspects that are still there as they were, each with all of its metadata.
     async fn confirm(&mut self, suspects: Vec<Defect>) -> Vec<Defect> {
-        let (mut defects, mut by_kind) = (Vec::new(), HashMap::<Arc<Kind>, HashMap<Uid, Defect>>::new());
+        let mut defects = Vec::new();
+        let mut by_kind = HashMap::<Arc<Kind>, HashMap<Uid, Defect>>::new();
         for suspect in suspects {
             match suspect.cause {
                 Cause::Unverified(_) => defects.push(suspect),
@@ -148,7 +151,8 @@ impl<'a> Inspector<'a> {
                 ),
             }
         }
-        let (collector, namespace) = (self.collector, self.namespace);
+        let collector = self.collector;
+        let namespace = self.namespace;
         let list = async |(kind, suspects): (Arc<Kind>, HashMap<Uid, Defect>)| {
             let selector = selector_for(suspects.values().map(|suspect| &*suspect.object));
             let keep = |object: Object| suspects.contains_key(&object.uid).then_some(object);
@@ -251,8 +255,9 @@ fn suspects(
 fn selector_for<'a>(objects: impl ExactSizeIterator<Item = &'a Object>) -> Option<String> {
     /// More values than this would make too long a URL.
     const MOST: usize = 100;
-    let (all, mut labels) = (objects.len(), BTreeMap::<&str, (usize, BTreeSet<&str>)>::new());
-    for (key, value) in objects.flat_map(|object| object.labels.iter()).filter(|(key, _)| tools::is_key(key)) {
+    let all = objects.len();
+    let mut labels = BTreeMap::<&str, (usize, BTreeSet<&str>)>::new();
+    for (key, value) in objects.flat_map(|object| object.labels.iter()).filter(|(key, _)| other_tools::is_key(key)) {
         let (bearers, values) = labels.entry(key).or_default();
         *bearers += usize::from(!value.is_empty() && is_label_value(value));
         values.insert(value);
@@ -268,7 +273,7 @@ fn selector_for<'a>(objects: impl ExactSizeIterator<Item = &'a Object>) -> Optio
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tools::fixtures::object;
+    use crate::other_tools::fixtures::object;
 
     #[test]
     fn suspects_are_listed_again_by_the_marks_that_they_share() {

@@ -28,8 +28,9 @@ pub use references::{BadReference, Flaw};
 pub use removable::Refusal;
 pub use review::{Proposal, Saved, review};
 
-use crate::collect::{Case, Collector, Inquiry, Owners, Reach};
 use crate::model::{Annotations, Object, OwnerLink, Uid};
+use crate::plan::Case;
+use crate::reader::{Inquiry, Owners, Reach, Reader};
 
 const READS_AT_ONCE: usize = 16;
 
@@ -50,7 +51,7 @@ pub struct Audit {
     pub kinds: usize,
 }
 
-impl Collector {
+impl Reader {
     pub async fn audit(&self, inquiry: &Inquiry<'_>) -> Audit {
         self.audit_showing(inquiry, None, &|_| {}).await
     }
@@ -91,7 +92,8 @@ impl Collector {
         let mut scan = self.scan_keeping(&self.scope(), namespace, &selectors, &keep, inquiry.progress).await;
         scan.note_hidden(self.exclusions().hidden(&self.catalog()));
         let Owners { cases, alive, named, records, doubt } = self.find_cases(&mut scan, inquiry).await;
-        let (mut bad_references, mut blocked) = (Vec::new(), Vec::new());
+        let mut bad_references = Vec::new();
+        let mut blocked = Vec::new();
         if inquiry.reach == Reach::Everything {
             bad_references = self.bad_references(&mut scan, namespace).await;
             blocked = blocked::find(&scan.objects, &records, &named, &self.policies(), &self.protection());

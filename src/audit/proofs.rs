@@ -11,15 +11,15 @@ use serde_json::value::RawValue;
 
 use super::body::Body;
 use crate::cluster::{Call, Decode, Failure};
-use crate::collect::{Collector, Scan};
 use crate::model::{Kind, Object};
-use crate::tools::{self, Facts, Filter, Found, Gap, List, Proof, ToolMark};
+use crate::other_tools::{self, Facts, Filter, Found, Gap, List, Proof, ToolMark};
+use crate::reader::{Reader, Scan};
 
-impl Collector {
+impl Reader {
     /// What has become of the owner in each of the other tools' marks on `marked`. After a failure that may pass,
     /// it says nothing of those that it could not verify.
     pub async fn prove(&self, marked: &[Arc<Object>]) -> HashMap<ToolMark, Proof> {
-        let marks: HashSet<ToolMark> = marked.iter().flat_map(|object| tools::possible_marks(object)).collect();
+        let marks: HashSet<ToolMark> = marked.iter().flat_map(|object| other_tools::possible_marks(object)).collect();
         let prove = |facts: &mut Facts| marks.iter().map(|mark| (mark.clone(), mark.prove(facts))).collect();
         let mut prover = Prover::new(self, None);
         let mut proofs: HashMap<ToolMark, Proof> = prover.settle(prove).await;
@@ -31,7 +31,7 @@ impl Collector {
 }
 
 pub(super) struct Prover<'a> {
-    collector: &'a Collector,
+    collector: &'a Reader,
     /// Where a kind is listed that may not be listed everywhere.
     namespace: Option<&'a str>,
     /// The kinds whose list failed, and why.
@@ -40,7 +40,7 @@ pub(super) struct Prover<'a> {
 }
 
 impl<'a> Prover<'a> {
-    pub fn new(collector: &'a Collector, namespace: Option<&'a str>) -> Self {
+    pub fn new(collector: &'a Reader, namespace: Option<&'a str>) -> Self {
         Self { collector, namespace, unreadable: BTreeMap::new(), has_met_a_hiccup: false.into() }
     }
 
@@ -164,7 +164,7 @@ mod tests {
 
     #[test]
     fn the_controller_can_prove_on_any_thread() {
-        fn is_send<F: Future + Send>(_: impl Fn(&'static Collector) -> F) {}
+        fn is_send<F: Future + Send>(_: impl Fn(&'static Reader) -> F) {}
         is_send(|collector| collector.prove(&[]));
     }
 }

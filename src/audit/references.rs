@@ -3,8 +3,8 @@
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
-use crate::collect::{Collector, Scan};
 use crate::model::{GroupKind, Object, OwnerRef};
+use crate::reader::{Reader, Scan};
 
 pub struct BadReference {
     pub object: Arc<Object>,
@@ -25,7 +25,7 @@ pub enum Flaw {
     OwnerUnread,
 }
 
-impl Collector {
+impl Reader {
     pub(super) async fn bad_references(&self, scan: &mut Scan, namespace: Option<&str>) -> Vec<BadReference> {
         let catalog = self.catalog();
         let scope = self.scope().into_iter().map(|kind| kind.id.clone());
@@ -33,7 +33,8 @@ impl Collector {
         let is_read_beside = |object: &Object, id: &GroupKind| {
             namespace == Some(&object.namespace) && scan.partial.contains(&id.to_string())
         };
-        let (mut bad, mut unseen) = (Vec::new(), Vec::new());
+        let mut bad = Vec::new();
+        let mut unseen = Vec::new();
         for object in scan.objects.iter().filter(|object| !object.is_terminating()) {
             for reference in &object.owner_refs {
                 let id = GroupKind::of(&reference.api_version, &reference.kind);

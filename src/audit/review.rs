@@ -46,7 +46,8 @@ pub fn review<'a>(
     include_data: bool,
 ) -> BTreeMap<String, Proposal<'a>> {
     let by_uid: HashMap<&str, &Defect> = now.defects.iter().map(|defect| (&*defect.object.uid, defect)).collect();
-    let (mut proposals, mut seen) = (BTreeMap::<String, Proposal>::new(), HashSet::new());
+    let mut proposals = BTreeMap::<String, Proposal>::new();
+    let mut seen = HashSet::new();
     for saved in saved.iter().filter(|saved| saved.is_for_removal() && seen.insert(&saved.uid)) {
         let defect = by_uid.get(&*saved.uid).copied();
         if namespace.is_some_and(|only| saved.namespace != only && !defect.is_some_and(|defect| defect.concerns(only)))
@@ -87,8 +88,10 @@ mod tests {
 
     fn saved(defect: &Defect) -> Saved {
         let object = &defect.object;
-        let (namespace, name) = (object.namespace.to_string(), object.name.to_string());
-        let (finding, group) = (defect.finding(), Some(defect.group()));
+        let namespace = object.namespace.to_string();
+        let name = object.name.to_string();
+        let finding = defect.finding();
+        let group = Some(defect.group());
         Saved { finding, uid: object.uid.to_string(), group, kind: object.kind.id.clone(), namespace, name }
     }
 

@@ -89,7 +89,9 @@ impl<'a> Waits<'a> {
 
     /// In a cycle, that is `start` itself.
     fn roots_below(&self, start: &'a Arc<Object>) -> Vec<&'a Arc<Object>> {
-        let (mut seen, mut next, mut roots) = (HashSet::from([&start.uid]), vec![start], Vec::new());
+        let mut seen = HashSet::from([&start.uid]);
+        let mut next = vec![start];
+        let mut roots = Vec::new();
         while let Some(object) = next.pop() {
             let awaited = self.awaited_by(object);
             roots.extend(awaited.is_empty().then_some(object));
@@ -148,7 +150,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::tools::fixtures::object;
+    use crate::other_tools::fixtures::object;
 
     /// Deleted in the second `at`, and blocking `parent`.
     fn terminating(named: &str, at: i64, finalizer: &str, parent: &str) -> Arc<Object> {

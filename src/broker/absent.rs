@@ -26,7 +26,8 @@ impl Broker {
         if let Some(locator) = self.locator(&name).await? {
             return Ok(Some(locator));
         }
-        let (selector, mut labelled) = (format!("{INSTANCE_LABEL}={}", locator::hash(instance_id)), Vec::new());
+        let selector = format!("{INSTANCE_LABEL}={}", locator::hash(instance_id));
+        let mut labelled = Vec::new();
         let note = |instance: Object| labelled.push((instance.namespace, instance.name));
         self.cluster.list(&instance_kind(), "", Some(&selector), note).await?;
         for (namespace, instance) in labelled {
@@ -54,7 +55,9 @@ impl Broker {
 
     /// A failure holds nothing up: a platform that names the operation in its polls needs no Event.
     pub(super) async fn note_deprovisioned(&self, locator: &Locator) {
-        let (home, name, now) = (&self.settings.home, &locator.stored.name, format!("{:.0}", jiff::Timestamp::now()));
+        let home = &self.settings.home;
+        let name = &locator.stored.name;
+        let now = format!("{:.0}", jiff::Timestamp::now());
         let event = json!({
             "metadata": {"name": name},
             "involvedObject": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": home, "name": name},

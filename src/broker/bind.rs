@@ -20,7 +20,8 @@ fn no_binding(status: StatusCode) -> Refusal {
 
 impl Broker {
     pub(super) async fn bind(&self, request: &Request) -> Reply {
-        let (plan, user) = (request.plan_in_body()?, self.user(&request.origin)?);
+        let plan = request.plan_in_body()?;
+        let user = self.user(&request.origin)?;
         let parameters = request.object("parameters")?.filter(|parameters| !parameters.is_empty());
         let resource = request.object("bind_resource")?.filter(|resource| !resource.is_empty());
         let attributes = json!(["binding", request.binding_id, request.text("app_guid")?, resource, parameters]);
@@ -49,7 +50,8 @@ impl Broker {
         };
         let credentials = self.credentials(Some(user), &locator, &instance).await?;
 
-        let (id, digest) = (hash(&request.binding_id), self.key().await?.digest(&attributes));
+        let id = hash(&request.binding_id);
+        let digest = self.key().await?.digest(&attributes);
         let mut status = StatusCode::CREATED;
         let add = |now: &mut Locator| {
             status = match now.bindings.get(&id) {
@@ -88,7 +90,8 @@ impl Broker {
     }
 
     pub(super) async fn unbind(&self, request: &Request) -> Reply {
-        let (plan, user) = (request.plan_in_query()?, self.user_if_any(&request.origin)?);
+        let plan = request.plan_in_query()?;
+        let user = self.user_if_any(&request.origin)?;
         let (locator, _) = self.binding(request, user).await?.ok_or_else(|| no_binding(StatusCode::GONE))?;
         locator.require_plan(plan)?;
         let id = hash(&request.binding_id);

@@ -14,7 +14,7 @@ use super::memory::{MemoryBudget, Reservation};
 use super::reply::Refusal;
 use crate::api::{Parameter, Template};
 use crate::cluster::{Change, Cluster, Decode, Failure, template_kind};
-use crate::manifest::Size;
+use crate::document::Size;
 use crate::model::Kind;
 use crate::model::text::{hex, printable};
 use crate::template::{MAX_INSTANCE_MEMORY, check_weight};
@@ -98,7 +98,8 @@ impl Catalog {
                         unseen.remove(&name);
                         // Services must have different names, and a namespace's has no dot.
                         let title = if self.0.len() > 1 { format!("{namespace}.{name}") } else { name.clone() };
-                        let (service_id, json) = (service_id(namespace, &name), service(&title, &template));
+                        let service_id = service_id(namespace, &name);
+                        let json = service(&title, &template);
                         offers.by_name.insert(name, Offer { service_id, json: json.to_string(), memory });
                     }
                     Change::Applied(Listed { name, template: None, .. }) => {
@@ -168,7 +169,8 @@ pub fn service_id(namespace: &str, name: &str) -> String {
 /// A UUID of version 8. Platforms store it, so the way that it is made can never change.
 fn id(role: &str, namespace: &str, name: &str) -> String {
     let mut bytes = Sha256::digest(format!("kube-tether.dev/{role}/{namespace}/{name}"));
-    (bytes[6], bytes[8]) = (bytes[6] & 0x0f | 0x80, bytes[8] & 0x3f | 0x80);
+    bytes[6] = bytes[6] & 0x0f | 0x80;
+    bytes[8] = bytes[8] & 0x3f | 0x80;
     [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&bytes[part])).join("-")
 }
 
@@ -177,7 +179,8 @@ pub fn is_bindable(template: &Template) -> bool {
 }
 
 fn service(title: &str, template: &Template) -> Value {
-    let (namespace, name) = (template.namespace().unwrap_or_default(), template.name_any());
+    let namespace = template.namespace().unwrap_or_default();
+    let name = template.name_any();
     let note = |key: &str| template.annotations().get(key).map(|text| text.trim()).filter(|text| !text.is_empty());
     let metadata: BTreeMap<_, _> = METADATA.iter().filter_map(|(field, key)| Some((field, note(key)?))).collect();
     let tags = note("tags").unwrap_or_default().split(',').map(str::trim).filter(|tag| !tag.is_empty());
@@ -210,7 +213,9 @@ fn schema(parameters: &[Parameter]) -> Value {
     let parameters: BTreeMap<&str, &Parameter> = parameters.iter().map(|each| (each.name.as_str(), each)).collect();
     let open = json!({"$schema": "http://json-schema.org/draft-04/schema#", "type": "object"});
     let closed = |with_prose: bool| {
-        let (mut schema, mut properties, mut required) = (open.clone(), Map::new(), Vec::<&str>::new());
+        let mut schema = open.clone();
+        let mut properties = Map::new();
+        let mut required = Vec::<&str>::new();
         for (name, parameter) in &parameters {
             let mut property = json!({"type": "string"});
             let Parameter { display_name, description, value, .. } = parameter;
@@ -225,7 +230,8 @@ fn schema(parameters: &[Parameter]) -> Value {
             }
             properties.insert((*name).to_owned(), property);
         }
-        (schema["properties"], schema["additionalProperties"]) = (properties.into(), false.into());
+        schema["properties"] = properties.into();
+        schema["additionalProperties"] = false.into();
         // Draft 4 allows no empty list here.
         if !required.is_empty() {
             schema["required"] = json!(required);

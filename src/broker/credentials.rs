@@ -45,8 +45,9 @@ impl Broker {
             kinds.iter().find(|served| served.id.kind == kind && served.api_version() == version).map(|kind| &**kind)
         };
         let reads: Vec<_> = objects.iter().map(|object| read(&requester, kind_of(object), object, &owners)).collect();
-        let (mut reads, mut credentials, mut missed) =
-            (stream::iter(reads).buffered(READS_AT_ONCE), Credentials::default(), Vec::new());
+        let mut reads = stream::iter(reads).buffered(READS_AT_ONCE);
+        let mut credentials = Credentials::default();
+        let mut missed = Vec::new();
         for object in &objects {
             let [version, kind, namespace, name] = object.address();
             let shown = reference(&GroupKind::of(version, kind), namespace, name);
@@ -87,7 +88,8 @@ impl Broker {
                  --status-include-resources does"
             ))
         };
-        let ((spec, _memory), home) = (self.spec_of(instance).await?, instance.namespace().unwrap_or_default());
+        let (spec, _memory) = self.spec_of(instance).await?;
+        let home = instance.namespace().unwrap_or_default();
         let mut values = Values::new();
         if let Some(pin) = &spec.secret {
             let secret = requester.read(&secret_kind(), &home, &pin.name).await.map_err(Refusal::of_user)?;
@@ -103,7 +105,8 @@ impl Broker {
             if [&name, &namespace].iter().any(|part| part.as_ref().is_none_or(|part| part.contains("${"))) {
                 return Err(lost("an object with credentials has a generated name"));
             }
-            let (api_version, kind) = (text(&object["apiVersion"]), text(&object["kind"]));
+            let api_version = text(&object["apiVersion"]);
+            let kind = text(&object["kind"]);
             let reference = ObjectReference { api_version, kind, namespace, name, ..ObjectReference::default() };
             Ok(CreatedObject { reference, awaited: false })
         };

@@ -26,7 +26,8 @@ pub fn gone() -> Refusal {
 
 impl Broker {
     pub(super) async fn deprovision(&self, request: &Request) -> Reply {
-        let (plan, user) = (request.plan_in_query()?, self.user_if_any(&request.origin)?);
+        let plan = request.plan_in_query()?;
+        let user = self.user_if_any(&request.origin)?;
         request.require_async()?;
         let locator = self.locate(&request.instance_id).await?.ok_or_else(gone)?;
         locator.require_plan(plan)?;

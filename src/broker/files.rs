@@ -18,7 +18,7 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::watch::Sender;
 use tracing::{info, warn};
 
-use crate::manifest;
+use crate::document;
 
 const FILE_BYTES: u64 = 1 << 20;
 
@@ -59,7 +59,8 @@ impl Files {
     }
 
     pub(super) async fn follow(&self) -> Infallible {
-        let (mut pair, mut reported) = (None, [None, None]);
+        let mut pair = None;
+        let mut reported = [None, None];
         loop {
             let outcomes = [self.reload_users().await, self.reload_tls(&mut pair).await];
             for (outcome, reported) in outcomes.into_iter().zip(&mut reported) {
@@ -114,8 +115,9 @@ async fn read_pair([certificate, key]: &[PathBuf; 2]) -> anyhow::Result<[Vec<u8>
 
 /// The users on the good lines, and the first thing that is wrong with the file.
 fn users(file: &[u8]) -> (Users, Option<String>) {
-    let Ok(text) = manifest::decode(file) else { return (Users::new(), Some("it is not text".into())) };
-    let (mut users, mut problem) = (Users::new(), None);
+    let Ok(text) = document::decode(file) else { return (Users::new(), Some("it is not text".into())) };
+    let mut users = Users::new();
+    let mut problem = None;
     let counts = |line: &str| line.trim_start().starts_with(|first| first != '#');
     for (number, line) in (1..).zip(text.lines()).filter(|(_, line)| counts(line)) {
         match unquoted(line).split_once(':').map(|(user, password)| (unquoted(user), unquoted(password))) {
@@ -134,7 +136,7 @@ fn users(file: &[u8]) -> (Users, Option<String>) {
 
 /// Cutting a password at a `#` would accept its first part alone.
 fn warn_of_comments(path: &Path, file: &[u8]) {
-    for (number, line) in (1..).zip(manifest::decode(file).unwrap_or_default().lines().map(str::trim_start)) {
+    for (number, line) in (1..).zip(document::decode(file).unwrap_or_default().lines().map(str::trim_start)) {
         if !line.starts_with('#') && [" #", "\t#"].iter().any(|comment| line.contains(comment)) {
             warn!("{}: line {number}: the # and what follows it are part of the password", path.display());
         }

@@ -134,7 +134,8 @@ impl Broker {
             spec: Box<RawValue>,
         }
         let memory = self.template_memory.reserve(3 * MAX_INSTANCE_MEMORY).await?;
-        let (namespace, name) = (instance.namespace().unwrap_or_default(), instance.name_any());
+        let namespace = instance.namespace().unwrap_or_default();
+        let name = instance.name_any();
         let stored: Option<Stored> = self.cluster.read(&instance_kind(), &namespace, &name).await?;
         let spec = stored
             .filter(|stored| stored.metadata.uid == instance.metadata.uid && check_weight(stored.spec.get()).is_ok())

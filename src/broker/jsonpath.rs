@@ -144,7 +144,8 @@ impl Parser<'_> {
 
     /// The text before the first `end` that has no backslash before it.
     fn until(&mut self, end: impl Fn(char) -> bool) -> String {
-        let (mut text, mut chars) = (String::new(), self.rest.chars());
+        let mut text = String::new();
+        let mut chars = self.rest.chars();
         while let Some(c) = chars.next().filter(|c| !end(*c)) {
             text.extend(match c {
                 '\\' => chars.next().map(|c| match c {

@@ -24,7 +24,8 @@ impl Key {
 
 impl Broker {
     pub(super) async fn key(&self) -> Result<Key, Refusal> {
-        let (kind, home) = (secret_kind(), &self.settings.home);
+        let kind = secret_kind();
+        let home = &self.settings.home;
         let secret: Secret = match self.cluster.read(&kind, home, BROKER_KEY).await? {
             Some(secret) => secret,
             None => {

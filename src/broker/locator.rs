@@ -148,7 +148,8 @@ impl Broker {
 
     /// The names of the locators that are on their way in or out.
     pub(super) async fn unsettled_locators(&self) -> Result<Vec<Box<str>>, Failure> {
-        let (selector, mut names) = (format!("{STATE_LABEL} in (placing,deprovisioning)"), Vec::new());
+        let selector = format!("{STATE_LABEL} in (placing,deprovisioning)");
+        let mut names = Vec::new();
         let note = |map: Object| names.push(map.name);
         self.cluster.list(&Arc::new(kind()), &self.settings.home, Some(&selector), note).await?;
         Ok(names)
@@ -170,7 +171,8 @@ impl Broker {
     ) -> Result<Option<Locator>, Refusal> {
         let mut pauses = backoff(Duration::from_millis(4), Duration::from_millis(200)).build();
         loop {
-            let (mut changed, name) = (locator.clone(), &locator.stored.name);
+            let mut changed = locator.clone();
+            let name = &locator.stored.name;
             change(&mut changed)?;
             if changed == locator {
                 return Ok(Some(locator));

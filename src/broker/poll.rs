@@ -25,7 +25,8 @@ pub fn is_usable(locator: &Locator, instance: &TemplateInstance) -> bool {
 
 impl Broker {
     pub(super) async fn poll(&self, request: &Request) -> Reply {
-        let (user, operation) = (self.user_if_any(&request.origin)?, request.query("operation"));
+        let user = self.user_if_any(&request.origin)?;
+        let operation = request.query("operation");
         if operation.is_some_and(|name| name != PROVISION && name != DEPROVISION) {
             return Err(Refusal::bad(format!("operation must be {PROVISION} or {DEPROVISION}")));
         }

@@ -123,7 +123,8 @@ impl Broker {
     }
 
     async fn check_provision<'a>(&'a self, request: &'a Request) -> Result<Provision<'a>, Refusal> {
-        let (plan, values) = (request.plan_in_body()?, request.parameters()?);
+        let plan = request.plan_in_body()?;
+        let values = request.parameters()?;
         request.text("organization_guid").and(request.text("space_guid"))?;
         let namespace = request.text("context.namespace")?.or(self.settings.default_namespace.as_deref());
         let namespace = namespace
@@ -157,7 +158,8 @@ impl Broker {
     /// `None` if another request has taken the ID meanwhile.
     async fn provision_anew(self: &Arc<Self>, provision: &Provision<'_>) -> Result<Option<Response>, Refusal> {
         let (template, memory) = self.catalog.template(&self.cluster, provision.plan, &self.template_memory).await?;
-        let (title, bindable) = (template.name_any(), catalog::is_bindable(&template));
+        let title = template.name_any();
+        let bindable = catalog::is_bindable(&template);
         let stem = title[..title.floor_char_boundary(40)].trim_end_matches(['.', '-']);
         let name = format!("{stem}-{}", &ValuesSecret::salt(&mut rand::rng())[..12]);
         let mut new = provision.new_instance(&name, template, provision.user)?;
@@ -292,7 +294,8 @@ impl Broker {
         instance: Option<TemplateInstance>,
         outcome: Result<(), Refusal>,
     ) -> Reply {
-        let (requester, uid) = (locator.requester.clone(), instance.as_ref().and_then(ResourceExt::uid));
+        let requester = locator.requester.clone();
+        let uid = instance.as_ref().and_then(ResourceExt::uid);
         let settle = |now: &mut Locator| {
             now.claims.remove(&attempt.token);
             now.instance_uid = now.instance_uid.take().or(uid.clone());

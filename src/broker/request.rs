@@ -19,9 +19,9 @@ use super::Broker;
 use super::memory::Reservation;
 use super::reply::Refusal;
 use crate::api::Requester;
-use crate::manifest::{MAP_SIZE, Size};
+use crate::document::{MAP_SIZE, Size};
 use crate::model::text::clip;
-use crate::operator::endpoints::READ_TIMEOUT;
+use crate::service::endpoints::READ_TIMEOUT;
 use crate::template::Values;
 
 const IDENTITY: &str = "X-Broker-API-Originating-Identity";
@@ -156,7 +156,8 @@ async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, Refusal> {
     if declared > if headers.contains_key(EXPECT) { BODY_BYTES } else { DRAINED_BYTES } {
         return Err(too_large());
     }
-    let (mut bytes, mut total) = (Vec::new(), 0);
+    let mut bytes = Vec::new();
+    let mut total = 0;
     let whole = tokio::time::timeout(READ_TIMEOUT, async {
         while let Some(frame) = body.frame().await.filter(|_| total <= DRAINED_BYTES) {
             let data = frame.map_err(|_| Refusal::bad("the body broke off"))?.into_data().unwrap_or_default();

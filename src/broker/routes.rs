@@ -87,7 +87,9 @@ async fn update(request: Request) -> Reply {
 }
 
 async fn around(State(broker): Shared, request: extract::Request, next: Next) -> Response {
-    let (began, route, path) = (Instant::now(), route(&request), printable(&clip(request.uri().path(), 500)));
+    let began = Instant::now();
+    let route = route(&request);
+    let path = printable(&clip(request.uri().path(), 500));
     let identity = request.headers().get(REQUEST_IDENTITY).cloned();
     let late = |_| Refusal::unavailable("the API server did not answer in time; repeat the request").into_response();
     let mut response = match admit(&broker, request.headers()) {

@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use tower::ServiceExt;
 
 use super::routes::DEADLINE;
-use crate::operator::endpoints::{self, READ_TIMEOUT};
+use crate::service::endpoints::{self, READ_TIMEOUT};
 
 const CONNECTIONS: usize = 1024;
 /// After this a connection takes no further request. That also ends a client that does not read its replies.
@@ -35,7 +35,8 @@ pub async fn serve(
     let places = Arc::new(Semaphore::new(CONNECTIONS));
     // The next connection is not accepted until this has returned, and what it returns lives as long as the connection.
     let per_connection = tower::service_fn(move |_| {
-        let (places, routes) = (places.clone(), routes.clone());
+        let places = places.clone();
+        let routes = routes.clone();
         async move {
             let held = Arc::new((places.acquire_owned().await.map_err(io::Error::other)?, OnceLock::new()));
             io::Result::Ok(routes.map_request(move |request: Request<Incoming>| {

@@ -9,12 +9,13 @@ use super::search::Search;
 use super::template_input::{load, title};
 use super::terminal::{Page, say, warn};
 use super::{Exit, Global, Usage};
-use crate::collect::{Collector, Limits, Reach};
+use crate::collect::{Collector, Limits};
 use crate::commands::adopt::{Adoption, find};
 use crate::commands::naming::Name;
-use crate::manifest;
+use crate::document;
 use crate::model::text::count;
 use crate::model::{Selector, is_label_value};
+use crate::reader::Reach;
 
 #[derive(clap::Args)]
 #[command(group = ArgGroup::new("what").required(true))]
@@ -95,7 +96,7 @@ async fn plan(
     let mut places =
         args.objects.iter().map(|name| name.place(collector, namespace)).collect::<anyhow::Result<Vec<_>>>()?;
     for path in &args.filename {
-        let documents = manifest::documents(&load(path).await?).with_context(|| title(path))?;
+        let documents = document::documents(&load(path).await?).with_context(|| title(path))?;
         places.extend(find::places(collector, &documents, namespace).with_context(|| title(path))?);
     }
     let (adoptions, unreadable) = match (owner, &args.selector, &args.from_uid) {
@@ -104,8 +105,8 @@ async fn plan(
             return Ok(vec![find::selected(collector, owner, selector, skipped).await?]);
         }
         (Some(owner), _, Some(uid)) => {
-            let ((found, unreadable), mut adoptions) =
-                (collector.find_labelled(&args.search.label, uid).await, Vec::new());
+            let (found, unreadable) = collector.find_labelled(&args.search.label, uid).await;
+            let mut adoptions = Vec::new();
             for (label, objects) in found.into_iter().filter(|_| **uid != *owner.uid) {
                 adoptions.push(find::moved(collector, owner.clone(), objects, &label, uid).await?);
             }

@@ -23,7 +23,8 @@ impl Advice<'_> {
     }
 
     pub fn case(&self, case: &Case, object: &Object, role: &Role, finding: Finding) -> (String, String) {
-        let (label, status) = (case.rules.label().unwrap_or_default(), case.evidence().map(|record| &record.status));
+        let label = case.rules.label().unwrap_or_default();
+        let status = case.evidence().map(|record| &record.status);
         let collect = self.tether(&format!("sweep --uid {}", shell_word(&case.rules.owner)));
         let look = self.kubectl(&format!("describe {}", object.arguments()));
         let adopt =
@@ -124,7 +125,7 @@ fn unproven(case: &Case, finding: Finding) -> &'static str {
 fn orphaned(held: Option<Held>) -> &'static str {
     match held {
         Some(Held::SweepLimit) => "Its owner is gone. It was beyond --sweep-limit, so it waits for a person.",
-        Some(Held::MassDisappearance) => "Its owner is gone, as are most of the policy's, so it waits for a person.",
+        Some(_) => "Its owner is gone, as are most of the policy's, so it waits for a person.",
         None => "Its owner's record shows that the owner existed, and it is gone.",
     }
 }

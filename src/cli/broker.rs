@@ -11,7 +11,7 @@ use super::{Global, Usage};
 use crate::api::Requester;
 use crate::broker::{Broker, Files, Metrics, Settings};
 use crate::model::{names, namespace_name};
-use crate::operator::{self, Signals, endpoints, parse_address};
+use crate::service::{self, Signals, endpoints, parse_address};
 
 #[derive(clap::Args)]
 #[command(after_help = "The broker keeps its state in the namespace from -n [default: kube-tether].
@@ -50,7 +50,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
                    listen on loopback, or pass --insecure-http";
         return Err(Usage(why.into()).into());
     }
-    let (signals, files) = (Signals::catch()?, Files::load(args.auth_file, tls).await?);
+    let signals = Signals::catch()?;
+    let files = Files::load(args.auth_file, tls).await?;
     let home = global.namespace.as_deref().unwrap_or(names::APP).to_owned();
     let offered = if args.template_namespace.is_empty() { vec![home.clone()] } else { args.template_namespace };
     let settings = Settings {
@@ -59,10 +60,12 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         default_namespace: args.default_namespace,
         default_requester: args.default_requester.map(|username| Requester { username, ..Requester::default() }),
     };
-    operator::raise_open_file_limit();
-    let (cluster, mut registry) = (global.connect_for_others().await?, operator::registry());
+    service::raise_open_file_limit();
+    let cluster = global.connect_for_others().await?;
+    let mut registry = service::registry();
     let broker = Broker::new(cluster.clone(), settings, files, Metrics::register(&mut registry));
-    let (listener, ready) = (endpoints::bind(args.listen).await?, Arc::new(AtomicBool::new(false)));
+    let listener = endpoints::bind(args.listen).await?;
+    let ready = Arc::new(AtomicBool::new(false));
     let probes = endpoints::routes(registry, ready.clone());
     Ok(broker.serve(listener, probes, &ready, signals.until_stopped(&cluster)).await?)
 }

@@ -19,7 +19,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let diagnosis = doctor::examine(collector, global.namespace.as_deref().unwrap_or(names::APP)).await;
 
     // With RBAC to apply, the rest is comments, so that the whole output can go to kubectl.
-    let (mut page, prefix) = (Page::default(), if diagnosis.grants.is_empty() { "" } else { "# " });
+    let mut page = Page::default();
+    let prefix = if diagnosis.grants.is_empty() { "" } else { "# " };
     for line in &diagnosis.lines {
         let verdict = match line.verdict {
             Verdict::Ok => "ok",

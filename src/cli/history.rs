@@ -11,7 +11,7 @@ use crate::api::Record;
 use crate::collect::{Collector, Limits};
 use crate::commands::history::{Entry, entries};
 use crate::commands::naming::Name;
-use crate::manifest::to_json;
+use crate::document::to_json;
 use crate::model::is_uid;
 use crate::model::text::count;
 
@@ -62,7 +62,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         Some(owner) => *record.owner_uid == **owner || record.owner.reference() == *owner,
         None => args.object.is_some() || global.namespace.as_ref().is_none_or(|only| record.owner.namespace == *only),
     };
-    let (mut entries, mut perhaps) = (entries(records.values().filter(is_wanted), args.since), Vec::new());
+    let mut entries = entries(records.values().filter(is_wanted), args.since);
+    let mut perhaps = Vec::new();
     let object = args.object.as_ref().map(reference).transpose()?;
     if let Some(object) = &object {
         (entries, perhaps) = entries.into_iter().partition(|entry| entry.names(object));

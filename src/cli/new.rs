@@ -91,7 +91,8 @@ fn show_dry_run(instance: &TemplateInstance, result: &DryRun) -> anyhow::Result<
     result.warnings.iter().for_each(warn);
     let mut page = Page::default();
     if !result.objects.is_empty() || result.problems.is_empty() {
-        let (name, objects) = (instance.name_any(), count(result.objects.len(), "object"));
+        let name = instance.name_any();
+        let objects = count(result.objects.len(), "object");
         let user = &instance.spec.requester.username;
         page.line(format!("templateinstance.kube-tether.dev/{name} would create {objects} as {user}, in this order:"));
     }
@@ -137,7 +138,8 @@ async fn prepare(args: &Args, global: &Global) -> anyhow::Result<(Cluster, NewIn
     let trial = template::choose(&template, &given, &mut rand::rng())?;
     template::process(template.clone(), &trial, &Default::default(), Lists::Flatten)?.warnings.iter().for_each(warn);
     let cluster = global.connect().await?;
-    let (namespace, salt) = (global.namespace(&cluster), ValuesSecret::salt(&mut rand::rng()));
+    let namespace = global.namespace(&cluster);
+    let salt = ValuesSecret::salt(&mut rand::rng());
     let new = NewInstance::new(&namespace, &args.name, template, cluster.whoami().await?, &given, &salt)?;
     Ok((cluster, new, given))
 }
@@ -177,9 +179,12 @@ async fn create(cluster: &Cluster, new: &NewInstance, given: &Values) -> anyhow:
 }
 
 async fn wait(cluster: &Cluster, created: &TemplateInstance) -> anyhow::Result<TemplateInstance> {
-    let (namespace, name, began) = (created.namespace().unwrap_or_default(), created.name_any(), Instant::now());
+    let namespace = created.namespace().unwrap_or_default();
+    let name = created.name_any();
+    let began = Instant::now();
     let mut changes = cluster.changes_of(&instance_kind(), &namespace, &name);
-    let (mut listed, mut said) = (0, String::new());
+    let mut listed = 0;
+    let mut said = String::new();
     loop {
         changes.next().await;
         let progress = match cluster.instance(&namespace, &name).await {

@@ -11,7 +11,7 @@ use super::Usage;
 use super::template_input::{Parameters, templates, title};
 use super::terminal::warn;
 use crate::api::{Parameter, Template};
-use crate::manifest::{write_json, write_yaml};
+use crate::document::{write_json, write_yaml};
 use crate::model::text::printable;
 use crate::model::{check_label_key, is_label_value};
 use crate::template::{self, Lists};
@@ -80,7 +80,8 @@ pub async fn run(args: &Args) -> anyhow::Result<()> {
 fn labels(arguments: &[String]) -> Result<BTreeMap<String, String>, Usage> {
     let label = |argument: &String| {
         let (key, value) = argument.split_once('=').ok_or_else(|| format!("{argument:?} is not KEY=VALUE"))?;
-        let (key, value) = (key.trim(), value.trim());
+        let key = key.trim();
+        let value = value.trim();
         // What refers to a parameter cannot be judged yet.
         if !key.contains("${") {
             check_label_key(key)?;

@@ -23,7 +23,8 @@ pub struct Args {
 }
 
 pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
-    let (file, mut templates) = (title(&args.filename), templates(&args.filename).await?);
+    let file = title(&args.filename);
+    let mut templates = templates(&args.filename).await?;
     let mut names = Vec::new();
     for template in &templates {
         let name = args.name.clone().or_else(|| template.metadata.name.clone()).unwrap_or_default();
@@ -53,7 +54,8 @@ pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
 
 /// Replaces the template's own fields. The labels and annotations that others have added stay.
 async fn store(cluster: &Cluster, namespace: &str, name: &str, template: &Template) -> Result<&'static str, Failure> {
-    let (kind, mut body) = (template_kind(), json!(template));
+    let kind = template_kind();
+    let mut body = json!(template);
     let Some(old) = cluster.template(namespace, name).await? else {
         return cluster.json::<Value>(&Call::collection(&kind, namespace).post(&body)).await.map(|_| "created");
     };

@@ -16,7 +16,7 @@ use crate::model::text::count;
 const OWNERS_AT_ONCE: usize = 200;
 
 #[derive(clap::Args)]
-pub struct Manner {
+pub struct RemovalOptions {
     /// Save all that will go to this new file first, for `kubectl create -f` to bring back
     #[arg(long, value_name = "FILE")]
     backup: Option<PathBuf>,
@@ -27,7 +27,7 @@ pub struct Manner {
     pub consent: Consent,
 }
 
-impl Manner {
+impl RemovalOptions {
     /// Fails for what would stop the sweep later, before anyone has read a plan.
     pub fn check(&self, collector: &Collector) -> anyhow::Result<()> {
         self.backup.as_deref().map(backup::check_is_new).transpose()?;
@@ -73,7 +73,8 @@ impl Manner {
 
 /// Returns whether all is gone.
 fn tell(owner: &str, removed: &Removed) -> std::io::Result<bool> {
-    let (deleted, mut page) = (count(removed.deleted, "object"), Page::default());
+    let deleted = count(removed.deleted, "object");
+    let mut page = Page::default();
     page.line(match removed.ending {
         Ending::Collected => format!("Collected {owner}: deleted {deleted}."),
         Ending::Stopped => {

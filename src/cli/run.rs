@@ -8,12 +8,12 @@ use crate::collect::{Collector, Settings};
 use crate::commands::pause::store_flags;
 use crate::controller::{self, Metrics, SweepSettings};
 use crate::model::names;
-use crate::operator::{self, Service};
+use crate::service::{self, Service};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    service: operator::Options,
+    service: service::Options,
     #[command(flatten)]
     scope: Scope,
     #[command(flatten)]
@@ -41,7 +41,7 @@ fn positive_duration(text: &str) -> Result<Duration, String> {
 pub async fn run(mut args: Args, global: &Global) -> anyhow::Result<()> {
     let namespace = global.namespace.as_deref().unwrap_or(names::APP);
     args.scope.protect_namespace.push(namespace.to_owned());
-    let mut registry = operator::registry();
+    let mut registry = service::registry();
     let metrics = Metrics::register(&mut registry);
     let settings = Settings { outcomes: metrics.deletes.clone(), ..args.scope.settings(args.pace.limits()) };
     let sweep = SweepSettings {
@@ -50,7 +50,7 @@ pub async fn run(mut args: Args, global: &Global) -> anyhow::Result<()> {
         limit: args.sweep_limit,
         record_ttl: args.record_ttl,
     };
-    operator::raise_open_file_limit();
+    service::raise_open_file_limit();
     let service =
         Service { options: &args.service, cluster: global.connect().await?, registry, lease: (namespace, names::APP) };
     let work = async |cluster, ready| {

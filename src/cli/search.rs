@@ -7,8 +7,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::tuning::{Grace, Scope};
 use crate::audit::Audit;
-use crate::collect::{Collector, Inquiry, Reach};
+use crate::collect::Collector;
 use crate::model::check_label_key;
+use crate::reader::{Inquiry, Reach};
 
 #[derive(clap::Args)]
 pub struct Search {

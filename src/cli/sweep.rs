@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use anyhow::bail;
 
-use super::removal::Manner;
+use super::removal::RemovalOptions;
 use super::search::Search;
 use super::terminal::{Page, warn};
 use super::tuning::Pace;
 use super::{Exit, Global};
 use crate::cluster::record_kind;
-use crate::collect::Reach;
 use crate::commands::sweep::{Request, Sweep, plan};
 use crate::model::is_uid;
 use crate::model::text::count;
+use crate::reader::Reach;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", requires = "unknown", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
     #[command(flatten)]
-    manner: Manner,
+    options: RemovalOptions,
     #[command(flatten)]
     search: Search,
     #[command(flatten)]
@@ -43,11 +43,11 @@ fn uid(text: &str) -> Result<String, &'static str> {
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let findings = args.reviewed.read(&args.manner).await?;
+    let findings = args.reviewed.read(&args.options).await?;
     let collector = args.search.scope.collector(global.connect().await?, args.pace.limits()).await?;
-    args.manner.check(&collector)?;
+    args.options.check(&collector)?;
     if let Some(findings) = findings {
-        return args.reviewed.run(findings, &collector, (&args.search, &args.manner), global).await;
+        return args.reviewed.run(findings, &collector, (&args.search, &args.options), global).await;
     }
     let reach = if args.unknown || !args.uid.is_empty() { Reach::Labelled } else { Reach::Recorded };
     let audit = args.search.run(&collector, reach).await?;
@@ -68,9 +68,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let question = format!("Delete {} of {}?", count(total, "object"), count(sweep.removals.len(), "owner"));
     let mut is_complete = true;
     if !sweep.removals.is_empty() {
-        args.manner.offer_backup()?;
-        if args.manner.consent.is_given(&question).await? {
-            is_complete = args.manner.carry_out(&collector, sweep.removals).await?;
+        args.options.offer_backup()?;
+        if args.options.consent.is_given(&question).await? {
+            is_complete = args.options.carry_out(&collector, sweep.removals).await?;
         }
     }
     if let Some(doubt) = sweep.doubt {

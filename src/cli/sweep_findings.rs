@@ -8,15 +8,16 @@ use std::time::Duration;
 use anyhow::bail;
 
 use super::audit::{blind_spots, paragraph, saved, title};
-use super::removal::Manner;
+use super::removal::RemovalOptions;
 use super::search::Search;
 use super::terminal::{Page, ask, say};
 use super::{Exit, Global, Usage};
 use crate::audit::{Proposal, Refusal, Saved, review};
-use crate::collect::{Collector, Inquiry, Reach};
+use crate::collect::Collector;
 use crate::commands::remove::Removal;
 use crate::model::GroupKind;
 use crate::model::text::{count, did_you_mean};
+use crate::reader::{Inquiry, Reach};
 
 #[derive(clap::Args)]
 #[group(id = "reviewed")]
@@ -44,9 +45,9 @@ struct Offer {
 
 impl Args {
     /// Reads the file, if there is one, before anything is asked of the cluster.
-    pub async fn read(&self, manner: &Manner) -> anyhow::Result<Option<Vec<Saved>>> {
+    pub async fn read(&self, options: &RemovalOptions) -> anyhow::Result<Option<Vec<Saved>>> {
         let Some(path) = &self.findings else { return Ok(None) };
-        if !manner.consent.will_ask() && !manner.consent.dry_run && self.only.is_empty() {
+        if !options.consent.will_ask() && !options.consent.dry_run && self.only.is_empty() {
             bail!(Usage("with --findings, --yes needs each group named by --only ID; --dry-run shows the IDs".into()));
         }
         saved::load(path).await.map(Some)
@@ -56,7 +57,7 @@ impl Args {
         &self,
         mut saved: Vec<Saved>,
         collector: &Collector,
-        (search, manner): (&Search, &Manner),
+        (search, options): (&Search, &RemovalOptions),
         global: &Global,
     ) -> anyhow::Result<()> {
         let offers = self.offers(&saved, collector, search, global).await?;
@@ -77,9 +78,9 @@ impl Args {
         page.print()?;
 
         let mut is_held_up = offers.iter().any(|offer| offer.is_held_up);
-        let mut agreed = agree(offers, manner).await?;
+        let mut agreed = agree(offers, options).await?;
         // A person may have taken any time to answer.
-        if manner.consent.will_ask() && !agreed.is_empty() {
+        if options.consent.will_ask() && !agreed.is_empty() {
             let uids: HashSet<&str> = agreed.iter().flat_map(Offer::uids).collect();
             saved.retain(|saved| uids.contains(&*saved.uid));
             let mut again = self.offers(&saved, collector, search, global).await?;
@@ -95,7 +96,7 @@ impl Args {
             agreed = again;
         }
         let removals: Vec<Removal> = agreed.into_iter().filter(Offer::has_work).map(|offer| offer.removal).collect();
-        let is_complete = removals.is_empty() || manner.carry_out(collector, removals).await?;
+        let is_complete = removals.is_empty() || options.carry_out(collector, removals).await?;
         if is_complete && !is_held_up { Ok(()) } else { Err(Exit(1).into()) }
     }
 
@@ -110,7 +111,8 @@ impl Args {
         let namespace = global.namespace.as_deref();
         let inspect = async |inquiry: &Inquiry<'_>| collector.inspect(inquiry, namespace, Duration::ZERO).await;
         let (audit, now) = search.inquire(collector, Reach::Everything, inspect).await?;
-        let (catalog, scope) = (collector.catalog(), collector.scope());
+        let catalog = collector.catalog();
+        let scope = collector.scope();
         let unseen = |kind: &GroupKind| {
             let name = kind.to_string();
             let failure = audit.unreadable.get(&name).or(now.unreadable.get(&name));
@@ -130,11 +132,12 @@ impl Args {
 }
 
 /// Shows each offer, and returns those that are agreed to.
-async fn agree(offers: Vec<Offer>, manner: &Manner) -> anyhow::Result<Vec<Offer>> {
-    let (consent, has_work) = (&manner.consent, offers.iter().any(Offer::has_work));
+async fn agree(offers: Vec<Offer>, options: &RemovalOptions) -> anyhow::Result<Vec<Offer>> {
+    let consent = &options.consent;
+    let has_work = offers.iter().any(Offer::has_work);
     let asks = consent.will_ask() && std::io::stdin().is_terminal();
     if has_work {
-        manner.offer_backup()?;
+        options.offer_backup()?;
     }
     let mut agreed = Vec::new();
     for offer in offers {

@@ -88,7 +88,8 @@ mod tests {
         let mut switches = 0;
         for command in Cli::command().get_subcommands() {
             for switch in command.get_arguments().filter(|flag| !flag.get_action().takes_values()) {
-                let (name, long) = (command.get_name(), switch.get_long().unwrap());
+                let name = command.get_name();
+                let long = switch.get_long().unwrap();
                 assert_eq!(spelled(&format!("{name} --{long}=true")).unwrap(), format!("{name} --{long}"));
                 assert_eq!(spelled(&format!("{name} --{long}=false")).unwrap(), name);
                 switches += 1;

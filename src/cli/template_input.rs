@@ -10,7 +10,7 @@ use super::Usage;
 use super::terminal::warn;
 use crate::api::Template;
 use crate::cluster::Failure;
-use crate::manifest;
+use crate::document;
 use crate::model::text::{clip, did_you_mean};
 use crate::template::{self, Values};
 
@@ -50,7 +50,7 @@ impl Parameters {
         }
         for path in &self.param_file {
             let mut in_file = Values::new();
-            for pair in manifest::pairs(&load(path).await?).with_context(|| title(path))? {
+            for pair in document::pairs(&load(path).await?).with_context(|| title(path))? {
                 if in_file.insert(pair.name.clone(), pair.value).is_some() {
                     warn(format!(
                         "{}: line {}: {} is set again; the last value counts",
@@ -91,7 +91,7 @@ impl Parameters {
 
 /// The templates in a file: at least one.
 pub async fn templates(path: &Path) -> anyhow::Result<Vec<Template>> {
-    let documents = manifest::documents(&load(path).await?).with_context(|| title(path))?;
+    let documents = document::documents(&load(path).await?).with_context(|| title(path))?;
     let found = template::read(documents).with_context(|| title(path))?;
     found.warnings.iter().for_each(|warning| warn(format!("{}: {warning}", title(path))));
     Ok(found.templates)
@@ -122,7 +122,7 @@ pub async fn load(path: &Path) -> anyhow::Result<Vec<u8>> {
         let source: Box<dyn Read> =
             if is_stdin(&owned) { Box::new(std::io::stdin()) } else { Box::new(File::open(owned)?) };
         let mut bytes = Vec::new();
-        source.take(manifest::MAX_FILE as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+        source.take(document::MAX_FILE as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
     });
     read.await?.map_err(|error| anyhow!("cannot read {}: {error}", title(path)))
 }

@@ -44,7 +44,8 @@ pub struct Grace {
 
 impl Scope {
     pub fn settings(&self, limits: Limits) -> Settings {
-        let (exclude_kinds, protect_namespaces) = (self.exclude_kind.clone(), self.protect_namespace.clone());
+        let exclude_kinds = self.exclude_kind.clone();
+        let protect_namespaces = self.protect_namespace.clone();
         Settings {
             flags: SafeguardSpec { exclude_kinds, protect_namespaces, ..Default::default() },
             limits,

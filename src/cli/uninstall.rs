@@ -24,7 +24,8 @@ pub struct Args {
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let collector = args.scope.collector(global.connect().await?, Limits::DEFAULT).await?;
     let uninstall = Uninstall::plan(&collector, global.namespace.as_deref().unwrap_or(names::APP)).await?;
-    let (deployments, owners) = (&uninstall.deployments, &uninstall.owners);
+    let deployments = &uninstall.deployments;
+    let owners = &uninstall.owners;
     let remark = |owner: &Object| {
         if owner.is_terminating() { "is being deleted: its remaining dependents will stay" } else { "" }
     };

@@ -12,7 +12,7 @@ use super::impersonation;
 use super::kubeconfig::{Chosen, Kubeconfig, Server, User, is_set, read_file};
 use super::plugin::Plugin;
 use super::proxy::Proxy;
-use crate::manifest;
+use crate::document;
 
 const POD_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
@@ -78,7 +78,8 @@ impl Connection {
     }
 
     fn of_pod(&self) -> anyhow::Result<Settings> {
-        let (pod, account) = (kube::Config::incluster()?, Path::new(POD_ACCOUNT));
+        let pod = kube::Config::incluster()?;
+        let account = Path::new(POD_ACCOUNT);
         let server = pod.cluster_url.to_string();
         let mut settings = self.settings(Chosen {
             name: String::new(),
@@ -170,7 +171,7 @@ fn pem(field: &str, data: &str, file: &Path) -> anyhow::Result<String> {
     if !data.is_empty() {
         let bytes = BASE64_STANDARD.decode(data.split_ascii_whitespace().collect::<String>());
         let bytes = bytes.map_err(|_| anyhow!("its {field}-data is not base64"))?;
-        return Ok(manifest::decode(&bytes).with_context(|| format!("its {field}-data is not PEM"))?.into_owned());
+        return Ok(document::decode(&bytes).with_context(|| format!("its {field}-data is not PEM"))?.into_owned());
     }
     if !is_set(file) {
         return Ok(String::new());
@@ -181,12 +182,13 @@ fn pem(field: &str, data: &str, file: &Path) -> anyhow::Result<String> {
 }
 
 fn read_text(path: &Path) -> anyhow::Result<String> {
-    Ok(manifest::decode(&read_file(path)?)?.into_owned())
+    Ok(document::decode(&read_file(path)?)?.into_owned())
 }
 
 fn login(user: &User, has_certificate: bool, plugin: impl FnOnce() -> Plugin) -> anyhow::Result<Login> {
     if !user.auth_provider.name.is_empty() {
-        let (name, config) = (user.auth_provider.name.clone(), user.auth_provider.config.clone());
+        let name = user.auth_provider.name.clone();
+        let config = user.auth_provider.config.clone();
         return Ok(Login::Provider(AuthProviderConfig { name, config, ..AuthProviderConfig::default() }));
     }
     if is_set(&user.token_file) {

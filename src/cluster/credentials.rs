@@ -117,7 +117,8 @@ impl Credentials {
     }
 
     async fn try_new(&self) -> anyhow::Result<Current> {
-        let (old, settings) = (self.session(), self.connection.load()?);
+        let old = self.session();
+        let settings = self.connection.load()?;
         if old.is_of_another_cluster_than(&settings) {
             bail!("they are for another cluster, {}; restart to move there", settings.route.url);
         }

@@ -51,7 +51,9 @@ impl Cluster {
         };
         let api: Api<InstanceMeta> = Api::all(kube::Client::new(tower::service_fn(send), ""));
         let slim = |InstanceMeta { metadata, .. }: &mut InstanceMeta| {
-            (metadata.labels, metadata.annotations, metadata.managed_fields) = (None, None, None);
+            metadata.labels = None;
+            metadata.annotations = None;
+            metadata.managed_fields = None;
         };
         watcher(api, watcher::Config::default())
             .default_backoff()

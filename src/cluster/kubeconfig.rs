@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::manifest;
+use crate::document;
 use crate::model::text::did_you_mean;
 
 #[derive(Default, Deserialize)]
@@ -191,7 +191,7 @@ pub fn is_set(path: &Path) -> bool {
 pub fn read_file(path: &Path) -> std::io::Result<Vec<u8>> {
     use std::io::Read;
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(manifest::MAX_FILE as u64 + 1).read_to_end(&mut bytes)?;
+    std::fs::File::open(path)?.take(document::MAX_FILE as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -204,7 +204,7 @@ pub fn documents<T: DeserializeOwned>(bytes: &[u8]) -> anyhow::Result<Vec<T>> {
             None => anyhow!("it is not a map of fields"),
         })
     };
-    manifest::documents(bytes)?.into_iter().map(typed).collect()
+    document::documents(bytes)?.into_iter().map(typed).collect()
 }
 
 /// Drops what is null, and takes an unquoted number or `true` for text in all but the two switches.

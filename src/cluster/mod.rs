@@ -2,6 +2,7 @@
 
 mod call;
 mod changes;
+mod clock;
 mod concurrency;
 mod config;
 mod credentials;
@@ -54,6 +55,7 @@ pub struct Cluster {
     impersonation: Arc<[(HeaderName, HeaderValue)]>,
     waits_when_throttled: bool,
     versions: Arc<versions::Versions>,
+    clock: Arc<clock::ServerClock>,
 }
 
 impl Cluster {
@@ -66,12 +68,18 @@ impl Cluster {
             impersonation: Arc::new([]),
             waits_when_throttled: true,
             versions: Arc::default(),
+            clock: Arc::default(),
         })
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
     pub fn default_namespace(&self) -> String {
         self.credentials.session().settings.namespace.clone()
+    }
+
+    /// The API server's time. Whatever is compared with a time from the cluster, or stored there, comes from here.
+    pub fn now(&self) -> jiff::Timestamp {
+        self.clock.now()
     }
 
     /// The API server's URL.
@@ -163,7 +171,11 @@ impl Cluster {
         for (name, value) in self.impersonation.iter() {
             request.headers_mut().append(name, value.clone());
         }
+        let sent = Instant::now();
         let response = session.client.send(request).await;
+        if let Ok(response) = &response {
+            self.clock.observe(sent, response.headers());
+        }
         // A rotated CA shows as a failed handshake, a rotated token or certificate as a 401.
         match response.as_ref().ok().map(Response::status) {
             Some(StatusCode::UNAUTHORIZED) => self.credentials.reload_after_refusal(&session).await,

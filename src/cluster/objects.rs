@@ -123,7 +123,8 @@ impl Cluster {
         let call = |kind: &Kind, size: usize| {
             selecting(kind, namespace, selector).query("limit", &size.to_string()).accept(T::LIST).within(deadline)
         };
-        let (mut size, mut asked) = (if T::HAS_ITEMS { PAGE.0 } else { 1 }, Instant::now());
+        let mut size = if T::HAS_ITEMS { PAGE.0 } else { 1 };
+        let mut asked = Instant::now();
         let mut result = Err(Failure::Fenced);
         for version in self.versions.to_try(kind) {
             let page = self.bytes(&call(&version, size).within(first_page.unwrap_or(deadline))).await;

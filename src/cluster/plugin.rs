@@ -31,7 +31,7 @@ pub struct Issued {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Answer {
+struct ExecCredential {
     status: Status,
 }
 
@@ -67,7 +67,8 @@ impl Plugin {
     }
 
     async fn output(&self) -> anyhow::Result<Vec<u8>> {
-        let (exec, interactive) = (&self.exec, self.is_interactive()?);
+        let exec = &self.exec;
+        let interactive = self.is_interactive()?;
         let mut request =
             json!({"kind": "ExecCredential", "apiVersion": exec.api_version, "spec": {"interactive": interactive}});
         if exec.provide_cluster_info {
@@ -98,7 +99,7 @@ impl Plugin {
 }
 
 fn read_answer(output: &[u8]) -> anyhow::Result<Issued> {
-    let answer = documents::<Answer>(output).context("its answer is not an ExecCredential")?.into_iter().next();
+    let answer = documents::<ExecCredential>(output).context("its answer is not an ExecCredential")?.into_iter().next();
     let Status { token, client_certificate_data: chain, client_key_data: key, expiration_timestamp } =
         answer.unwrap_or_default().status;
     ensure!(!token.is_empty() || !chain.is_empty(), "its answer has neither a token nor a client certificate");

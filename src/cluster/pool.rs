@@ -31,7 +31,7 @@ const HTTP1_IDLE: Duration = Duration::from_secs(60);
 /// How often a request is sent that the server keeps turning away unread, as it does when it closes a connection.
 const MAX_SENDS: usize = 8;
 
-type Answer = Response<UnsyncBoxBody<Bytes, hyper::Error>>;
+type HttpResponse = Response<UnsyncBoxBody<Bytes, hyper::Error>>;
 type Driver = Mutex<http2::Connection<Socket, Body, TokioExecutor>>;
 
 pub struct Pool {
@@ -87,7 +87,7 @@ impl Pool {
         &self.dialer.route
     }
 
-    pub async fn send(&self, request: Request<Body>) -> Result<Answer, BoxError> {
+    pub async fn send(&self, request: Request<Body>) -> Result<HttpResponse, BoxError> {
         let is_watch = request.uri().query().is_some_and(|query| query.split('&').any(|pair| pair == "watch=true"));
         let connections = if is_watch { &self.watches } else { &self.requests };
         let (head, body) = request.into_parts();
@@ -180,7 +180,7 @@ impl Connections {
         &self,
         mut sender: http1::SendRequest<Body>,
         request: Request<Body>,
-    ) -> Result<Answer, TrySendError<Request<Body>>> {
+    ) -> Result<HttpResponse, TrySendError<Request<Body>>> {
         let response = sender.try_send_request(request).await?;
         lock(&self.http1).push((sender, Instant::now()));
         Ok(response.map(BodyExt::boxed_unsync))
@@ -226,7 +226,7 @@ impl Multiplexed {
 }
 
 impl Stream {
-    async fn send(self, request: Request<Body>) -> Result<Answer, TrySendError<Request<Body>>> {
+    async fn send(self, request: Request<Body>) -> Result<HttpResponse, TrySendError<Request<Body>>> {
         let sent = self.connection.sender.clone().try_send_request(request);
         let response = sent.await.inspect_err(|error| {
             self.connection.is_retired.fetch_or(was_not_read(error), Relaxed);

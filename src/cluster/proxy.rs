@@ -31,7 +31,8 @@ impl Proxy {
         };
         let (login, address) = rest.rsplit_once('@').map_or((None, rest), |(login, address)| (Some(login), address));
         let given: Uri = format!("{scheme}://{address}").parse().ok().context(FORM)?;
-        let (host, port) = (given.host().context(FORM)?, given.port_u16().unwrap_or(default_port));
+        let host = given.host().context(FORM)?;
+        let port = given.port_u16().unwrap_or(default_port);
         let unescape = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let login = login.map(|login| login.split_once(':').unwrap_or((login, "")));
         Ok(Self {
@@ -43,7 +44,8 @@ impl Proxy {
     pub fn from_environment(server: &Uri, variable: impl Fn(&str) -> Option<String>) -> anyhow::Result<Option<Self>> {
         let read = |name: &str| [name, &name.to_lowercase()].into_iter().filter_map(&variable).find(|v| !v.is_empty());
         let (name, port) = if is_tls(server) { ("HTTPS_PROXY", 443) } else { ("HTTP_PROXY", 80) };
-        let (host, port) = (host(server).to_lowercase(), server.port_u16().unwrap_or(port));
+        let host = host(server).to_lowercase();
+        let port = server.port_u16().unwrap_or(port);
         let is_local = host == "localhost" || ip(&host).is_some_and(|ip| ip.is_loopback());
         let exceptions = read("NO_PROXY").unwrap_or_default().to_lowercase();
         if is_local || exceptions.split(',').any(|entry| exempts(entry.trim(), &host, port)) {

@@ -116,7 +116,8 @@ impl Cluster {
 
     /// The records of the owners that have had this name. One that a release without names wrote is not among them.
     pub async fn namesakes(&self, owner: &OwnerName) -> Result<Vec<Record>, Failure> {
-        let (selector, mut records) = (format!("{}={}", names::NAME_DIGEST, digest(owner)), Vec::new());
+        let selector = format!("{}={}", names::NAME_DIGEST, digest(owner));
+        let mut records = Vec::new();
         let keep = |record: Record| records.extend(Some(record).filter(|record| record.owner.is(owner)));
         self.list(&record_kind(), "", Some(&selector), keep).await?;
         Ok(records)

@@ -21,7 +21,8 @@ pub struct Session {
 impl Session {
     /// Runs the plugin, if there is one. Where only a token is new, the connections of `old` stay in use.
     pub async fn open(settings: Arc<Settings>, old: Option<&Self>) -> anyhow::Result<Self> {
-        let (mut route, mut expires) = (settings.route.clone(), None);
+        let mut route = settings.route.clone();
+        let mut expires = None;
         let mut config = kube::Config::new(route.url.clone());
         config.headers = settings.impersonation.clone();
         match &settings.login {
@@ -31,7 +32,8 @@ impl Session {
             Login::Plugin(plugin) => {
                 let issued = plugin.run().await?;
                 config.headers.extend(issued.authorization.map(|value| (AUTHORIZATION, value)));
-                (route.certificate, expires) = (issued.certificate, issued.expires);
+                route.certificate = issued.certificate;
+                expires = issued.expires;
             }
         }
         let pool = match old.filter(|old| *old.pool.route() == route) {
@@ -66,7 +68,8 @@ impl Session {
 
     /// A cluster may move, or change its CA, but hardly both at once.
     pub fn is_of_another_cluster_than(&self, new: &Settings) -> bool {
-        let (ours, theirs) = (&self.settings.route, &new.route);
+        let ours = &self.settings.route;
+        let theirs = &new.route;
         ours.url != theirs.url
             && !ours.authorities.is_empty()
             && !theirs.authorities.is_empty()

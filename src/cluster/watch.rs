@@ -73,7 +73,8 @@ impl Cluster {
         let list_pauses = backoff(Duration::from_millis(200), Duration::from_secs(10));
         // A kind that can be listed but not watched is polled at this pace.
         let watch_pauses = backoff(Duration::from_millis(200), Duration::from_secs(30));
-        let (mut after_list, mut after_watch) = (list_pauses.build(), watch_pauses.build());
+        let mut after_list = list_pauses.build();
+        let mut after_watch = watch_pauses.build();
         loop {
             sink(Change::Listing);
             let impatient = self.impatient();
@@ -91,7 +92,8 @@ impl Cluster {
             sink(Change::Listed);
             let kind = &self.versions.to_try(kind).swap_remove(0);
             loop {
-                let (began, from) = (Instant::now(), version.clone());
+                let began = Instant::now();
+                let from = version.clone();
                 let ended = self.watch(kind, namespace, selector, &mut version, &mut sink).await;
                 if version != from || began.elapsed() > Duration::from_secs(1) {
                     after_watch = watch_pauses.build();

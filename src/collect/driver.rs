@@ -33,17 +33,18 @@ pub struct Job<'a> {
 impl Collector {
     pub async fn clean_up(&self, Job { grounds, rules, report, index, stop }: Job<'_>) -> End {
         // The time of day, which from here on only goes forward.
-        let began = (Timestamp::now(), Instant::now());
+        let began = (self.cluster.now(), Instant::now());
         let now = || after(began.0, began.1.elapsed());
-        let (rules, (nominees, mut changes)) = (Arc::new(rules), index.unzip());
+        let rules = Arc::new(rules);
+        let (nominees, mut changes) = index.unzip();
         let scope: HashSet<GroupKind> = self.scope().iter().map(|kind| kind.id.clone()).collect();
         let nominees =
             nominees.map(|all| all.into_iter().filter(move |object| scope.contains(&object.kind.id)).collect());
         let progress = report.borrow().clone();
-        let mut cleanup =
-            Cleanup::new((&grounds, rules.clone()), progress, nominees, self.settings.limits.concurrency, now());
-        let (writer, mut writes) = (Writer::new(self, &grounds, &rules, stop), FuturesUnordered::new());
-        let mut busy = Some(self.rounds.busy());
+        let mut cleanup = Cleanup::new((&grounds, rules.clone()), progress, nominees, self.limits.concurrency, now());
+        let writer = Writer::new(self, &grounds, &rules, stop);
+        let mut writes = FuturesUnordered::new();
+        let mut busy = Some(self.expect_a_round());
         loop {
             while let Some(change) = changes.as_mut().and_then(|changes| changes.try_recv().ok()) {
                 cleanup.changed(change, now());
@@ -57,7 +58,7 @@ impl Collector {
             }
             match command {
                 Command::Delete(deletion) => {
-                    busy.get_or_insert_with(|| self.rounds.busy());
+                    busy.get_or_insert_with(|| self.expect_a_round());
                     writes.push(writer.write(Write::Delete(deletion)));
                 }
                 Command::LetGo(object, change) => writes.push(writer.write(Write::LetGo(object, change))),
@@ -132,7 +133,8 @@ impl Collector {
         changes: Option<&mut mpsc::UnboundedReceiver<Change>>,
         now: impl Fn() -> Timestamp,
     ) {
-        let (mut recoveries, mut catalog) = (self.health.recoveries.subscribe(), self.catalog.subscribe());
+        let mut recoveries = self.health.recoveries.subscribe();
+        let mut catalog = self.catalog.subscribe();
         let waits_for_a_kind = cleanup.waits_for_a_kind();
         tokio::select! {
             biased;

@@ -92,7 +92,8 @@ mod tests {
     #[tokio::test]
     async fn a_small_owner_does_not_wait_behind_a_large_one() {
         let limiter = Limiter::new(Limits { rate: 0, concurrency: 1 });
-        let (turns, order) = ([Turn::default(), Turn::default()], RefCell::new(Vec::new()));
+        let turns = [Turn::default(), Turn::default()];
+        let order = RefCell::new(Vec::new());
         let owners = [0; 50].into_iter().chain([1; 3]);
         let delete = async |owner: usize| {
             tokio::task::yield_now().await;

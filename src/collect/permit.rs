@@ -5,15 +5,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::sync::Mutex;
 use tokio::time::Instant;
 
 use super::Collector;
 use crate::api::{Blocker, Record};
-use crate::cluster::{Failure, safeguard_kind};
+use crate::cluster::Failure;
 use crate::lifecycle::cleanup::Setback;
-use crate::plan::{Grounds, OwnerStatus, Policies, Readings, Rules, Safeguards};
+use crate::plan::{Grounds, OwnerStatus, Readings, Rules, Safeguards};
+use crate::reader::setback;
 
 /// A write is sent within this time from the start of the reads that permit it.
 pub const PERMIT: Duration = Duration::from_secs(3);
@@ -21,51 +21,6 @@ pub const PERMIT: Duration = Duration::from_secs(3);
 const MARGIN: Duration = Duration::from_millis(250);
 /// How old a reading of the policies and the Safeguards may be for a cleanup to share it.
 const SHARED: Duration = Duration::from_secs(1);
-
-#[derive(Clone)]
-struct Reading {
-    began: Instant,
-    ended: Instant,
-    result: Result<(Arc<Policies>, Arc<Safeguards>), Failure>,
-}
-
-#[derive(Default)]
-pub(super) struct LastReading(Mutex<Option<Reading>>);
-
-impl Collector {
-    /// Reads the Safeguards, for `safeguards` to return from then on.
-    pub async fn read_safeguards(&self) -> Result<Arc<Safeguards>, Failure> {
-        // One read at a time, so that an older answer never replaces a newer one.
-        let _only = self.last_reading.0.lock().await;
-        self.fetch_safeguards().await
-    }
-
-    async fn fetch_safeguards(&self) -> Result<Arc<Safeguards>, Failure> {
-        let stored = match self.cluster.unqueued().list_all(&safeguard_kind()).await {
-            // Where the kind is not installed, RBAC may answer first.
-            Err(Failure::NotServed(_) | Failure::Forbidden(_)) if !self.catalog().may_have(&safeguard_kind().id) => {
-                Vec::new()
-            }
-            result => result?,
-        };
-        let safeguards = Arc::new(Safeguards::new(&self.settings.flags, &stored));
-        self.safeguards.send_if_modified(|known| std::mem::replace(known, safeguards.clone()) != safeguards);
-        Ok(safeguards)
-    }
-
-    /// A reading that began no earlier than `since`. Those who have waited for one that failed share the failure.
-    async fn reading_since(&self, since: Instant) -> Reading {
-        let (asked, mut last) = (Instant::now(), self.last_reading.0.lock().await);
-        let serves = |last: &&Reading| if last.result.is_ok() { last.began >= since } else { last.ended >= asked };
-        if let Some(reading) = last.as_ref().filter(serves) {
-            return reading.clone();
-        }
-        let (began, cluster) = (Instant::now(), self.cluster.unqueued());
-        let result = futures::try_join!(cluster.policies(), self.fetch_safeguards());
-        let result = result.map(|(policies, safeguards)| (Arc::new(Policies::new(&policies)), safeguards));
-        last.insert(Reading { began, ended: Instant::now(), result }).clone()
-    }
-}
 
 enum Verdict {
     HoldsUntil(Instant),
@@ -89,7 +44,8 @@ impl<'a> Permit<'a> {
 
     /// `Ok` if a write may be sent right now. `Err(None)` if the grounds no longer hold.
     pub async fn check(&self) -> Result<(), Option<Setback>> {
-        let (asked, mut verdict) = (Instant::now(), self.verdict.lock().await);
+        let asked = Instant::now();
+        let mut verdict = self.verdict.lock().await;
         let is_current = match &*verdict {
             Some(Verdict::HoldsUntil(end)) => Instant::now() < *end,
             Some(Verdict::Failed(at, _)) => *at >= asked,
@@ -115,7 +71,8 @@ impl<'a> Permit<'a> {
     async fn renew(&self) -> Result<Option<Instant>, Setback> {
         // The owner may take long to read, and what keeps `pause` and `release` waiting is read after it.
         let owner = self.read_owner().await?;
-        let (began, cluster) = (Instant::now(), self.collector.cluster.unqueued());
+        let began = Instant::now();
+        let cluster = self.collector.cluster.unqueued();
         let since = began.checked_sub(SHARED).map_or(self.began.0, |since| since.max(self.began.0));
         let namesakes = async {
             match self
@@ -141,7 +98,7 @@ impl<'a> Permit<'a> {
             policies: &policies,
             safeguards: &safeguards,
         };
-        let holds = self.grounds.hold((self.rules, &self.began.1), &readings, Timestamp::now());
+        let holds = self.grounds.still_apply((self.rules, &self.began.1), &readings, self.collector.cluster.now());
         Ok(holds.map_err(|blocker| (blocker, Duration::ZERO))?.then(|| began.min(reading.began) + PERMIT - MARGIN))
     }
 
@@ -157,8 +114,4 @@ impl<'a> Permit<'a> {
             Grounds::Chosen { record: None, .. } | Grounds::Reviewed(_) => OwnerStatus::Unrecorded,
         })
     }
-}
-
-pub(super) fn setback(failure: &Failure) -> Setback {
-    (Blocker::no_server(failure), failure.retry_after())
 }

@@ -8,14 +8,15 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::Collector;
-use super::containers::LOOK;
+
 use super::limiter::Turn;
 use super::permit::Permit;
 use crate::api::Blocker;
 use crate::cluster::{self, Cluster, Failure, Precondition, Propagation};
 use crate::lifecycle::cleanup::{Deletion, Outcome};
 use crate::model::Object;
-use crate::plan::{Grounds, Hold, Rules, deletes_in_foreground, needs_a_look};
+use crate::plan::{Grounds, Obstacle, Rules, deletes_in_foreground, needs_a_look};
+use crate::reader::LOOK;
 
 /// An object that changed this often between a read and the delete, and was a dependent at every read, is then deleted
 /// by its UID alone, straight after one more read. Otherwise whatever keeps writing it could hold the owner for ever.
@@ -54,9 +55,9 @@ impl From<Failure> for Miss {
     }
 }
 
-impl From<Hold> for Miss {
-    fn from(hold: Hold) -> Self {
-        Self::Outcome(Outcome::Refused { hold, may_have_happened: false }.into())
+impl From<Obstacle> for Miss {
+    fn from(obstacle: Obstacle) -> Self {
+        Self::Outcome(Outcome::Refused { obstacle, may_have_happened: false }.into())
     }
 }
 
@@ -71,7 +72,8 @@ impl<'a> Writer<'a> {
             Grounds::Reviewed(owner) => owner.clone(),
             _ => grounds.owner_name().map_or_else(|| rules.owner.to_string(), |name| name.reference()),
         };
-        let (cluster, permit) = (collector.cluster.unqueued().impatient(), Permit::new(collector, grounds, rules));
+        let cluster = collector.cluster.unqueued().impatient();
+        let permit = Permit::new(collector, grounds, rules);
         Self { collector, cluster, rules, permit, turn: Turn::default(), stop, owner, cause: grounds.cause() }
     }
 
@@ -86,7 +88,7 @@ impl<'a> Writer<'a> {
             Miss::Outcome(outcome) => *outcome,
             Miss::Failure(failure) if verb == "patch" && failure.is_of_escalation() => Outcome::Unchangeable,
             Miss::Failure(failure) => Outcome::Refused {
-                hold: Blocker::refused(verb, &object, &failure).into(),
+                obstacle: Blocker::refused(verb, &object, &failure).into(),
                 may_have_happened: failure.may_have_happened(),
             },
         });
@@ -107,12 +109,15 @@ impl<'a> Writer<'a> {
         verdict.map_err(|setback| Miss::Outcome(Outcome::NotPermitted(setback).into()))
     }
 
-    async fn delete(&self, Deletion { object, held_by, namespaces }: &Deletion) -> Result<Outcome, Miss> {
-        let look = |held_by| Box::pin(self.collector.check_contents(self.rules, object, namespaces, held_by));
+    async fn delete(&self, Deletion { object, last_obstacle, namespaces }: &Deletion) -> Result<Outcome, Miss> {
+        let look =
+            |last_obstacle| Box::pin(self.collector.check_contents(self.rules, object, namespaces, last_obstacle));
         if needs_a_look(object) {
-            look(held_by.as_ref()).await?;
+            look(last_obstacle.as_ref()).await?;
         }
-        let (mut conflicts, mut throttled, mut looked) = (0, 0, Instant::now());
+        let mut conflicts = 0;
+        let mut throttled = 0;
+        let mut looked = Instant::now();
         loop {
             let request = async {
                 // The delete may have waited for its turn or after a 429, and no precondition covers what is inside.
@@ -127,7 +132,7 @@ impl<'a> Writer<'a> {
             };
             let result = self.in_turn(request).await;
             if let Some(outcome) = metric(&result) {
-                self.collector.settings.outcomes.get_or_create(&[("outcome", outcome)]).inc();
+                self.collector.outcomes.get_or_create(&[("outcome", outcome)]).inc();
             }
             match result {
                 Err(Miss::Failure(Failure::Conflict(_))) if conflicts < CONFLICTS => conflicts += 1,
@@ -146,7 +151,7 @@ impl<'a> Writer<'a> {
         let mut object = planned;
         if conflicts > 0 {
             match Box::pin(self.cluster.refresh(planned)).await? {
-                Some(now) if !now.is_terminating() && self.rules.see_no_change(planned, &now) => fresh = now,
+                Some(now) if !now.is_terminating() && self.rules.is_unchanged(planned, &now) => fresh = now,
                 now => return Ok(Outcome::Changed(now.map(Arc::new))),
             }
             object = &fresh;
@@ -160,19 +165,20 @@ impl<'a> Writer<'a> {
             cluster::Deletion::Terminating(now) => Some(now.into()),
             cluster::Deletion::Absent => return Ok(Outcome::Changed(None)),
         };
-        let (owner, cause) = (&*self.owner, self.cause);
+        let owner = &*self.owner;
+        let cause = self.cause;
         tracing::info!(target: "kube_tether::deleted", object = object.reference(), uid = &*object.uid, owner, cause, "deleted");
         Ok(Outcome::Deleted(now))
     }
 
     async fn let_go(&self, planned: &Object, change: Value) -> Result<Outcome, Miss> {
         self.permitted().await?;
-        let is_as_planned = |now: &Object| self.rules.see_no_change(planned, now);
+        let is_as_planned = |now: &Object| self.rules.is_unchanged(planned, now);
         let now =
             self.collector.cluster.unqueued().edit(planned, |now| is_as_planned(now).then(|| change.clone())).await?;
         match now {
             Some(now) if !self.rules.is_labelled(&now) => Ok(Outcome::LetGo(now.into())),
-            Some(now) if is_as_planned(&now) => Err(Hold::from(Blocker::label_returns(&now)).into()),
+            Some(now) if is_as_planned(&now) => Err(Obstacle::from(Blocker::label_returns(&now)).into()),
             now => Ok(Outcome::Changed(now.map(Arc::new))),
         }
     }

@@ -38,7 +38,8 @@ impl Entry {
             return None;
         }
         let history = status.history.clone().unwrap_or_default();
-        let (counted, named) = (history.kinds.values().sum::<i64>(), history.deleted.len() as i64);
+        let counted = history.kinds.values().sum::<i64>();
+        let named = history.deleted.len() as i64;
         let is_of_an_older_release =
             counted != status.deleted || (status.history.is_none() && status.phase == Phase::Collecting);
         let undercounts = [

@@ -117,7 +117,8 @@ impl Owner {
     }
 
     pub fn new(collector: &Collector, object: Arc<Object>, record: Option<Record>, namesakes: &[Record]) -> Self {
-        let (policies, protection) = (collector.policies(), collector.protection());
+        let policies = collector.policies();
+        let protection = collector.protection();
         let namesakes: Vec<&Record> = namesakes.iter().chain(&record).collect();
         let rules = Rules::for_owner(&object, record.as_ref(), &namesakes, &policies, &protection);
         Self { policy: policies.governing(&object, &protection).cloned(), object, record, rules }

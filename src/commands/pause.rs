@@ -8,7 +8,7 @@ use crate::cluster::{Cluster, Failure, safeguard_kind};
 use crate::collect::PERMIT;
 use crate::model::names;
 use crate::model::text::clip;
-use crate::operator::Lease;
+use crate::service::Lease;
 
 const PAUSE: &str = "pause";
 const COLLECTOR: &str = "collector";
@@ -29,14 +29,17 @@ pub async fn pause(cluster: &Cluster, namespace: &str, reason: &str) -> anyhow::
     let by = clip(&cluster.whoami().await.map(|caller| caller.username).unwrap_or_default(), REASON);
     let pause = |spec: &mut SafeguardSpec| {
         if !spec.paused || !reason.is_empty() {
-            (spec.paused, spec.by, spec.reason) = (true, by.clone(), reason.to_owned());
+            spec.paused = true;
+            spec.by = by.clone();
+            spec.reason = reason.to_owned();
         }
     };
     cluster.edit_safeguard(PAUSE, pause).await.map_err(explain).context("nothing is paused")?;
     let paused = Instant::now();
     // `-n` may be a habit, and not where kube-tether is installed.
     let exists = async |namespace| Lease::new(cluster, namespace, names::APP).exists().await;
-    let (given, mut namespace) = (namespace, namespace);
+    let given = namespace;
+    let mut namespace = namespace;
     if exists(given).await == Ok(false) {
         namespace = names::APP;
     }

@@ -96,7 +96,9 @@ impl Release {
         self.mark_released(collector)
             .await
             .context("nothing was changed, because the record cannot be marked Released")?;
-        let (released, (cluster, name)) = (Instant::now(), (&collector.cluster, self.owner.object.reference()));
+        let released = Instant::now();
+        let cluster = &collector.cluster;
+        let name = self.owner.object.reference();
         // If the owner is not being deleted by now, any cleanup will read the record before it deletes.
         let is_calm =
             cluster.refresh(&self.owner.object).await.is_ok_and(|now| now.is_some_and(|now| !now.is_terminating()));
@@ -108,7 +110,7 @@ impl Release {
                 .with_context(|| format!("cannot take the finalizer off {name}"))?;
             if now.owner.rules.goes_by_name() {
                 // Creation times have whole seconds, and what is created from here on must not pass for released.
-                let time = Timestamp::now();
+                let time = collector.cluster.now();
                 sleep(between(time, after(whole_second(time), Duration::from_secs(1)))).await;
             }
             Ok((now.objects.len(), leftovers))
@@ -121,7 +123,8 @@ impl Release {
     }
 
     async fn mark_released(&self, collector: &Collector) -> anyhow::Result<()> {
-        let (cluster, owner) = (&collector.cluster, &self.owner);
+        let cluster = &collector.cluster;
+        let owner = &self.owner;
         let mut record = match &owner.record {
             Some(record) => record.clone(),
             None if owner.policy.is_none() || collector.catalog().get(&record_kind().id).is_none() => return Ok(()),
@@ -133,7 +136,7 @@ impl Release {
         }
         // This machine's clock may be behind the cluster's.
         let by_name = self.objects.iter().filter(|object| owner.rules.is_named_by_name(object));
-        let now = by_name.map(|object| object.created).fold(Timestamp::now(), Timestamp::max);
+        let now = by_name.map(|object| object.created).fold(collector.cluster.now(), Timestamp::max);
         let release = |status: &mut TetherStatus| {
             match &owner.policy {
                 Some(policy) if status.record_uid != record.uid => {
@@ -157,7 +160,9 @@ impl Release {
     }
 
     async fn take_labels_off(&self, collector: &Collector) -> Leftovers {
-        let (rules, facts, still_labelled) = (&self.owner.rules, Facts::default(), std::cell::RefCell::new(Vec::new()));
+        let rules = &self.owner.rules;
+        let facts = Facts::default();
+        let still_labelled = std::cell::RefCell::new(Vec::new());
         let unlabel = async |object: &Arc<Object>| match collector
             .cluster
             .edit(object, |now| rules.letting_go(now, &facts))

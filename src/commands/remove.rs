@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -62,7 +61,9 @@ impl Removal {
         if let Some(before) = &record {
             record = collector.cluster.edit_record(before, |status| start.fill_history(status)).await.ok().or(record);
         }
-        let (before, report, stop) = (start.deleted, watch::Sender::new(start), CancellationToken::new());
+        let before = start.deleted;
+        let report = watch::Sender::new(start);
+        let stop = CancellationToken::new();
         let job =
             Job { grounds: self.grounds.clone(), rules: self.rules.clone(), report: &report, index: None, stop: &stop };
         let give_up = async {
@@ -112,11 +113,12 @@ async fn write(
     ending: Ending,
 ) -> Result<(), crate::cluster::Failure> {
     // Closing the record would lift its hold from the dependents in kinds that this command's flags left out.
-    let (catalog, scope) = (collector.catalog(), collector.scope());
+    let catalog = collector.catalog();
+    let scope = collector.scope();
     let is_left_out = |seen: &SeenKind| catalog.get(&seen.id()).is_some_and(|kind| !scope.contains(kind));
     let is_complete = ending == Ending::Collected && !progress.kinds.iter().any(is_left_out);
     let show = |status: &mut TetherStatus| match is_complete && status.phase != crate::api::Phase::Released {
-        true => State::Collected(progress.clone()).show(status, Timestamp::now()),
+        true => State::Collected(progress.clone()).show(status, collector.cluster.now()),
         false => progress.fill_history(status),
     };
     collector.cluster.edit_record(record, show).await.map(drop)

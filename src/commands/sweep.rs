@@ -51,7 +51,8 @@ pub async fn plan(
     }
     let carried: HashSet<&str> = cases.iter().map(Case::owner_uid).collect();
     let unused = request.uids.iter().filter(|uid| !carried.contains(uid.as_str())).cloned().collect();
-    let (mut sweep, now) = (Sweep { unused, ..Sweep::default() }, Timestamp::now());
+    let mut sweep = Sweep { unused, ..Sweep::default() };
+    let now = collector.cluster.now();
     let newest = request.older_than.map(|age| now.checked_sub(age).unwrap_or(Timestamp::MIN));
     let sweeper = match request {
         Request { uids: [_, ..], .. } => Sweeper::Named { doubt },
@@ -67,7 +68,8 @@ pub async fn plan(
                     case.plan = collector.plan(&case.rules, &objects).await;
                 }
                 if case.plan.has_work(&case.rules) {
-                    let (owner, record) = (name(&case), case.evidence().cloned());
+                    let owner = name(&case);
+                    let record = case.evidence().cloned();
                     sweep.removals.push(Removal {
                         owner,
                         record,

@@ -10,11 +10,12 @@ use serde::Serialize;
 use super::naming::Owner;
 use crate::api::{Blocker, Mode, OwnerName, Phase, Reason, Record};
 use crate::cluster::Failure;
-use crate::collect::{Collector, Query, Target};
+use crate::collect::Collector;
 use crate::lifecycle::cleanup::Listing;
 use crate::lifecycle::{Progress, State, Wait};
 use crate::model::{Kinds, Object, names};
 use crate::plan::{Plan, Rules};
+use crate::reader::{Query, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,7 +59,8 @@ impl Tree {
         unread: Vec<String>,
         namespace: &str,
     ) -> Result<Self, Failure> {
-        let (object, is_blind) = (&owner.object, !unread.is_empty());
+        let object = &owner.object;
+        let is_blind = !unread.is_empty();
         let (standing, advice, until) = advise(collector, owner, is_blind);
         let summary = match (&owner.policy, &owner.record) {
             (_, Some(record)) if record.is_released_by_a_person() => "Released".into(),
@@ -101,7 +103,7 @@ impl Tree {
         let rules = Rules::for_orphans(
             record,
             namesakes,
-            (grace, Timestamp::now()),
+            (grace, collector.cluster.now()),
             &collector.policies(),
             &collector.protection(),
         );
@@ -130,7 +132,8 @@ impl Tree {
             let own = rules.clone();
             let wanted = Arc::new(move |object: &Object| own.concern(object));
             let selector = rules.links.first().filter(|_| !rules.goes_by_name()).map(|(link, _)| link.selector());
-            let (asked, target) = (forbidden.len(), Target::Within { namespace: home.into(), selector, wanted });
+            let asked = forbidden.len();
+            let target = Target::Within { namespace: home.into(), selector, wanted };
             let near = collector.round(Query::new(Kinds::Only(forbidden), vec![target])).await?;
             only_in = (near.troubles.len() < asked).then(|| home.to_owned());
             round.objects.extend(near.objects);
@@ -172,8 +175,10 @@ async fn in_use(collector: &Collector, rules: &Rules, plan: &Plan) -> Vec<Blocke
 }
 
 fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (Standing, String, Option<Timestamp>) {
-    let (object, safeguards) = (&owner.object, collector.safeguards());
-    let (arguments, is_held) = (object.arguments(), object.has_finalizer(names::FINALIZER));
+    let object = &owner.object;
+    let safeguards = collector.safeguards();
+    let arguments = object.arguments();
+    let is_held = object.has_finalizer(names::FINALIZER);
     let policy = owner.policy.as_ref().filter(|policy| policy.mode == Mode::Enforce);
     let say = |standing, advice: String| (standing, advice, None);
     if owner.record.as_ref().is_some_and(Record::is_released_by_a_person) {
@@ -198,7 +203,7 @@ fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (Standing, St
     }
     let others: Vec<&str> =
         object.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER).collect();
-    let Some(policy) = policy.filter(|policy| policy.holds(object)) else {
+    let Some(policy) = policy.filter(|policy| policy.has_finalizer_on(object)) else {
         return match (is_held, &others[..]) {
             (true, _) if is_blind => {
                 say(Standing::Terminating, "kube-tether holds it until its dependents are gone.".into())
@@ -214,7 +219,7 @@ fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (Standing, St
             ),
         };
     };
-    let Some(wait) = Wait::of(object, policy, safeguards.pause.as_ref(), Timestamp::now()) else {
+    let Some(wait) = Wait::of(object, policy, safeguards.pause.as_ref(), collector.cluster.now()) else {
         let advice = match owner.record.as_ref().map(|record| record.status.phase) {
             Some(Phase::Collecting) => "Its dependents are being deleted.",
             Some(Phase::Blocked) => "Its cleanup is blocked, and goes on by itself once the cause below is gone.",

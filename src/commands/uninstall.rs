@@ -6,7 +6,6 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use futures::{StreamExt, TryStreamExt};
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::edits;
@@ -16,7 +15,7 @@ use crate::collect::Collector;
 use crate::lifecycle::State;
 use crate::model::text::count;
 use crate::model::{Kind, Object, names};
-use crate::operator::Lease;
+use crate::service::Lease;
 
 /// In the order in which they are stopped: first what makes owners.
 const SERVICES: [&str; 3] = ["kube-tether-broker", "kube-tether-templates", names::APP];
@@ -33,7 +32,8 @@ fn is_ours(finalizer: &str) -> bool {
 
 /// The objects that have a finalizer of ours, and the kinds of owner that cannot be read. An owner's kind may be excluded.
 async fn held(collector: &Collector) -> anyhow::Result<(Vec<Arc<Object>>, BTreeMap<String, String>)> {
-    let (policies, records) = (collector.policies(), collector.all_records().await.context("cannot list the records")?);
+    let policies = collector.policies();
+    let records = collector.all_records().await.context("cannot list the records")?;
     let recorded = records.values().map(|record| record.owner.id());
     let kinds: BTreeSet<_> = policies.sound.iter().map(|policy| policy.kind.clone()).chain(recorded).collect();
     let (owners, mut unreadable) =
@@ -44,7 +44,8 @@ async fn held(collector: &Collector) -> anyhow::Result<(Vec<Arc<Object>>, BTreeM
 
 impl<'a> Uninstall<'a> {
     pub async fn plan(collector: &Collector, namespace: &'a str) -> anyhow::Result<Self> {
-        let (kind, mut deployments) = (Arc::new(Kind::deployment()), Vec::new());
+        let kind = Arc::new(Kind::deployment());
+        let mut deployments = Vec::new();
         for name in SERVICES {
             deployments.extend(
                 collector.cluster.get::<Object>(&kind, namespace, name).await.context("cannot read the Deployments")?,
@@ -73,7 +74,8 @@ impl<'a> Uninstall<'a> {
     }
 
     async fn stop_controllers(&self, collector: &Collector, patience: Duration) -> anyhow::Result<()> {
-        let (cluster, namespace) = (&collector.cluster, self.namespace);
+        let cluster = &collector.cluster;
+        let namespace = self.namespace;
         for deployment in &self.deployments {
             let stop = Call::object(&deployment.kind, namespace, &deployment.name)
                 .merge_patch(&json!({"spec": {"replicas": 0}}));
@@ -99,7 +101,7 @@ async fn release_records(collector: &Collector) -> anyhow::Result<()> {
     records.retain(Record::is_open);
     let release = |status: &mut TetherStatus| {
         if !status.phase.is_final() {
-            State::Released(ReleasedBy::Policy).show(status, Timestamp::now());
+            State::Released(ReleasedBy::Policy).show(status, collector.cluster.now());
         }
     };
     let writes = futures::stream::iter(&records).map(|record| collector.cluster.edit_record(record, release));

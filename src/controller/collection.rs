@@ -45,15 +45,15 @@ impl Drop for Subscription<'_> {
     }
 }
 
-fn begin(status: &mut TetherStatus, grounds: &Grounds) {
-    State::Collecting(Progress::begin(status, grounds.cause())).show(status, Timestamp::now());
+fn begin(status: &mut TetherStatus, grounds: &Grounds, now: Timestamp) {
+    State::Collecting(Progress::begin(status, grounds.cause())).show(status, now);
 }
 
 /// What a cleanup has to show never undoes a release.
-fn show(state: &State) -> impl Fn(&mut TetherStatus) {
-    |status| {
+fn show(state: &State, now: Timestamp) -> impl Fn(&mut TetherStatus) {
+    move |status| {
         if status.released_by.is_none() {
-            state.show(status, Timestamp::now());
+            state.show(status, now);
         }
     }
 }
@@ -71,7 +71,7 @@ impl Controller {
             Some(name) => self.collector.cluster.namesakes(&name).await?,
             None => Vec::new(),
         };
-        let (record, _) = self.describe(owner, policy, |status| begin(status, &grounds)).await?;
+        let (record, _) = self.describe(owner, policy, |status| begin(status, &grounds, self.now())).await?;
         let rules = Rules {
             keep_dependents: record.status.keep_dependents,
             ..self.rules_for(owner, Some(&record), &namesakes)
@@ -83,16 +83,16 @@ impl Controller {
     }
 
     pub(super) async fn collect_orphans(&self, record: &Record, bell: &Notify) -> Result<Option<Duration>, Failure> {
-        let (policies, protection) = (self.collector.policies(), self.collector.protection());
-        if let Some(policy) = policies.behind(record).filter(|_| record.counts()) {
+        let policies = self.collector.policies();
+        let protection = self.collector.protection();
+        if let Some(policy) = policies.behind(record).filter(|_| record.permits_a_sweep()) {
             let namesakes = self.namesakes(&record.owner);
             let namesakes: Vec<&Record> = namesakes.iter().map(|record| &**record).collect();
-            let rules =
-                Rules::for_orphans(record, &namesakes, (self.sweep.grace, Timestamp::now()), &policies, &protection);
+            let rules = Rules::for_orphans(record, &namesakes, (self.sweep.grace, self.now()), &policies, &protection);
             let grounds = Grounds::Orphaned { record: record.clone(), policy: Some(policy.clone()) };
             let begun = |status: &mut TetherStatus| {
                 if status.released_by.is_none() {
-                    begin(status, &grounds);
+                    begin(status, &grounds, self.now());
                 }
             };
             let record = self.write(record, begun).await?;
@@ -114,8 +114,9 @@ impl Controller {
                 ),
                 _ => OwnerStatus::Gone,
             };
-            let (record, policies, safeguards) =
-                (self.record(&rules.owner), self.collector.policies(), self.collector.safeguards());
+            let record = self.record(&rules.owner);
+            let policies = self.collector.policies();
+            let safeguards = self.collector.safeguards();
             let namesakes =
                 rules.name_evidence.as_ref().and(rules.owner_name.as_ref()).map(|name| self.namesakes(name));
             let namesakes: Vec<&Record> = namesakes.iter().flatten().map(|record| &**record).collect();
@@ -126,7 +127,7 @@ impl Controller {
                 policies: &policies,
                 safeguards: &safeguards,
             };
-            if grounds.hold((rules, &before), &readings, Timestamp::now()) == Ok(false) {
+            if grounds.still_apply((rules, &before), &readings, self.now()) == Ok(false) {
                 return;
             }
             bell.notified().await;
@@ -141,7 +142,9 @@ impl Controller {
         rules: Rules,
         bell: &Notify,
     ) -> Result<Option<Progress>, Failure> {
-        let (uid, began, stop) = (&record.owner_uid, Instant::now(), CancellationToken::new());
+        let uid = &record.owner_uid;
+        let began = Instant::now();
+        let stop = CancellationToken::new();
         let (mailbox, changes) = mpsc::unbounded_channel();
         let subscription = Subscription(self, rules.links.iter().map(|(_, owner)| owner.clone()).collect(), mailbox);
         subscription.1.iter().for_each(|owner| drop(self.mailboxes.insert(owner.clone(), subscription.2.clone())));
@@ -179,7 +182,8 @@ impl Controller {
 
     async fn keep_record(&self, uid: &Uid, mut report: watch::Receiver<Progress>) -> Infallible {
         let mut written = report.borrow().clone();
-        let (mut pauses, mut failures) = (backoff(Duration::from_millis(100), Duration::from_secs(10)).build(), 0);
+        let mut pauses = backoff(Duration::from_millis(100), Duration::from_secs(10)).build();
+        let mut failures = 0;
         loop {
             drop(timeout(COMPARE, report.wait_for(|now| *now != written)).await);
             let is_urgent = |now: &Progress| {
@@ -188,7 +192,7 @@ impl Controller {
             drop(timeout(COUNTS_WAIT, report.wait_for(is_urgent)).await);
             let progress = report.borrow().clone();
             let Some(record) = self.record(uid) else { return std::future::pending().await };
-            match self.write(&record, show(&State::Collecting(progress.clone()))).await {
+            match self.write(&record, show(&State::Collecting(progress.clone()), self.now())).await {
                 Ok(_) => (written, failures) = (progress, 0),
                 Err(failure) => {
                     failures += 1;
@@ -202,14 +206,16 @@ impl Controller {
     }
 
     async fn conclude(&self, record: &Record, progress: Progress) -> Result<Arc<Record>, Failure> {
-        let (deleted, kept) = (progress.deleted, progress.kept);
+        let deleted = progress.deleted;
+        let kept = progress.kept;
         let unverified = (!progress.unverified.is_empty()).then(|| progress.unverified.join(", "));
-        let (state, mut pauses) = (State::Collected(progress), backoff(Duration::from_millis(100), HICCUP).build());
+        let state = State::Collected(progress);
+        let mut pauses = backoff(Duration::from_millis(100), HICCUP).build();
         // The counts would be lost with a failure here.
         let mut tries = 1..FAILURES;
         let record = loop {
             let latest = self.record(&record.owner_uid);
-            match self.write(latest.as_deref().unwrap_or(record), show(&state)).await {
+            match self.write(latest.as_deref().unwrap_or(record), show(&state, self.now())).await {
                 Err(failure) if failure.is_transient() && tries.next().is_some() => {
                     sleep(pauses.next().unwrap_or_default()).await
                 }
@@ -227,16 +233,17 @@ impl Controller {
         mut record: Arc<Record>,
         progress: Progress,
     ) -> Result<(), Failure> {
-        let (began, mut pauses) =
-            (Instant::now(), backoff(Duration::from_millis(100), Duration::from_secs(15)).build());
+        let began = Instant::now();
+        let mut pauses = backoff(Duration::from_millis(100), Duration::from_secs(15)).build();
         while let Err(failure) = self.edit_owner(owner, |now| now.without_finalizers(|name| policy.removes(name))).await
         {
             if !failure.is_transient() || began.elapsed() > HICCUP {
-                if self.owner(&owner.uid).is_none_or(|now| !policy.holds(&now)) {
+                if self.owner(&owner.uid).is_none_or(|now| !policy.has_finalizer_on(&now)) {
                     return Err(failure);
                 }
-                record =
-                    self.write(&record, show(&State::Unfinished(Blocker::refused("patch", owner, &failure)))).await?;
+                record = self
+                    .write(&record, show(&State::Unfinished(Blocker::refused("patch", owner, &failure)), self.now()))
+                    .await?;
             }
             sleep(pauses.next().unwrap_or_default().max(failure.retry_after())).await;
             // What the policy replaces may have changed meanwhile.
@@ -244,6 +251,6 @@ impl Controller {
                 return Err(failure);
             }
         }
-        self.write(&record, show(&State::Collected(progress))).await.map(drop)
+        self.write(&record, show(&State::Collected(progress), self.now())).await.map(drop)
     }
 }

@@ -101,7 +101,9 @@ pub async fn keep(
             sleep(SETTLE).await;
         }
     };
-    let (rules, bindings, ours) = (kind(POLICY), kind(BINDING), format!("app.kubernetes.io/name={}", names::APP));
+    let rules = kind(POLICY);
+    let bindings = kind(BINDING);
+    let ours = format!("app.kubernetes.io/name={}", names::APP);
     tokio::select! {
         never = cluster.follow(&rules, Some(&ours), ring) => never,
         never = cluster.follow(&bindings, Some(&ours), ring) => never,
@@ -182,13 +184,12 @@ impl Guard<'_> {
 
     /// Writes `rule`. Returns whether the server had it already, or had the version that this process wrote before.
     async fn write(&mut self, rule: &Rule) -> Result<bool, Trouble> {
-        let (policy, binding) = (self.read(POLICY, rule.name).await?, self.read(BINDING, rule.name).await?);
+        let policy = self.read(POLICY, rule.name).await?;
+        let binding = self.read(BINDING, rule.name).await?;
         let is_there = |rule: &Rule| has(&policy, &rule.policy) && has(&binding, &rule.binding);
         let before = self.written.get(rule.name).filter(|(before, _)| is_there(before));
-        let (is_intact, is_proven) = (
-            before.is_some() || is_there(rule),
-            before.is_some_and(|(before, is_proven)| *is_proven && before == rule),
-        );
+        let is_intact = before.is_some() || is_there(rule);
+        let is_proven = before.is_some_and(|(before, is_proven)| *is_proven && before == rule);
         if !is_intact && self.written.contains_key(rule.name) {
             info!(rule = rule.name, "an admission rule was reset or changed, and is written again");
         }

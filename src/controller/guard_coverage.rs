@@ -105,8 +105,8 @@ mod tests {
 
     #[test]
     fn a_mapping_has_a_namespace_if_the_owner_has_one() {
-        let (without, with) =
-            (json!({"name": {"label": "a"}}), json!({"name": {"label": "a"}, "namespace": {"value": "b"}}));
+        let without = json!({"name": {"label": "a"}});
+        let with = json!({"name": {"label": "a"}, "namespace": {"value": "b"}});
         for policy in [policy("Secret", without), policy("Namespace", with)] {
             let coverage = Coverage::of(compiled::links(&policy).collect(), None);
             assert_eq!(reason(&coverage, &policy), Some("InvalidMapping"));

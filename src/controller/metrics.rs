@@ -97,7 +97,9 @@ impl Metrics {
 
 impl Controller {
     pub(super) fn update_gauges(&self) {
-        let (metrics, records, now) = (&self.metrics, self.all_records(), Timestamp::now());
+        let metrics = &self.metrics;
+        let records = self.all_records();
+        let now = self.now();
         for phase in Phase::ALL {
             set(&metrics.owners, "phase", phase, records.iter().filter(|record| record.status.phase == phase).count());
         }

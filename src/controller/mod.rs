@@ -114,7 +114,7 @@ pub async fn run(
     tasks.spawn(controller.clone().follow_discovery());
     tasks.spawn(controller.clone().keep_watches(controller.starting()));
     tasks.spawn(controller.clone().keep_policy_status());
-    tasks.spawn(controller.collector.clone().probe_kinds());
+    tasks.spawn(controller.collector.reader.clone().probe_kinds());
     controller.started_or_stalled().await;
     tasks.spawn(controller.clone().run_workers(queue));
     tasks.spawn(controller.clone().sweep_regularly());
@@ -138,6 +138,11 @@ impl Drop for Starting {
 }
 
 impl Controller {
+    /// The API server's time.
+    fn now(&self) -> jiff::Timestamp {
+        self.collector.cluster.now()
+    }
+
     fn starting(&self) -> Starting {
         self.starting.send_modify(|count| *count += 1);
         Starting(self.starting.clone())

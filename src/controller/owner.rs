@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde_json::json;
 use tokio::sync::Notify;
 use tracing::{info, warn};
@@ -23,7 +22,8 @@ impl Controller {
             self.note_departure(last, policies).await?;
             self.departed.remove(uid);
         }
-        let (mut owner, mut is_fresh) = (self.owner(uid).map(OwnerStatus::Alive), false);
+        let mut owner = self.owner(uid).map(OwnerStatus::Alive);
+        let mut is_fresh = false;
         loop {
             let record = self.record(uid);
             let command = self.consider(uid, (owner.as_ref(), is_fresh), record.as_deref(), next);
@@ -33,7 +33,8 @@ impl Controller {
             }
             return match (command, record) {
                 (Command::Read, Some(record)) if !is_fresh => {
-                    (owner, is_fresh) = (Some(self.collector.locate(&record).await), true);
+                    owner = Some(self.collector.locate(&record).await);
+                    is_fresh = true;
                     continue;
                 }
                 (Command::Rest(again), _) => Ok(again),
@@ -68,8 +69,10 @@ impl Controller {
         record: Option<&Record>,
         decide: impl FnOnce(Situation) -> T,
     ) -> T {
-        let (policies, safeguards) = (self.collector.policies(), self.collector.safeguards());
-        let (is_swept, now) = (self.orders.contains(uid), Timestamp::now());
+        let policies = self.collector.policies();
+        let safeguards = self.collector.safeguards();
+        let is_swept = self.orders.contains(uid);
+        let now = self.now();
         decide(Situation { owner, is_fresh, record, is_swept, policies: &policies, safeguards: &safeguards, now })
     }
 
@@ -81,14 +84,14 @@ impl Controller {
         state: &State,
         finalizer: bool,
     ) -> Result<Option<Duration>, Failure> {
-        let (record, again) = self.describe(owner, policy, |status| state.show(status, Timestamp::now())).await?;
+        let (record, again) = self.describe(owner, policy, |status| state.show(status, self.now())).await?;
         if record.is_released_by_a_person() {
             return Ok(Some(Duration::ZERO));
         }
         let Err(failure) = self.set_finalizer(owner, finalizer).await else { return Ok(again) };
         if !failure.is_transient() {
             let refused = State::Alive(vec![Blocker::refused("patch", owner, &failure)]);
-            self.write(&record, |status| refused.show(status, Timestamp::now())).await?;
+            self.write(&record, |status| refused.show(status, self.now())).await?;
         }
         Err(failure)
     }
@@ -98,12 +101,12 @@ impl Controller {
         let has_just_vanished = *state == State::Vanished && record.status.ended_at.is_none();
         if has_just_vanished && !was_seen_going && !record.status.by_name.is_empty() {
             // What names it by name counts if it is from a second before the end, and all that exists now should.
-            let now = Timestamp::now();
+            let now = self.now();
             tokio::time::sleep(between(now, after(whole_second(now), Duration::from_millis(1001)))).await;
         }
         let show = |status: &mut TetherStatus| {
             if !status.phase.is_final() {
-                state.show(status, Timestamp::now());
+                state.show(status, self.now());
             }
         };
         self.write(record, show).await?;

@@ -16,7 +16,8 @@ use crate::plan::Fault;
 
 impl Controller {
     pub(super) async fn keep_policy_status(self: Arc<Self>) -> Infallible {
-        let ((for_the_guard, seen_by_the_guard), coverage) = (watch::channel(Vec::new()), watch::Sender::default());
+        let (for_the_guard, seen_by_the_guard) = watch::channel(Vec::new());
+        let coverage = watch::Sender::default();
         let write = async {
             let mut covered = coverage.subscribe();
             loop {
@@ -45,7 +46,8 @@ impl Controller {
 
     /// What is wrong with `policy`, or `None` while that is not known.
     fn readiness(&self, policy: &CleanupPolicy) -> Option<Result<(), Fault>> {
-        let (id, catalog) = (policy.spec.owner.id(), self.collector.catalog());
+        let id = policy.spec.owner.id();
+        let catalog = self.collector.catalog();
         if let Some(fault) = self.collector.policies().fault(policy.metadata.name.as_deref()?, &id, &catalog) {
             return Some(Err(fault));
         }
@@ -72,7 +74,8 @@ impl Controller {
         else {
             return Ok(());
         };
-        let (fault, warnings) = (readiness.err().or(unguarded.clone()), warnings(policy, &catalog));
+        let fault = readiness.err().or(unguarded.clone());
+        let warnings = warnings(policy, &catalog);
         let kind = policy.spec.owner.id();
         let (reason, mut message) = match policy.spec.mode {
             Mode::Enforce => ("Enforcing", format!("Owners of kind {kind} are held until their dependents are gone")),

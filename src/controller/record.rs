@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use tracing::warn;
 
 use super::{Controller, is_behind};
@@ -62,11 +61,13 @@ impl Controller {
 
     /// The record as it was before a write cannot tell what is new: the answer to an earlier one may have been lost.
     fn announce(&self, record: &Record) {
-        let (uid, status) = (&record.owner_uid, &record.status);
+        let uid = &record.owner_uid;
+        let status = &record.status;
         let blockers = status.blockers.iter().map(|b| ((format!("{:?}", b.reason), b.object.clone()), &b.message));
         let waiting =
             status.waiting.iter().map(|waiting| ((waiting.reason.clone(), waiting.message.clone()), &waiting.message));
-        let (known, mut told) = (self.announced.remove(uid).map(|(_, known)| known).unwrap_or_default(), Vec::new());
+        let known = self.announced.remove(uid).map(|(_, known)| known).unwrap_or_default();
+        let mut told = Vec::new();
         for (cause, message) in blockers.chain(waiting) {
             if !known.contains(&cause) {
                 self.raise(uid, &record.owner, &cause.0, message);
@@ -81,14 +82,18 @@ impl Controller {
     /// Logs a warning, and sends it as an Event in a task that outlives the cleanup.
     pub(super) fn raise(&self, uid: &Uid, owner: &OwnerName, reason: &str, message: &str) {
         warn!(owner = owner.reference(), uid = &**uid, reason, "{message}");
-        let (cluster, uid, owner) = (self.collector.cluster.clone(), uid.clone(), owner.clone());
-        let (reason, message) = (reason.to_owned(), message.to_owned());
+        let cluster = self.collector.cluster.clone();
+        let uid = uid.clone();
+        let owner = owner.clone();
+        let reason = reason.to_owned();
+        let message = message.to_owned();
         tokio::spawn(async move { cluster.warn(&uid, &owner, &reason, &message).await });
     }
 
     /// The rules for an owner that exists, as the caches have them. `more` are further records of its name.
     pub(super) fn rules_for(&self, owner: &Object, record: Option<&Record>, more: &[Record]) -> Rules {
-        let (policies, protection) = (self.collector.policies(), self.collector.protection());
+        let policies = self.collector.policies();
+        let protection = self.collector.protection();
         let goes_by_name = policies.names_of(&owner.kind.id).next().is_some();
         let cached = if goes_by_name { self.namesakes(&OwnerName::of(owner)) } else { Vec::new() };
         let namesakes: Vec<&Record> = cached.iter().map(|record| &**record).chain(more).collect();
@@ -107,7 +112,8 @@ impl Controller {
         policy: &Policy,
         change: impl Fn(&mut TetherStatus),
     ) -> Result<(Arc<Record>, Option<Duration>), Failure> {
-        let (cluster, name) = (&self.collector.cluster, OwnerName::of(owner));
+        let cluster = &self.collector.cluster;
+        let name = OwnerName::of(owner);
         let record = match self.record(&owner.uid) {
             Some(record) => record,
             None => cluster.create_record(&owner.uid, &name).await?.into(),
@@ -119,13 +125,14 @@ impl Controller {
             return Err(Failure::Conflict(format!("the record {} named another owner", owner.uid)));
         }
         let rules = self.rules_for(owner, Some(&record), &[]);
-        let (mut census, mut again) = (Census::of(&rules, &self.nominees(&rules)), None);
+        let mut census = Census::of(&rules, &self.nominees(&rules));
+        let mut again = None;
         // Kubernetes empties a Namespace as soon as it is deleted, so where its contents came from is noted before.
         if census.has_foreign_restore && owner.kind.is_namespace() {
             let restores =
                 Box::pin(self.collector.restores_in(&Container::as_founded(&owner.name, owner.created))).await;
             census.restores.extend(restores.unwrap_or_default());
-            let age = between(owner.created, Timestamp::now());
+            let age = between(owner.created, self.now());
             again = (age < RESTORE).then(|| (age / 4).max(Duration::from_secs(2)));
         }
         let describe = |status: &mut TetherStatus| {

@@ -32,7 +32,8 @@ fn ring(bell: &Notify) -> impl Fn(Change<AnyChange>) {
 
 impl Controller {
     pub(super) async fn follow_policies(self: Arc<Self>, starting: Starting) -> Infallible {
-        let (mut starting, mut last_failure) = (Some(starting), None);
+        let mut starting = Some(starting);
+        let mut last_failure = None;
         let mut relist = Relist::default();
         let name = |policy: &CleanupPolicy| policy.metadata.name.clone().unwrap_or_default();
         let sink = |change| {
@@ -50,7 +51,8 @@ impl Controller {
                 Change::Removed(policy) => drop(self.policies.remove(&name(&policy))),
                 Change::Listed => {
                     relist.end().for_each(|name| drop(self.policies.remove(&name)));
-                    (starting, last_failure) = (None, None);
+                    starting = None;
+                    last_failure = None;
                 }
             }
             self.apply_policies();
@@ -74,9 +76,11 @@ impl Controller {
 
     /// The watch only rings. What counts is a read, such as every cleanup makes before it deletes.
     pub(super) async fn follow_safeguards(self: Arc<Self>, starting: Starting) -> Infallible {
-        let (rang, mut known) = (Notify::new(), self.collector.safeguards.subscribe());
+        let rang = Notify::new();
+        let mut known = self.collector.safeguards.subscribe();
         let read = async {
-            let (mut starting, mut last_failure) = (Some(starting), None);
+            let mut starting = Some(starting);
+            let mut last_failure = None;
             loop {
                 match self.collector.read_safeguards().await {
                     Ok(_) => (starting, last_failure) = (None, None),
@@ -110,7 +114,8 @@ impl Controller {
     }
 
     pub(super) async fn follow_records(self: Arc<Self>, starting: Starting) -> Infallible {
-        let (mut starting, mut last_failure) = (Some(starting), None);
+        let mut starting = Some(starting);
+        let mut last_failure = None;
         let mut relist = Relist::default();
         let forget = |uid: Uid| {
             self.records.remove(&uid);
@@ -122,7 +127,8 @@ impl Controller {
             Change::ListFailed(failure) => complain("Tethers", failure, &mut last_failure),
             Change::Listed => {
                 relist.end().for_each(forget);
-                (starting, last_failure) = (None, None);
+                starting = None;
+                last_failure = None;
             }
             Change::Removed(record) => forget(record.owner_uid),
             Change::Applied(record) => {
@@ -161,7 +167,9 @@ impl Controller {
                 sleep(Duration::from_millis(250)).await;
             }
         };
-        let (crds, services, cluster) = (Kind::crd().into(), Kind::api_service().into(), &self.collector.cluster);
+        let crds = Kind::crd().into();
+        let services = Kind::api_service().into();
+        let cluster = &self.collector.cluster;
         tokio::select! {
             never = cluster.follow(&crds, None, ring(&changed)) => never,
             never = cluster.follow(&services, None, ring(&changed)) => never,

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
-use jiff::Timestamp;
 use tokio::time::timeout;
 use tracing::warn;
 
@@ -47,7 +46,8 @@ impl Controller {
     }
 
     async fn sweep(&self) -> HashMap<Finding, usize> {
-        let (policies, records) = (self.collector.policies(), self.all_records());
+        let policies = self.collector.policies();
+        let records = self.all_records();
         let records: Vec<&Record> = records.iter().map(|record| &**record).collect();
         let missing: Vec<_> = self.index.owners().into_iter().filter(|owner| self.uid_of(owner).is_none()).collect();
         let is_missing = |uid: &Uid| !self.owners.contains_key(uid);
@@ -60,7 +60,9 @@ impl Controller {
             |rules: crate::plan::Rules, record: Option<&Record>| rules.within(record.and_then(|r| policies.behind(r)));
         let cases = self.collector.open_cases(located, self.sweep.grace, within).await;
 
-        let (mut findings, mut orphans, mut active) = (HashMap::new(), Vec::new(), HashMap::new());
+        let mut findings = HashMap::new();
+        let mut orphans = Vec::new();
+        let mut active = HashMap::new();
         for mut case in cases {
             case.findings().for_each(|(.., finding)| *findings.entry(finding).or_default() += 1);
             orphans.extend(self.orphans_of(&mut case).await);
@@ -112,8 +114,9 @@ impl Controller {
     /// What `case` has for the sweep to collect, now or when its grace is over.
     async fn orphans_of(&self, case: &mut Case) -> Option<Orphans> {
         let is_missing = matches!(case.owner, OwnerStatus::Gone | OwnerStatus::Replaced(_));
-        let uid = case.evidence().filter(|record| record.counts() && is_missing)?.owner_uid.clone();
-        let (has_work, is_ordered) = (case.has_orphans(), self.orders.contains(&uid));
+        let uid = case.evidence().filter(|record| record.permits_a_sweep() && is_missing)?.owner_uid.clone();
+        let has_work = case.has_orphans();
+        let is_ordered = self.orders.contains(&uid);
         let complain = |failure: &Failure| self.complain(&uid, failure);
         if let Some(record) = self.record(&uid).filter(|record| record.status.ended_at.is_none() && !is_ordered) {
             let command = self.consider(&uid, (Some(&case.owner), true), Some(&record), next);
@@ -121,17 +124,19 @@ impl Controller {
             self.leave(&record, &state, false).await.inspect_err(complain).ok()?;
         }
         // The grace runs only while there are orphans, so an owner that was replaced for a time starts it afresh.
-        if let Some(record) =
-            self.record(&uid).filter(|r| r.counts() && has_work != r.status.orphaned_at.is_some() && !is_ordered)
+        if let Some(record) = self
+            .record(&uid)
+            .filter(|r| r.permits_a_sweep() && has_work != r.status.orphaned_at.is_some() && !is_ordered)
         {
-            let now = Timestamp::now();
+            let now = self.now();
             let note =
                 |status: &mut TetherStatus| status.orphaned_at = has_work.then(|| status.orphaned_at.unwrap_or(now));
             self.write(&record, note).await.inspect_err(complain).ok()?;
         }
-        let (record, policies) = (self.record(&uid)?, self.collector.policies());
+        let record = self.record(&uid)?;
+        let policies = self.collector.policies();
         case.record = Some((*record).clone());
-        let selection = case.select(Sweeper::Periodic { grace: self.sweep.grace }, &policies, Timestamp::now());
+        let selection = case.select(Sweeper::Periodic { grace: self.sweep.grace }, &policies, self.now());
         Some(Orphans {
             owner: uid,
             policy: record.status.policy.clone(),
@@ -145,10 +150,7 @@ impl Controller {
 
     async fn hold_back(&self, uid: &Uid, why: Held) {
         let Some(record) = self.record(uid).filter(|record| record.status.held.is_none()) else { return };
-        let cause = match why {
-            Held::SweepLimit => "would take the sweep past --sweep-limit",
-            Held::MassDisappearance => "are among those of most of the policy's owners, which vanished together",
-        };
+        let cause = why.cause();
         let note = format!(
             "The dependents of {} {cause}. They stay until a person runs `tether sweep`.",
             record.owner.reference()

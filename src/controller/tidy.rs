@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use futures::future::join_all;
-use jiff::Timestamp;
 use tracing::{debug, info, warn};
 
 use super::Controller;
@@ -17,7 +16,9 @@ const AT_ONCE: usize = 1000;
 
 impl Controller {
     pub(super) async fn tidy_records(&self) {
-        let (policies, protection, now) = (self.collector.policies(), self.collector.protection(), Timestamp::now());
+        let policies = self.collector.policies();
+        let protection = self.collector.protection();
+        let now = self.now();
         let records = self.all_records();
         let mut by_name: HashMap<String, Vec<&Record>> = HashMap::new();
         records.iter().for_each(|record| by_name.entry(record.owner.reference()).or_default().push(record));
@@ -63,7 +64,7 @@ impl Controller {
         let close = |status: &mut TetherStatus| {
             let progress = Progress { remaining: 0, blockers: Vec::new(), ..Progress::of(status) };
             if !status.phase.is_final() {
-                State::Collected(progress.cut_off()).show(status, Timestamp::now());
+                State::Collected(progress.cut_off()).show(status, self.now());
             }
         };
         let result = match tidy {

@@ -21,7 +21,8 @@ enum Watch {
 
 impl Controller {
     pub(super) async fn keep_watches(self: Arc<Self>, starting: Starting) -> Infallible {
-        let (mut catalog, mut policies) = (self.collector.catalog.subscribe(), self.collector.policies.subscribe());
+        let mut catalog = self.collector.catalog.subscribe();
+        let mut policies = self.collector.policies.subscribe();
         let mut safeguards = self.collector.safeguards.subscribe();
         let mut running: HashMap<Watch, AbortOnDropHandle<Infallible>> = HashMap::new();
         let mut starting = Some(starting);
@@ -51,13 +52,15 @@ impl Controller {
     }
 
     fn wanted_watches(&self) -> HashSet<Watch> {
-        let (catalog, policies) = (self.collector.catalog(), self.collector.policies());
+        let catalog = self.collector.catalog();
+        let policies = self.collector.policies();
         // Someone who has said where dependents can be does not pay for the built-in policy until it has an owner.
         let built_in = &policies.sound[0];
         let is_idle = policies.written().iter().any(|policy| policy.kinds != Kinds::all())
             && !self.owners.iter().any(|owner| owner.kind.id == built_in.kind)
             && !self.records.iter().any(|record| record.is_open() && record.status.policy == built_in.name);
-        let (at_work, mut wanted) = (&policies.sound[usize::from(is_idle)..], HashSet::new());
+        let at_work = &policies.sound[usize::from(is_idle)..];
+        let mut wanted = HashSet::new();
         for kind in self.collector.scope() {
             let links =
                 at_work.iter().filter(|policy| policy.kinds.includes(&kind.id)).flat_map(|policy| &policy.links);
@@ -90,7 +93,8 @@ impl Controller {
     }
 
     async fn index_kind(self: Arc<Self>, kind: Arc<Kind>, link: OwnerLink, starting: Starting) -> Infallible {
-        let (mut feed, mut starting) = (Feed::new(self.index.clone(), link.clone()), Some(starting));
+        let mut feed = Feed::new(self.index.clone(), link.clone());
+        let mut starting = Some(starting);
         let seen = SeenKind::of(&kind);
         // A watch does not tell whether an object was deleted or has lost the label.
         let left = |(owner, last): (OwnerKey, Arc<Object>)| {
@@ -145,7 +149,8 @@ impl Controller {
     }
 
     async fn follow_owners(self: Arc<Self>, kind: Arc<Kind>, starting: Starting) -> Infallible {
-        let (mut starting, mut relist) = (Some(starting), Relist::default());
+        let mut starting = Some(starting);
+        let mut relist = Relist::default();
         let mut listed = |result| {
             self.owner_lists.insert(kind.id.clone(), result);
             self.policy_status.notify_one();
@@ -176,7 +181,8 @@ impl Controller {
 
     /// `is_current` says that `object` wins even over a newer version.
     fn see_owner(&self, mut object: Object, is_current: bool) {
-        let (known, policies) = (self.owner(&object.uid), self.collector.policies());
+        let known = self.owner(&object.uid);
+        let policies = self.collector.policies();
         match &known {
             Some(known) if !is_current && is_behind(&object.resource_version, &known.resource_version) => return,
             // The built-in collector takes the `orphan` finalizer off before a worker is sure to see it.

@@ -57,7 +57,7 @@ fn parts() -> [Value; 6] {
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],
     }]);
-    let (account, role) =
-        (object("v1", "ServiceAccount", NAME, NAME), object(&format!("{RBAC}/v1"), "ClusterRole", "", NAME));
+    let account = object("v1", "ServiceAccount", NAME, NAME);
+    let role = object(&format!("{RBAC}/v1"), "ClusterRole", "", NAME);
     [service, account, role, binding, webhook, object("v1", "ConfigMap", AWAY, "ingress-dashboard")]
 }

@@ -33,7 +33,8 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
         Ok(reply.ok().and_then(|reply| reply.body["services"].get(0).cloned()))
     };
     let service = stage.wait("the broker's catalog", catalog).await?;
-    let (service_id, plan_id) = (text(&service["id"]), text(&service["plans"][0]["id"]));
+    let service_id = text(&service["id"]);
+    let plan_id = text(&service["plans"][0]["id"]);
     platform.query = format!("?accepts_incomplete=true&service_id={service_id}&plan_id={plan_id}");
     let plan = json!({"service_id": service_id, "plan_id": plan_id, "context": {"namespace": HOME}});
 
@@ -66,7 +67,8 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
 
 impl Platform {
     async fn start_broker(stage: &Stage) -> anyhow::Result<Self> {
-        let (port, login) = (free_port()?, format!("demo:{}", ValuesSecret::salt(&mut rand::rng())));
+        let port = free_port()?;
+        let login = format!("demo:{}", ValuesSecret::salt(&mut rand::rng()));
         let credentials = stage.sandbox.certificate("broker", None)?;
         let Credentials::Certificate(certificate, key) = &credentials else {
             bail!("the sandbox issued no certificate")
@@ -121,8 +123,8 @@ fn narrate(stage: &Stage, method: &str, path: &str, reply: &Reply) -> anyhow::Re
 }
 
 fn template() -> Value {
-    let (mut front, mut back) =
-        (object("v1", "ConfigMap", "${FRONT}", "shop"), object("v1", "Secret", "${BACK}", "shop"));
+    let mut front = object("v1", "ConfigMap", "${FRONT}", "shop");
+    let mut back = object("v1", "Secret", "${BACK}", "shop");
     front["data"] = json!({"backend": "shop.${BACK}"});
     back["stringData"] = json!({"password": "${PASSWORD}"});
     back["metadata"]["annotations"] = json!({"template.openshift.io/expose-password": "{.data.password}"});

@@ -10,7 +10,8 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
     stage.scene("An ownerReference works only inside one namespace")?;
     let owner = stage.create(object("v1", "ConfigMap", HOME, "old-app"), "the owner").await?;
     let owned = |mut dependent: Value| {
-        let (name, uid) = (&owner["metadata"]["name"], &owner["metadata"]["uid"]);
+        let name = &owner["metadata"]["name"];
+        let uid = &owner["metadata"]["uid"];
         dependent["metadata"]["ownerReferences"] =
             json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": name, "uid": uid}]);
         dependent

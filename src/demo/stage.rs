@@ -55,12 +55,14 @@ impl Stage {
         )?;
         let sandbox = Sandbox::start(Options { controller_manager: Some(Vec::new()), ..Options::default() }).await?;
         let admin = sandbox.admin()?;
-        let (api, kubeconfig) = (sandbox.api(&admin).await?, sandbox.kubeconfig(&admin)?);
+        let api = sandbox.api(&admin).await?;
+        let kubeconfig = sandbox.kubeconfig(&admin)?;
         for namespace in [HOME, AWAY] {
             api.create(&object("v1", "Namespace", "", namespace)).await?;
         }
         let version = api.call("GET", "/version", &Value::Null).await?;
-        let (version, seconds) = (text(&version["gitVersion"]), clock.elapsed().as_secs());
+        let version = text(&version["gitVersion"]);
+        let seconds = clock.elapsed().as_secs();
         print(&format!("Kubernetes {version} is up at {} after {seconds} s.", sandbox.url()))?;
         Ok(Self { sandbox, api, kubeconfig, scenes: 0, clock })
     }

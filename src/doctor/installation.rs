@@ -9,7 +9,9 @@ use crate::model::GroupKind;
 
 impl Doctor<'_> {
     pub(super) async fn installed(&mut self, check: &'static str, objects: Vec<Value>) {
-        let (catalog, before, mut missing) = (self.collector.catalog(), self.lines.len(), 0);
+        let catalog = self.collector.catalog();
+        let before = self.lines.len();
+        let mut missing = 0;
         for wanted in &objects {
             let [api_version, kind, name] = [&wanted["apiVersion"], &wanted["kind"], &wanted["metadata"]["name"]]
                 .map(|v| v.as_str().unwrap_or_default());

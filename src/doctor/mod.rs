@@ -103,9 +103,11 @@ impl Doctor<'_> {
                 return self.note(Verdict::Problem, "policy", format!("cannot list the policies: {failure}"));
             }
         };
-        let (policies, catalog) = (Arc::new(Policies::new(&resources)), self.collector.catalog());
+        let policies = Arc::new(Policies::new(&resources));
+        let catalog = self.collector.catalog();
         for policy in &resources {
-            let (name, kind) = (policy.metadata.name.as_deref().unwrap_or_default(), policy.spec.owner.id());
+            let name = policy.metadata.name.as_deref().unwrap_or_default();
+            let kind = policy.spec.owner.id();
             let (verdict, text) = match (policies.fault(name, &kind, &catalog), policy.ready_condition()) {
                 (Some(fault), _) => (Verdict::Problem, format!("{}: {}", fault.reason, fault.message)),
                 (None, Some(_)) if policy.is_ready() && !policy.is_guarded() => (
@@ -127,7 +129,8 @@ impl Doctor<'_> {
 
     /// What this user may not list says nothing about the controller, whose permissions are checked on their own.
     async fn kinds(&mut self) {
-        let (kinds, cluster) = (self.collector.scope(), self.collector.cluster.clone());
+        let kinds = self.collector.scope();
+        let cluster = self.collector.cluster.clone();
         let probes = futures::stream::iter(&kinds).map(async |kind| (kind, cluster.probe(kind).await));
         for (kind, result) in probes.buffered(8).collect::<Vec<_>>().await {
             if let Some(failure) = result.err().filter(|failure| !matches!(failure, Failure::Forbidden(_))) {

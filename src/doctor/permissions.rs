@@ -28,7 +28,8 @@ struct Need {
 /// Each single thing that an RBAC rule allows.
 fn needs(rule: &Value, is_local: bool) -> Vec<Need> {
     let words = |field| serde_json::from_value::<Vec<String>>(rule[field].clone()).unwrap_or(vec![String::new()]);
-    let (group, mut needs) = (words("apiGroups").concat(), Vec::new());
+    let group = words("apiGroups").concat();
+    let mut needs = Vec::new();
     for resource in words("resources") {
         for name in words("resourceNames") {
             let need =
@@ -73,7 +74,8 @@ impl Doctor<'_> {
             return Ok(None);
         }
         let on = |group: &str, resource: &str, verbs| needs(&install::rule(group, &[resource], verbs), false);
-        let (catalog, mut wanted) = (self.collector.catalog(), BTreeSet::new());
+        let catalog = self.collector.catalog();
+        let mut wanted = BTreeSet::new();
         for kind in self.collector.scope().iter() {
             wanted.extend(on(&kind.id.group, &kind.plural, install::COLLECT));
         }
@@ -101,7 +103,8 @@ impl Doctor<'_> {
         for Need { is_local, group, resource, name, verb } in &lacking {
             verbs.entry((*is_local, group, resource, name)).or_default().push(verb);
         }
-        let (mut everywhere, mut local) = (Vec::new(), Vec::new());
+        let mut everywhere = Vec::new();
+        let mut local = Vec::new();
         for ((is_local, group, resource, name), verbs) in &verbs {
             let what = format!("{} {name}", format!("{resource}.{group}").trim_end_matches('.'));
             self.note(

@@ -7,7 +7,7 @@ use crate::api::CleanupPolicy;
 use crate::cluster::{Failure, secret_kind};
 use crate::install::{BROKER, REINSTALL, TEMPLATES};
 use crate::model::{Kind, Object, names};
-use crate::operator::Lease;
+use crate::service::Lease;
 
 type Outcome = (Verdict, String);
 

@@ -43,7 +43,8 @@ impl Files {
 }
 
 fn files() -> Files {
-    let (mut files, options) = (Files::default(), Options::default());
+    let mut files = Files::default();
+    let options = Options::default();
     let by_plural = |crd: Value| (crd["spec"]["names"]["plural"].as_str().unwrap().to_owned(), vec![crd]);
     files.kustomization("crds", json!({"kind": "Kustomization"}), crds().into_iter().map(by_plural).collect());
     let base = vec![
@@ -68,7 +69,8 @@ fn files() -> Files {
         files.add(format!("deploy/policies/{name}.yaml"), &[policy]);
     }
 
-    let (wide, narrow) = (collector::objects(&options), extras::narrow(&options));
+    let wide = collector::objects(&options);
+    let narrow = extras::narrow(&options);
     // The kustomize in kubectl 1.30 takes one patch from a file.
     let mut patches = Vec::new();
     for changed in narrow.into_iter().filter(|object| !wide.contains(object)) {
@@ -101,13 +103,14 @@ fn files() -> Files {
 
 #[test]
 fn the_chart_has_the_version_of_the_crate() {
-    let chart = manifest::documents(include_bytes!("../../deploy/chart/Chart.yaml")).unwrap();
+    let chart = document::documents(include_bytes!("../../deploy/chart/Chart.yaml")).unwrap();
     assert_eq!([&chart[0]["version"], &chart[0]["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
 }
 
 #[test]
 fn the_files_are_up_to_date() {
-    let (root, Files(files)) = (Path::new(env!("CARGO_MANIFEST_DIR")), files());
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let Files(files) = files();
     if std::env::var_os("TETHER_REGENERATE").is_some() {
         for directory in DIRECTORIES {
             let _ = fs::remove_dir_all(root.join(directory));

@@ -13,7 +13,7 @@ use super::parts::{admission_policy, for_each_cleanup_policy, requests};
 use crate::model::marks::{COPY_MARKS, KEEP_MARKS};
 use crate::model::names::{ADOPTED, DELETE_CONTENTS, OWNER_LABEL, STAMP, VELERO_RESTORE};
 use crate::model::{NameMapping, OwnerLink, Source};
-use crate::tools;
+use crate::other_tools;
 
 /// An object with more ownerReferences is not searched, and gets the stricter answer.
 const REFERENCES: usize = 100;
@@ -62,14 +62,16 @@ pub fn compile(links: &BTreeSet<OwnerLink>) -> (Value, String) {
     all_links.push(Link::default_label());
     let mut rule = marking(&all_links);
 
-    let (mut labels, mut annotations, mut partial) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+    let mut labels = BTreeSet::new();
+    let mut annotations = BTreeSet::new();
+    let mut partial = BTreeSet::new();
     for link in links {
         match link {
             OwnerLink::Uid(key) => labels.extend([key.as_str()]),
             OwnerLink::Name(_, mapping) => {
                 labels.extend(mapping.name.label.as_deref());
                 annotations.extend(mapping.name.annotation.as_deref());
-                partial.extend(mapping.keys().chain(tools::keys().map(|key| -> &str { key })));
+                partial.extend(mapping.keys().chain(other_tools::keys().map(|key| -> &str { key })));
             }
         }
     }
@@ -252,7 +254,7 @@ fn lost_exemption(links: usize) -> String {
 
 /// The same, for what spares only a dependent by name: another tool's mark, and a controller that may not be the owner.
 fn lost_exemption_by_name() -> String {
-    let keys = texts(tools::keys());
+    let keys = texts(other_tools::keys());
     let differs = |section| format!("object.metadata.?{section}[?key] != oldObject.metadata.?{section}[?key]");
     format!(
         "variables.oldControllers.exists(r, !(r in variables.newControllers))
@@ -275,7 +277,8 @@ fn writes_any_of<'a>(keys: impl IntoIterator<Item = &'a str>) -> String {
 
 /// `delete-contents` counts whether or not the container has an owner yet.
 fn contents() -> Value {
-    let (new, old) = (annotation("object", DELETE_CONTENTS), annotation("oldObject", DELETE_CONTENTS));
+    let new = annotation("object", DELETE_CONTENTS);
+    let old = annotation("oldObject", DELETE_CONTENTS);
     let harmless = format!("{new} != 'true' || (oldObject != null && {old} == 'true')");
     let rule = needs_delete(&harmless, &format!("'{DELETE_CONTENTS} would let an owner delete all that it holds'"));
     let rules = [containers("CREATE", ""), containers("UPDATE", "/*")].concat();

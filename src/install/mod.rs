@@ -29,7 +29,7 @@ pub use broker::NAME as BROKER;
 pub use templates::NAME as TEMPLATES;
 
 use crate::api::{CleanupPolicy, Safeguard, Template, TemplateInstance, Tether};
-use crate::manifest;
+use crate::document;
 use crate::model::{names, namespace_name};
 
 pub const IMAGE: &str = concat!("ghcr.io/kube-tether/kube-tether:", env!("CARGO_PKG_VERSION"));
@@ -100,7 +100,7 @@ pub fn audit_only(options: &Options) -> Vec<Value> {
 }
 
 pub fn to_yaml(objects: &[Value]) -> String {
-    objects.iter().map(|object| format!("---\n{}", manifest::to_yaml(object))).collect()
+    objects.iter().map(|object| format!("---\n{}", document::to_yaml(object))).collect()
 }
 
 /// Says why kube-tether cannot be installed in `namespace`.

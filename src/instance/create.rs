@@ -92,7 +92,9 @@ fn create_error(object: &Planned, failure: &Failure, values: &Values) -> CreateE
 
 /// The metadata of the object that has this name.
 async fn inspect(cluster: &Cluster, requester: &Cluster, object: &Planned) -> Result<Option<Object>, Failure> {
-    let (kind, namespace, name) = (&object.kind, &object.namespace, &object.name);
+    let kind = &object.kind;
+    let namespace = &object.namespace;
+    let name = &object.name;
     let refusal = match requester.get(kind, namespace, name).await {
         Err(refusal @ Failure::Forbidden(_)) => refusal,
         result => return result,

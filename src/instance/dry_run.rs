@@ -56,7 +56,8 @@ pub async fn dry_run(caller: &Cluster, new: &NewInstance, given: &Values) -> any
     for right in preflight::missing_rights(caller, &planned).await? {
         right.objects.iter().for_each(|object| lacking.entry(object.reference()).or_default().push(right.verb));
     }
-    let (taken, user) = (preflight::taken(caller, &planned).await, &instance.spec.requester.username);
+    let taken = preflight::taken(caller, &planned).await;
+    let user = &instance.spec.requester.username;
     let check = async |object: &Planned| {
         let verbs = lacking.get(&object.reference()).map_or(&[][..], Vec::as_slice);
         let mut problems =
@@ -85,7 +86,8 @@ async fn instance_problems(caller: &Cluster, new: &NewInstance, given: &Values) 
             Ok(()) => {}
         }
     }
-    let (namespace, user) = (new.instance.namespace().unwrap_or_default(), &new.instance.spec.requester.username);
+    let namespace = new.instance.namespace().unwrap_or_default();
+    let user = &new.instance.spec.requester.username;
     if let Some(secret) = &new.instance.spec.secret
         && !caller.may("get", &secret_kind(), &namespace, &secret.name).await?
     {

@@ -30,7 +30,8 @@ fn defined_by(object: &Value) -> Vec<Arc<Kind>> {
     let served = spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true);
     let kind = |version: &Value| {
         let version = format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?);
-        let (kind, plural) = (spec["names"]["kind"].as_str()?, spec["names"]["plural"].as_str()?);
+        let kind = spec["names"]["kind"].as_str()?;
+        let plural = spec["names"]["plural"].as_str()?;
         Some(Kind { origin: Origin::Custom, ..Kind::known(&version, kind, plural, spec["scope"] == "Namespaced") })
     };
     served.filter_map(kind).map(Arc::new).collect()

@@ -8,10 +8,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::api::TemplateInstance;
-use crate::mark::stamp;
 use crate::model::text::clip;
 use crate::model::{Kind, Object, names, reference};
 use crate::template::metadata_map;
+use kube_tether_core::mark::stamp;
 
 /// etcd stores 1.5 MiB. This leaves room for the conditions and the managed fields.
 const INSTANCE_BYTES: usize = 1400 << 10;
@@ -65,7 +65,9 @@ pub fn plan(
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Planned>, String> {
     let kinds: HashMap<_, _> = kinds.iter().map(|kind| ((kind.api_version(), kind.id.kind.clone()), kind)).collect();
-    let (mut planned, mut problems, mut taken) = (Vec::new(), BTreeSet::new(), HashSet::new());
+    let mut planned = Vec::new();
+    let mut problems = BTreeSet::new();
+    let mut taken = HashSet::new();
     for (index, mut body) in objects.into_iter().enumerate() {
         let id = (text(&body["apiVersion"]).to_owned(), text(&body["kind"]).to_owned());
         let dropped = disown(&mut body, owner_labels);
@@ -121,7 +123,8 @@ fn place(
     kind: &Arc<Kind>,
     mut body: Value,
 ) -> Result<Planned, &'static str> {
-    let (uid, metadata) = (instance.uid().unwrap_or_default(), &body["metadata"]);
+    let uid = instance.uid().unwrap_or_default();
+    let metadata = &body["metadata"];
     if ["namespace", "name", "generateName"]
         .iter()
         .any(|field| !metadata[field].is_null() && !metadata[field].is_string())
@@ -133,7 +136,8 @@ fn place(
         "" => instance.namespace().unwrap_or_default(),
         other => other.to_owned(),
     };
-    let (name, prefix) = (text(&metadata["name"]), text(&metadata["generateName"]));
+    let name = text(&metadata["name"]);
+    let prefix = text(&metadata["generateName"]);
     let stamp = stamp(&kind.id, &namespace, name, prefix).ok_or("has neither a name nor a generateName")?;
     let name = if name.is_empty() { generated_name(prefix, &uid, index) } else { name.to_owned() };
     metadata_map(&mut body, "labels")
@@ -152,7 +156,8 @@ fn generated_name(prefix: &str, uid: &str, index: usize) -> String {
     const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     // Counting on from one point per instance keeps its own objects from colliding.
     let start = Sha256::digest(uid)[..4].iter().fold(0, |number, byte| number << 8 | u64::from(*byte));
-    let (number, base) = (start + index as u64, ALPHABET.len() as u64);
+    let number = start + index as u64;
+    let base = ALPHABET.len() as u64;
     let suffix = (0..5).map(|place| char::from(ALPHABET[(number / base.pow(place) % base) as usize]));
     prefix[..prefix.floor_char_boundary(58)].chars().chain(suffix).collect()
 }

@@ -25,7 +25,8 @@ pub async fn check(
 ) -> Result<(), StepError> {
     let missing: Vec<String> = missing_rights(requester, planned).await?.iter().map(MissingRight::to_string).collect();
     if !missing.is_empty() {
-        let (user, missing) = (&instance.spec.requester.username, missing.join("; "));
+        let user = &instance.spec.requester.username;
+        let missing = missing.join("; ");
         let message = format!(
             "nothing was created, because {user} may not: {missing}. Grant that, then delete this instance and create \
              it again"

@@ -106,7 +106,8 @@ impl Queue {
     }
 
     async fn turn(&self, instance: Arc<InstanceMeta>) -> Action {
-        let (uid, name) = (instance.uid().unwrap_or_default(), ObjectRef::from_obj(&*instance));
+        let uid = instance.uid().unwrap_or_default();
+        let name = ObjectRef::from_obj(&*instance);
         let latest = || self.instances.get(&name).filter(|now| now.metadata.uid == instance.metadata.uid);
         let is_deleted = || latest().is_none_or(|now| now.metadata.deletion_timestamp.is_some());
         let is_held = instance.finalizers().iter().any(|finalizer| finalizer == INSTANTIATE_FINALIZER);
@@ -127,7 +128,8 @@ impl Queue {
                 self.finished.borrow_mut().extend(latest().map(|_| uid));
                 return Action::await_change();
             }
-            let (now, pause) = (Instant::now(), waiting.pauses.next().unwrap_or_default());
+            let now = Instant::now();
+            let pause = waiting.pauses.next().unwrap_or_default();
             waiting.unsettled = worker.unsettled;
             waiting.next_turn = now + worker.unsettled.checked_duration_since(now).unwrap_or(pause).min(pause);
         }

@@ -20,7 +20,8 @@ pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
 }
 
 pub fn readiness(object: &Value) -> Readiness {
-    let (spec, status) = (&object["spec"], &object["status"]);
+    let spec = &object["spec"];
+    let status = &object["status"];
     let [version, kind, name, phase] =
         [&object["apiVersion"], &object["kind"], &object["metadata"]["name"], &status["phase"]]
             .map(|text| text.as_str().unwrap_or_default());
@@ -28,7 +29,8 @@ pub fn readiness(object: &Value) -> Readiness {
     let holds = |name| condition(object, name)["status"] == "True";
     let when = |ready, otherwise: &str| if ready { Readiness::Ready } else { Readiness::Waiting(otherwise.to_owned()) };
     let replicas = |ready: &str, wanted: &Value| {
-        let (ready, wanted) = (status[ready].as_u64().unwrap_or(0), wanted.as_u64().unwrap_or(1));
+        let ready = status[ready].as_u64().unwrap_or(0);
+        let wanted = wanted.as_u64().unwrap_or(1);
         when(ready >= wanted, &format!("{ready} of {wanted} replicas"))
     };
     if status["observedGeneration"].as_u64().is_some_and(|seen| Some(seen) < object["metadata"]["generation"].as_u64())
@@ -94,7 +96,8 @@ mod tests {
             ("example.com/v1", "Database", holds("Ready")),
         ] {
             let of = |status: Value| {
-                let (metadata, spec) = (json!({"generation": 2}), json!({"replicas": 2}));
+                let metadata = json!({"generation": 2});
+                let spec = json!({"replicas": 2});
                 readiness(
                     &json!({"apiVersion": version, "kind": kind, "metadata": metadata, "spec": spec, "status": status}),
                 )

@@ -44,11 +44,14 @@ pub async fn store(
     if values.is_empty() {
         return Ok(None);
     }
-    let (kind, name) = (secret_kind(), name(instance));
-    let (mut writer, mut namespace) = (requester, instance.namespace().unwrap_or_default());
+    let kind = secret_kind();
+    let name = name(instance);
+    let mut writer = requester;
+    let mut namespace = instance.namespace().unwrap_or_default();
     for verb in ["create", "get", "delete"] {
         if !requester.may(verb, &kind, &namespace, "").await? {
-            (writer, namespace) = (&context.cluster, context.settings.home.clone());
+            writer = &context.cluster;
+            namespace = context.settings.home.clone();
             break;
         }
     }

@@ -36,8 +36,10 @@ pub struct Worker<'a> {
 impl Worker<'_> {
     /// Whether the instance is finished with. This is the one place that reports an error.
     pub async fn attempt(&mut self, watched: &InstanceMeta) -> bool {
-        let (uid, namespace) = (watched.uid().unwrap_or_default(), watched.namespace().unwrap_or_default());
-        let (api_version, kind) = (names::API_VERSION.to_owned(), instance_kind().id.kind.clone());
+        let uid = watched.uid().unwrap_or_default();
+        let namespace = watched.namespace().unwrap_or_default();
+        let api_version = names::API_VERSION.to_owned();
+        let kind = instance_kind().id.kind.clone();
         let object = OwnerName { api_version, kind, namespace, name: watched.name_any() };
         let outcome = async {
             let Some(mut instance) = Instance::read(self.context, &object, &uid).await? else { return Ok(true) };
@@ -89,7 +91,8 @@ impl Worker<'_> {
     }
 
     async fn instantiate(&mut self, instance: &mut Instance<'_>) -> Result<(), StepError> {
-        let (cluster, whole) = (&self.context.cluster, instance.whole()?);
+        let cluster = &self.context.cluster;
+        let whole = instance.whole()?;
         rule::prove(cluster, &whole).await?;
         let requester = self.requester(&whole)?;
         let fresh = instance.stage() == Stage::Pending;
@@ -144,7 +147,8 @@ impl Worker<'_> {
         planned: &[Planned],
         values: &Values,
     ) -> Result<(), StepError> {
-        let (cluster, mut shown) = (&self.context.cluster, Instant::now());
+        let cluster = &self.context.cluster;
+        let mut shown = Instant::now();
         let mut definitions: Vec<&Planned> = Vec::new();
         for (index, object) in planned.iter().enumerate() {
             if object.kind.is_crd() {
@@ -179,7 +183,8 @@ impl Worker<'_> {
         let check = |object| self.unready(&requester, object);
         let checks = futures::stream::iter(awaited).map(check).buffered(4);
         let unready: Vec<String> = checks.try_filter_map(async |why| Ok(why)).try_collect().await?;
-        let (list, limit) = (unready.join("; "), self.context.settings.ready_timeout);
+        let list = unready.join("; ");
+        let limit = self.context.settings.ready_timeout;
         match unready.is_empty() {
             true => Ok(()),
             false if instance.time_in_stage() < limit => {
@@ -193,7 +198,8 @@ impl Worker<'_> {
 
     /// Why the object is not ready yet.
     async fn unready(&self, requester: &Cluster, object: &CreatedObject) -> Result<Option<String>, StepError> {
-        let ([version, kind, namespace, name], uid) = (object.address(), object.reference.uid.as_deref());
+        let [version, kind, namespace, name] = object.address();
+        let uid = object.reference.uid.as_deref();
         let read = async |kind: &str, name: &str| -> Result<Option<Value>, Failure> {
             let kinds = self.context.cluster.kinds_in([version].into()).await?;
             let kind = kinds.iter().find(|served| served.id.kind == kind);

@@ -80,7 +80,8 @@ impl Sandbox {
         tokio::task::spawn_blocking(|| needed.into_iter().try_for_each(|name| programs::find(name).map(drop)))
             .await??;
 
-        let (port, authority) = (free_port()?, Authority::new("tether-sandbox")?);
+        let port = free_port()?;
+        let authority = Authority::new("tether-sandbox")?;
         let directory = private_directory(&std::env::temp_dir())?;
         let data = memory_directory().unwrap_or_else(|| directory.join("etcd"));
         let reaper = Reaper::start(&[&directory, &data])?;
@@ -94,7 +95,8 @@ impl Sandbox {
 
     fn write_keys(&self) -> anyhow::Result<()> {
         let front = Authority::new("front-proxy")?;
-        let (server, proxy) = (self.authority.issue(API_SERVER, None)?, front.issue("front-proxy", None)?);
+        let server = self.authority.issue(API_SERVER, None)?;
+        let proxy = front.issue("front-proxy", None)?;
         let tokens = rcgen::KeyPair::generate()?;
         let files = [
             ("ca.crt", self.authority.pem()),
@@ -122,7 +124,8 @@ impl Sandbox {
 
     /// Starts the API server, which after [`Self::kill_api_server`] comes back on the same port with the same data.
     pub async fn start_api_server(&self) -> anyhow::Result<()> {
-        let (server, api) = (self.api_server(self.port)?, self.api(&self.admin()?).await?);
+        let server = self.api_server(self.port)?;
+        let api = self.api(&self.admin()?).await?;
         self.launch(API_SERVER, server, async || api.call("GET", "/readyz", &Value::Null).await.is_ok()).await
     }
 

@@ -82,7 +82,8 @@ fn cached(name: &str, program: &str, fill: impl FnOnce(&Path) -> anyhow::Result<
     let home = configured.or_else(|| Some(std::env::home_dir()?.join(".cache")));
     let cache = home.context("neither XDG_CACHE_HOME nor HOME is set")?.join("kube-tether");
     let directory = cache.join(format!("{name}-{}", std::env::consts::ARCH));
-    let (path, complete) = (directory.join("bin").join(program), directory.join(".complete"));
+    let path = directory.join("bin").join(program);
+    let complete = directory.join(".complete");
     let is_filled = || complete.exists() && path.is_file();
     if !is_filled() {
         fs::create_dir_all(&cache).with_context(|| format!("cannot create {}", cache.display()))?;

@@ -65,7 +65,8 @@ impl Release {
 
     /// Puts the programs in `directory/bin`. Nothing is unpacked before the checksum has matched.
     pub fn install(&self, directory: &Path) -> anyhow::Result<()> {
-        let (archive, bin) = (directory.join("download.tar.gz"), directory.join("bin"));
+        let archive = directory.join("download.tar.gz");
+        let bin = directory.join("bin");
         fs::create_dir_all(&bin)?;
         self.download(&archive)?;
         let found = if self.checksum.len() == 64 { digest::<Sha256>(&archive) } else { digest::<Sha512>(&archive) }?;
@@ -91,7 +92,9 @@ impl Release {
 }
 
 fn digest<D: Digest>(path: &Path) -> anyhow::Result<String> {
-    let (mut file, mut hash, mut buffer) = (File::open(path)?, D::new(), vec![0; 1 << 16]);
+    let mut file = File::open(path)?;
+    let mut hash = D::new();
+    let mut buffer = vec![0; 1 << 16];
     while let length @ 1.. = file.read(&mut buffer)? {
         hash.update(&buffer[..length]);
     }
@@ -107,7 +110,8 @@ mod tests {
     #[test]
     fn only_an_archive_with_the_pinned_checksum_is_unpacked() {
         let scratch = tempfile::tempdir().unwrap();
-        let (root, archive) = (scratch.path(), scratch.path().join("a.tar.gz"));
+        let root = scratch.path();
+        let archive = scratch.path().join("a.tar.gz");
         fs::create_dir_all(root.join("server/bin")).unwrap();
         for name in ["etcd", "other"] {
             fs::write(root.join("server/bin").join(name), name).unwrap();

@@ -79,7 +79,8 @@ fn class(text: &str) -> Result<Class, String> {
     if text.is_empty() || text.starts_with('^') || !text.bytes().all(|c| c.is_ascii_graphic()) {
         return Err("the brackets must list the ASCII characters to choose from, without spaces".into());
     }
-    let (mut class, mut rest) = (0, text);
+    let mut class = 0;
+    let mut rest = text;
     while !rest.is_empty() {
         let (members, width) = match *rest.as_bytes() {
             [b'\\', b'w', ..] => (set(ALPHANUMERIC) | set("_"), 2),

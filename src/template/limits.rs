@@ -1,7 +1,7 @@
 //! What an instance may hold. One controller has the objects of every tenant's instances in its memory.
 
 use super::Error;
-use crate::manifest::Size;
+use crate::document::Size;
 
 /// What the template may take in memory, and what its parameters may add to that.
 pub const MAX_INSTANCE_MEMORY: usize = 16 << 20;

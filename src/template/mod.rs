@@ -25,7 +25,7 @@ pub use read::read;
 pub use redact::redact;
 pub use state::{FAILURE, READY, State};
 
-use crate::manifest::{MAX_DEPTH, MAX_EXPANSION};
+use crate::document::{MAX_DEPTH, MAX_EXPANSION};
 
 /// Why a template cannot be used. No message holds a parameter's value.
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -116,7 +116,8 @@ fn digest(data: &Data) -> String {
 
 /// The values in `secret`, provided that it is the one that `pin` means.
 pub fn values_in(secret: Secret, pin: &SecretName) -> Result<Values, Error> {
-    let (mut data, name) = (secret.data.unwrap_or_default(), &pin.name);
+    let mut data = secret.data.unwrap_or_default();
+    let name = &pin.name;
     if pin.sha256.as_ref().is_some_and(|expected| *expected != digest(&data)) {
         return Err(Error::Invalid(format!("the Secret {name} was replaced: it does not match its sha256")));
     }

@@ -7,7 +7,7 @@ use rand::CryptoRng;
 use super::Error;
 use super::expression::Expression;
 use crate::api::{Parameter, Template};
-use crate::manifest::MAX_EXPANSION;
+use crate::document::MAX_EXPANSION;
 
 /// Parameter values by name.
 pub type Values = BTreeMap<String, String>;
@@ -51,7 +51,9 @@ pub fn choose(template: &Template, given: &Values, rng: &mut impl CryptoRng) -> 
 }
 
 fn generators<'a>(template: &'a Template, given: &Values) -> Result<Vec<(&'a str, Expression<'a>)>, Error> {
-    let (mut generators, mut missing, mut total) = (Vec::new(), Vec::new(), 0);
+    let mut generators = Vec::new();
+    let mut missing = Vec::new();
+    let mut total = 0;
     for (name, parameter) in declared(template) {
         let mut length = given.get(name).unwrap_or(&parameter.value).len();
         if length == 0 && !given.contains_key(name) && !parameter.generate.is_empty() {

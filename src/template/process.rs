@@ -8,7 +8,7 @@ use super::read::type_name;
 use super::substitute::{Substitution, references};
 use super::{Error, MAX_INSTANCE_MEMORY, Values, legacy};
 use crate::api::Template;
-use crate::manifest::{KEY_SIZE, MAP_SIZE, MAX_EXPANSION, NODE_SIZE};
+use crate::document::{KEY_SIZE, MAP_SIZE, MAX_EXPANSION, NODE_SIZE};
 use crate::model::text::clip;
 
 /// What becomes of a `List` among the objects.

@@ -32,7 +32,8 @@ pub fn redact(message: &str, values: &Values) -> String {
             }
         }
     }
-    let (mut out, mut last) = (String::new(), None);
+    let mut out = String::new();
+    let mut last = None;
     for (at, c) in message.char_indices() {
         match source[at] {
             None => out.push(c),

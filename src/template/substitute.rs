@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::parameters::declared;
 use super::{Error, Values};
 use crate::api::Template;
-use crate::manifest::{KEY_SIZE, MAX_DEPTH, Size, whole_number};
+use crate::document::{KEY_SIZE, MAX_DEPTH, Size, whole_number};
 
 pub fn is_name(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(is_name_byte)
@@ -113,7 +113,8 @@ impl<'a> Substitution<'a> {
         if let Some((_, replacement)) = self.whole(text) {
             return serde_json::from_str(replacement.text).unwrap_or_else(|_| replacement.text.to_owned());
         }
-        let (mut out, mut copied) = (String::with_capacity(text.len()), 0);
+        let mut out = String::with_capacity(text.len());
+        let mut copied = 0;
         for (at, name) in references(text) {
             if let Some(replacement) = self.0.get(name) {
                 out.extend([&text[copied..at], replacement.text]);
@@ -134,7 +135,8 @@ impl<'a> Substitution<'a> {
             Value::Object(old) => {
                 let mut map = serde_json::Map::new();
                 for (key, old) in old {
-                    let (was_null, new) = (old.is_null(), self.value(old));
+                    let was_null = old.is_null();
+                    let new = self.value(old);
                     if was_null || !new.is_null() {
                         map.insert(if key.contains('$') { self.text(&key) } else { key }, new);
                     }

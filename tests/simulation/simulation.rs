@@ -13,12 +13,12 @@ macro_rules! core_modules {
     )*};
 }
 core_modules! {
-    api = "../../src/api/mod.rs",
-    index = "../../src/index.rs",
-    lifecycle = "../../src/lifecycle/mod.rs",
-    model = "../../src/model/mod.rs",
-    plan = "../../src/plan/mod.rs",
-    tools = "../../src/tools/mod.rs",
+    api = "../../src/core/api/mod.rs",
+    index = "../../src/core/index.rs",
+    lifecycle = "../../src/core/lifecycle/mod.rs",
+    model = "../../src/core/model/mod.rs",
+    plan = "../../src/core/plan/mod.rs",
+    other_tools = "../../src/core/other_tools/mod.rs",
 }
 
 mod clock;

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::report::Report;
 use super::rows::Row;
 use crate::cli::terminal::Page;
-use crate::manifest::to_json;
+use crate::document::to_json;
 use crate::model::text::{age, printable};
 
 const COLUMNS: [&str; 13] = [
@@ -27,7 +27,8 @@ const COLUMNS: [&str; 13] = [
 ];
 
 pub fn table(report: &Report) -> Page {
-    let (mut page, now) = (Page::default(), Timestamp::now());
+    let mut page = Page::default();
+    let now = Timestamp::now();
     for group in report.groups() {
         page.line(group.heading());
         for section in group.sections() {

@@ -22,10 +22,10 @@ use super::advice::Advice;
 use super::search::Search;
 use super::terminal::{emit, warn};
 use super::{Exit, Global};
-use crate::collect::{Inquiry, Reach};
 use crate::model::names;
+use crate::other_tools::TOOLS;
 use crate::plan::Finding;
-use crate::tools::TOOLS;
+use crate::reader::{Inquiry, Reach};
 
 /// Pipelines that pass `--fail` were written before these existed.
 const NOT_FOR_FAIL: [Finding; 4] = [Finding::Abandoned, Finding::DeadReference, Finding::Stuck, Finding::Unverified];
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(short, long, value_enum, default_value = "table")]
     output: Format,
     /// Show only this finding; repeatable. Unverified is listed, and not only summed up, when it is named
-    #[arg(long, value_enum, ignore_case = true, value_delimiter = ',')]
+    #[arg(long, ignore_case = true, value_delimiter = ',', value_parser = finding())]
     finding: Vec<Finding>,
     /// Show only the findings that rest on this tool's marks; repeatable
     #[arg(long, ignore_case = true, value_delimiter = ',', value_parser = tools())]
@@ -71,10 +71,17 @@ fn tools() -> PossibleValuesParser {
     PossibleValuesParser::new(ids)
 }
 
+fn finding_names() -> impl Iterator<Item = String> {
+    Finding::ALL.iter().map(|finding| format!("{finding:?}"))
+}
+
+fn finding() -> impl TypedValueParser<Value = Finding> {
+    PossibleValuesParser::new(finding_names()).try_map(|name| Finding::named(&name).ok_or("it is no finding"))
+}
+
 /// `None` is all.
 fn finding_or_all() -> impl TypedValueParser<Value = Option<Finding>> {
-    let findings = Finding::value_variants().iter().filter_map(ValueEnum::to_possible_value);
-    PossibleValuesParser::new(findings.chain(["all".into()])).map(|name| Finding::from_str(&name, true).ok())
+    PossibleValuesParser::new(finding_names().chain(["all".into()])).map(|name| Finding::named(&name))
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -94,7 +101,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let inspect = async |inquiry: &Inquiry<'_>| collector.inspect(inquiry, namespace, args.stuck_after).await;
     let (mut audit, inspection) = args.search.inquire(&collector, Reach::Everything, inspect).await?;
     audit.unreadable.extend(unread);
-    let (policies, connection, search) = (collector.policies(), global.as_flags(), args.search.as_flags());
+    let policies = collector.policies();
+    let connection = global.as_flags();
+    let search = args.search.as_flags();
     let advice =
         Advice { policies: &policies, connection: &connection, search: &search, doubt: audit.doubt.as_deref() };
     // Whatever fails the audit is shown.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use super::rows::{FILE, Row};
 use crate::audit::{Audit, Inspection};
 use crate::model::text::count;
+use crate::other_tools::{BLIND_SPOTS, TOOLS};
 use crate::plan::Finding;
-use crate::tools::{BLIND_SPOTS, TOOLS};
 
 /// The findings about one owner, or about one object.
 pub struct Group {
@@ -82,7 +82,8 @@ impl<'a> Report<'a> {
 
     /// With those of `rows` that are `wanted`.
     pub fn of(self, rows: Vec<Row>, wanted: impl Fn(&Row) -> bool, lists_unverified: bool) -> Self {
-        let (mut by_id, mut left_out) = (BTreeMap::<String, Vec<Row>>::new(), 0);
+        let mut by_id = BTreeMap::<String, Vec<Row>>::new();
+        let mut left_out = 0;
         for row in rows {
             match wanted(&row) {
                 true => by_id.entry(row.group.clone()).or_default().push(row),

@@ -102,7 +102,8 @@ impl Row {
 /// The heading of the group that `defect` is in.
 pub fn title(defect: &Defect) -> String {
     let object = &defect.object;
-    let (kind, place) = (&object.kind.id.kind, if object.namespace.is_empty() { "" } else { " in " });
+    let kind = &object.kind.id.kind;
+    let place = if object.namespace.is_empty() { "" } else { " in " };
     let name = format!("{kind} {}{place}{}", object.name, object.namespace);
     match (defect.grouped_under(), &defect.cause) {
         (Some(mark), Cause::Unverified(_)) => format!("{mark}: cannot be verified"),
@@ -149,7 +150,9 @@ impl Advice<'_> {
     }
 
     fn defect(&self, defect: &Defect, inspection: &Inspection, namespace: Option<&str>) -> Row {
-        let (object, group, tool) = (&defect.object, defect.group(), defect.owner.as_ref().map(|mark| mark.tool()));
+        let object = &defect.object;
+        let group = defect.group();
+        let tool = defect.owner.as_ref().map(|mark| mark.tool());
         let owner = defect.owner.as_ref().map(ToString::to_string).unwrap_or_default();
         let gone = format!("Its owner, the {owner}, is gone: {}.", tool.map_or("", |tool| tool.absence));
         let message = match &defect.cause {

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, bail, ensure};
-use clap::ValueEnum;
+
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -38,7 +38,8 @@ struct Entry {
 
 /// `-` is standard input, which is read on another thread, so that Ctrl-C ends a wait for a pipe.
 pub async fn load(path: &Path) -> anyhow::Result<Vec<Saved>> {
-    let (owned, is_stdin) = (path.to_owned(), path == Path::new("-"));
+    let owned = path.to_owned();
+    let is_stdin = path == Path::new("-");
     let read = tokio::task::spawn_blocking(move || {
         let source: Box<dyn Read> = if is_stdin { Box::new(std::io::stdin()) } else { Box::new(File::open(owned)?) };
         let mut bytes = Vec::new();
@@ -47,13 +48,14 @@ pub async fn load(path: &Path) -> anyhow::Result<Vec<Saved>> {
     let title = if is_stdin { "standard input".to_owned() } else { path.display().to_string() };
     let bytes = read.await?.with_context(|| format!("cannot read {title}"))?;
     let entries = parse(&bytes).with_context(|| format!("{title} is not what `tether audit -o json` prints"))?;
-    let (mut saved, mut unknown) = (Vec::new(), BTreeSet::new());
+    let mut saved = Vec::new();
+    let mut unknown = BTreeSet::new();
     for Entry { finding, uid, group, api_version, kind, namespace, name } in entries {
-        match Finding::from_str(finding.trim(), true) {
-            Ok(finding) => {
+        match Finding::named(finding.trim()) {
+            Some(finding) => {
                 saved.push(Saved { finding, uid, group, kind: GroupKind::of(&api_version, &kind), namespace, name })
             }
-            Err(_) => drop(unknown.insert(clip(&finding, 60))),
+            None => drop(unknown.insert(clip(&finding, 60))),
         }
     }
     unknown.iter().take(5).for_each(|name| warn(format!("{title}: {name:?} is no finding; its entries are skipped")));

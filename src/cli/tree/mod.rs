@@ -13,7 +13,7 @@ use crate::cluster::{Failure, record_kind};
 use crate::collect::Collector;
 use crate::commands::naming::{Name, Owner, Place};
 use crate::commands::tree::{Standing, Tree};
-use crate::manifest::to_json;
+use crate::document::to_json;
 use crate::model::Object;
 
 /// How many of the kinds that could not be read are named in the text.

@@ -26,7 +26,8 @@ async fn new_owner(collector: &Collector, object: Arc<Object>) -> anyhow::Result
 
 /// The places of the objects in the documents of a file. `namespace` is for those that give none.
 pub fn places(collector: &Collector, documents: &[Value], namespace: &str) -> anyhow::Result<Vec<Place>> {
-    let (catalog, mut places) = (collector.catalog(), Vec::new());
+    let catalog = collector.catalog();
+    let mut places = Vec::new();
     let items = documents.iter().filter(|document| !document.is_null()).flat_map(|document| match &document["items"] {
         Value::Array(items) if document["kind"].as_str().is_some_and(|kind| kind.ends_with("List")) => &items[..],
         _ => std::slice::from_ref(document),
@@ -78,8 +79,9 @@ pub async fn selected(
 }
 
 pub async fn named(collector: &Collector, owner: Arc<Object>, places: &[Place]) -> anyhow::Result<Adoption> {
-    let (owner, scope, mut objects) =
-        (new_owner(collector, owner).await?, collector.scope(), Vec::<Arc<Object>>::new());
+    let owner = new_owner(collector, owner).await?;
+    let scope = collector.scope();
+    let mut objects = Vec::<Arc<Object>>::new();
     for place in places {
         let object = place.get(collector).await?.ok_or_else(|| place.not_found())?;
         // A file may well hold the owner too.
@@ -173,7 +175,8 @@ pub async fn referenced(
 
 /// An adoption, of nothing yet, by the owner that `bad` refers to.
 async fn adoption_by(collector: &Collector, bad: &BadReference) -> anyhow::Result<Adoption> {
-    let (to, source) = (&bad.reference, Source::OwnerReference);
+    let to = &bad.reference;
+    let source = Source::OwnerReference;
     let Flaw::Crosses(namespace) = &bad.flaw else {
         anyhow::ensure!(bad.flaw != Flaw::OwnerUnread, "its owner's kind was not read");
         anyhow::ensure!(is_uid(&to.uid), "its ownerReference holds no UID");

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
-use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::edits;
@@ -107,7 +106,7 @@ impl Adoption {
                 true => collector.cluster.mark_record(record, record.status.ended_at.max(record.released_at)).await?,
                 false => record.clone(),
             };
-            let revive = |status: &mut TetherStatus| State::Alive(Vec::new()).show(status, Timestamp::now());
+            let revive = |status: &mut TetherStatus| State::Alive(Vec::new()).show(status, collector.cluster.now());
             collector.cluster.edit_record(&record, revive).await?;
         }
         Ok(())
@@ -119,8 +118,8 @@ impl Adoption {
         let owner =
             self.owner.as_ref().filter(|owner| owner.policy.as_ref().is_some_and(|p| p.mode == Mode::Enforce))?;
         let owner = Some(&*owner.object).filter(|owner| !owner.has_finalizer(names::FINALIZER))?;
-        let (began, mut changes) =
-            (Instant::now(), collector.cluster.changes_of(&owner.kind, &owner.namespace, &owner.name));
+        let began = Instant::now();
+        let mut changes = collector.cluster.changes_of(&owner.kind, &owner.namespace, &owner.name);
         while collector.cluster.refresh(owner).await.ok()?.is_some_and(|now| !now.has_finalizer(names::FINALIZER)) {
             if began.elapsed() > FINALIZER_WAIT {
                 return Some(owner);

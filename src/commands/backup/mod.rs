@@ -17,7 +17,7 @@ use super::edits::AT_ONCE;
 use super::remove::Removal;
 use crate::cluster::{Decode, Failure};
 use crate::collect::Collector;
-use crate::manifest::to_yaml;
+use crate::document::to_yaml;
 use crate::model::text::shell_word;
 use crate::model::{Exclusions, Kind, Kinds, Object, Uid, names};
 
@@ -76,9 +76,11 @@ pub async fn save(collector: &Collector, removals: &mut [Removal], path: &Path) 
 
 /// The dependents, their children, and what is in those of them that are containers.
 async fn read_all(collector: &Collector, dependents: &[Arc<Object>]) -> anyhow::Result<Vec<Whole>> {
-    let (cluster, catalog) = (&collector.cluster, collector.rediscover().await?);
+    let cluster = &collector.cluster;
+    let catalog = collector.rediscover().await?;
     // An excluded kind goes with its Namespace all the same.
-    let (everything, mut all) = (Exclusions::default(), HashMap::new());
+    let everything = Exclusions::default();
+    let mut all = HashMap::new();
     let kinds = everything.scope(&catalog);
     let mut lists: Vec<(&Arc<Kind>, &str)> = Vec::new();
     for container in dependents {

@@ -138,7 +138,7 @@ impl Collector<'_> {
         }
     }
 
-    /// Whether the caches say that the grounds no longer hold.
+    /// Whether the caches say that the grounds no longer obstacle.
     fn is_outdated(&self, Running { job, grounds, rules, safeguards: before }: &Running) -> bool {
         let cache = self.cache();
         let owner = match grounds {
@@ -152,7 +152,7 @@ impl Collector<'_> {
         let (record, policies, safeguards) =
             (cache.records[job.owner].as_deref(), &*cache.policies, &*cache.safeguards);
         let readings = Readings { owner: &owner, record, namesakes: &refs(&all), policies, safeguards };
-        grounds.hold((rules, before), &readings, self.clock.timestamp()) == Ok(false)
+        grounds.still_apply((rules, before), &readings, self.clock.timestamp()) == Ok(false)
     }
 
     /// The live reads before a write. Unlike the real collector, this one never uses them for a second write.
@@ -169,7 +169,7 @@ impl Collector<'_> {
         let (record, all, policies, safeguards) = self.request(read).await.map_err(Failure::setback)?;
         let (record, namesakes) = (record.as_deref(), &refs(&all));
         let readings = Readings { owner: &owner, record, namesakes, policies: &policies, safeguards: &safeguards };
-        let holds = grounds.hold((rules, before), &readings, self.clock.timestamp());
+        let holds = grounds.still_apply((rules, before), &readings, self.clock.timestamp());
         let latest = self.stock.safeguards(&self.server.borrow().world);
         self.see_safeguards(latest);
         if holds.map_err(|blocker| (blocker, Default::default()))? { Ok(()) } else { Err(None) }
@@ -183,7 +183,7 @@ impl Collector<'_> {
         };
         let outcome =
             self.write_to(running, &planned, change.as_ref()).await.unwrap_or_else(|failure| Outcome::Refused {
-                hold: failure.blocker(planned.reference()).into(),
+                obstacle: failure.blocker(planned.reference()).into(),
                 may_have_happened: failure.may_have_happened,
             });
         (planned, outcome)
@@ -199,9 +199,9 @@ impl Collector<'_> {
         let (name, mut object) = (self.server.borrow().name_of(&planned.uid), planned.clone());
         if change.is_none()
             && needs_a_look(planned)
-            && let Err(hold) = self.check_contents(running.rules, planned).await
+            && let Err(obstacle) = self.check_contents(running.rules, planned).await
         {
-            return Ok(Outcome::Refused { hold, may_have_happened: false });
+            return Ok(Outcome::Refused { obstacle, may_have_happened: false });
         }
         loop {
             if let Err(setback) = self.permit(running).await {
@@ -212,8 +212,8 @@ impl Collector<'_> {
                 (None, _) => Some(Outcome::Changed(None)),
                 (Some(now), _) if now.resource_version != object.resource_version => None,
                 (Some(_), None) if server.world.get(name).unwrap().locked => {
-                    let hold = Blocker::new(Reason::Denied, object.reference(), String::new()).into();
-                    Some(Outcome::Refused { hold, may_have_happened: false })
+                    let obstacle = Blocker::new(Reason::Denied, object.reference(), String::new()).into();
+                    Some(Outcome::Refused { obstacle, may_have_happened: false })
                 }
                 (Some(_), None) => {
                     server.oracle.deletes(server.now, running.job, name, server.records[running.job.owner].as_deref());
@@ -238,7 +238,7 @@ impl Collector<'_> {
             self.server.borrow_mut().oracle.count(Count::Conflicts);
             match self.refresh(&planned.uid).await? {
                 Some(now)
-                    if (change.is_some() || !now.is_terminating()) && running.rules.see_no_change(planned, &now) =>
+                    if (change.is_some() || !now.is_terminating()) && running.rules.is_unchanged(planned, &now) =>
                 {
                     object = now;
                 }

@@ -8,7 +8,7 @@ use crate::api::Blocker;
 use crate::lifecycle::cleanup::{Listed, Listing, Setback};
 use crate::model::{Object, OwnerLink, Uid};
 use crate::plan::{
-    Ancestry, Answer, Container, Doubt, Facts, Grounds, Hold, Judge, Link, OwnerStatus, Plan, Question, Rules,
+    Ancestry, Answer, Container, Doubt, Facts, Grounds, Judge, Link, Obstacle, OwnerStatus, Plan, Question, Rules,
     Standing, default_wave,
 };
 use crate::render;
@@ -103,23 +103,23 @@ impl Collector<'_> {
         })
     }
 
-    pub(super) async fn check_contents(&self, rules: &Rules, namespace: &Object) -> Result<(), Hold> {
+    pub(super) async fn check_contents(&self, rules: &Rules, namespace: &Object) -> Result<(), Obstacle> {
         let list = |server: &mut Server| {
             let is_hidden = |kind: Kind| !server.can_read(kind) && server.stock.kind(kind).namespaced;
             (readable(server, |object| object.namespace == namespace.name), KINDS.into_iter().any(is_hidden))
         };
-        let unchecked = || Hold::from(Blocker::unchecked(namespace, &FAILED.blocker("a kind")));
+        let unchecked = || Obstacle::from(Blocker::unchecked(namespace, &FAILED.blocker("a kind")));
         let ((contents, is_partial), mut facts) =
             (self.request(list).await.map_err(|_| unchecked())?, Facts::default());
         loop {
             let mut questions = Vec::new();
             for content in &contents {
-                match Judge::new(rules, &facts, &contents).holds(namespace, content, true) {
+                match Judge::new(rules, &facts, &contents).why_in_use(namespace, content, true) {
                     Ok(None) => {}
                     Err(Doubt::Unasked(question)) => questions.push((*question, content.clone())),
                     Ok(Some(why)) | Err(Doubt::Unreadable(why)) => {
                         let blocker = Blocker::in_use(namespace, &content.reference(), &why);
-                        return Err(Hold { blocker, content: Some(content.clone()) });
+                        return Err(Obstacle { blocker, content: Some(content.clone()) });
                     }
                 }
             }

@@ -180,7 +180,7 @@ impl Collector<'_> {
 
     async fn collect_orphans(&self, record: Arc<Record>) -> Again {
         let (id, policies) = (render::id(&record.owner_uid), self.policies());
-        if let Some(policy) = policies.behind(&record).filter(|_| record.counts()) {
+        if let Some(policy) = policies.behind(&record).filter(|_| record.permits_a_sweep()) {
             let namesakes = namesakes(&self.cache().records, &record.owner);
             let timing = (Duration::from_millis(GRACE), self.clock.timestamp());
             let rules = Rules::for_orphans(&record, &refs(&namesakes), timing, &policies, &self.protection());

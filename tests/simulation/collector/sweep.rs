@@ -58,7 +58,7 @@ impl Collector<'_> {
     /// Has a worker collect the orphans in `case`, once it is time.
     async fn order(&self, mut case: Case) -> Option<()> {
         let is_missing = matches!(case.owner, OwnerStatus::Gone | OwnerStatus::Replaced(_));
-        let id = render::id(&case.evidence().filter(|record| record.counts() && is_missing)?.owner_uid);
+        let id = render::id(&case.evidence().filter(|record| record.permits_a_sweep() && is_missing)?.owner_uid);
         let has_work = case.has_orphans();
         if self.cache().orders & 1 << id != 0 {
             return None;
@@ -68,7 +68,9 @@ impl Collector<'_> {
             let Command::Leave { state: Some(state), .. } = command else { return None };
             self.leave(&record, &state, false).await.ok()?;
         }
-        if let Some(record) = self.record(id).filter(|r| r.counts() && has_work != r.status.orphaned_at.is_some()) {
+        if let Some(record) =
+            self.record(id).filter(|r| r.permits_a_sweep() && has_work != r.status.orphaned_at.is_some())
+        {
             let now = self.clock.timestamp();
             let note =
                 |status: &mut TetherStatus| status.orphaned_at = has_work.then(|| status.orphaned_at.unwrap_or(now));

@@ -1,0 +1,125 @@
+//! Where an owner stands, and how its record shows that. No other code sets a record's phase.
+
+use jiff::Timestamp;
+
+use super::Progress;
+use crate::api::{BLOCKERS_SHOWN, Blocker, Phase, ReleasedBy, TetherStatus, Waiting};
+use crate::model::{Object, names};
+use crate::plan::{Pause, Policy};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum State {
+    /// No cleanup is asked for. A blocker here is about putting the finalizer on.
+    Alive(Vec<Blocker>),
+    /// It is being deleted, and its cleanup may not run. The blocker is there once the wait is worth reporting.
+    Waiting(Option<Blocker>, Option<Waiting>),
+    Collecting(Progress),
+    Collected(Progress),
+    /// Its dependents are gone, but the finalizer cannot be taken off.
+    Unfinished(Blocker),
+    /// It went without its cleanup having ended.
+    Vanished,
+    Released(ReleasedBy),
+}
+
+impl State {
+    fn phase(&self, keeps_dependents: bool) -> Phase {
+        match self {
+            Self::Alive(_) | Self::Waiting(None, _) | Self::Vanished => Phase::Active,
+            Self::Collecting(progress) if !progress.is_blocked() => Phase::Collecting,
+            Self::Collecting(_) | Self::Waiting(Some(_), _) | Self::Unfinished(_) => Phase::Blocked,
+            Self::Collected(_) if !keeps_dependents => Phase::Collected,
+            Self::Collected(_) | Self::Released(_) => Phase::Released,
+        }
+    }
+
+    fn blockers(&self) -> &[Blocker] {
+        match self {
+            Self::Alive(blockers) => blockers,
+            Self::Waiting(blocker, _) => blocker.as_slice(),
+            Self::Collecting(progress) | Self::Collected(progress) => &progress.blockers,
+            Self::Unfinished(blocker) => std::slice::from_ref(blocker),
+            Self::Vanished | Self::Released(_) => &[],
+        }
+    }
+
+    /// Writes this state into a record's status.
+    pub fn show(&self, status: &mut TetherStatus, now: Timestamp) {
+        status.phase = self.phase(status.keep_dependents);
+        let since = |new: &Blocker| status.blockers.iter().find(|old| old.is_same(new)).map_or(now, |old| old.since);
+        let dated = self.blockers().iter().take(BLOCKERS_SHOWN).map(|new| Blocker { since: since(new), ..new.clone() });
+        status.blockers = dated.collect();
+        status.waiting = if let Self::Waiting(_, waiting) = self { waiting.clone() } else { None };
+        if status.released_by.is_some() {
+            status.ended_at = None;
+        }
+        status.released_by = if let Self::Released(by) = self { Some(*by) } else { None };
+        match self {
+            Self::Alive(_) | Self::Waiting(..) | Self::Unfinished(_) => {
+                status.ended_at = None;
+                status.orphaned_at = None;
+                status.held = None;
+            }
+            Self::Collecting(progress) => progress.fill(status),
+            Self::Collected(progress) => {
+                progress.clone().closed().fill(status);
+                // A later sweep of this record, for what came by UID, must not make it proof for names.
+                status.by_name.retain(|_| status.phase == Phase::Released);
+                status.ended_at = status.ended_at.or(Some(now));
+                status.orphaned_at = None;
+                status.held = None;
+            }
+            Self::Vanished if status.ended_at.is_none() => {
+                (status.ended_at, status.orphaned_at) = (Some(now), Some(now))
+            }
+            Self::Vanished => {}
+            Self::Released(_) => (status.ended_at, status.orphaned_at, status.held) = (Some(now), None, None),
+        }
+    }
+}
+
+/// What keeps the cleanup of an owner that is being deleted from running. The first that applies is the one that counts.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Wait<'a> {
+    Pause(&'a Pause),
+    Delay(Timestamp),
+    Finalizers(Vec<&'a str>),
+    Guard,
+}
+
+impl<'a> Wait<'a> {
+    pub fn of(owner: &'a Object, policy: &Policy, pause: Option<&'a Pause>, now: Timestamp) -> Option<Self> {
+        let finalizers = policy.awaited(owner);
+        (pause.map(Self::Pause))
+            .or_else(|| policy.delayed_until(owner, now).map(Self::Delay))
+            .or_else(|| (!finalizers.is_empty()).then_some(Self::Finalizers(finalizers)))
+            .or_else(|| (!policy.is_guarded).then_some(Self::Guard))
+    }
+
+    /// The state of `owner`, which waits like this. A pause and a delay are meant, and so are no blockers.
+    pub fn state(&self, owner: &Object, policy: &Policy) -> State {
+        let name = owner.reference();
+        let arguments = owner.arguments();
+        let waiting = |reason: &str, until, message| {
+            State::Waiting(None, Some(Waiting { reason: reason.into(), message, until }))
+        };
+        match self {
+            Self::Pause(pause) => waiting(
+                "Paused",
+                None,
+                format!("The cleanup of {name} waits, because all deletes are {pause}. `tether resume` lets it go on."),
+            ),
+            Self::Delay(until) => waiting(
+                "Delayed",
+                Some(*until),
+                format!(
+                    "The dependents of {name} will be deleted at {until}. Until then, `tether release {arguments}` \
+                     saves them. `kubectl annotate {arguments} {}=true` skips the wait.",
+                    names::SKIP_DELAY
+                ),
+            ),
+            Self::Finalizers(finalizers) => State::Waiting(Some(Blocker::not_started(owner, finalizers)), None),
+            Self::Guard => State::Waiting(Some(Blocker::unguarded(&policy.name)), None),
+        }
+    }
+}

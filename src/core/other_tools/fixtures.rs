@@ -1,0 +1,94 @@
+//! Objects and clusters for the tests of proofs.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{Facts, Filter, Found, Gap, Proof, marks};
+use crate::model::{Catalog, Kind, Marks, Object, reference};
+
+/// An object from its REF, and from words such as `key=value` for a label and `@key=value` for an annotation.
+pub fn object(named: &str, words: &[&str]) -> Object {
+    let [kind, namespace, name] = named.splitn(3, '/').collect::<Vec<_>>()[..] else { panic!("{named} is no REF") };
+    let (kind, version) = kind.split_once('.').map_or((kind, "v1".into()), |(k, group)| (k, format!("{group}/v1")));
+    let kind = Kind::known(&version, kind, &format!("{}s", kind.to_lowercase()), !namespace.is_empty());
+    let pairs = || words.iter().map(|word| word.split_once('=').unwrap());
+    let mut object = Object::new(Arc::new(kind), namespace, name, named);
+    object.labels = pairs().filter(|(key, _)| !key.starts_with('@')).collect();
+    object.annotations = pairs().filter_map(|(key, value)| Some((key.strip_prefix('@')?, value))).collect();
+    object.marks = Marks::read(named, &object.labels, |key| object.annotations.get(key));
+    assert_eq!(reference(&object.kind.id, namespace, name), named);
+    object
+}
+
+/// The marks on a ConfigMap with these words.
+pub fn named(words: &[&str]) -> Vec<String> {
+    marks(&object("ConfigMap/ns/x", words)).iter().map(ToString::to_string).collect()
+}
+
+/// It serves Secrets, ConfigMaps, CRDs and the kinds of what it holds.
+#[derive(Default)]
+pub struct Holding {
+    objects: Vec<Found>,
+    unreadable: Option<&'static str>,
+}
+
+impl Holding {
+    pub fn with(self, named: &str, words: &[&str]) -> Self {
+        self.with_body(named, words, Value::Null)
+    }
+
+    pub fn with_body(mut self, named: &str, words: &[&str], body: Value) -> Self {
+        self.objects.push(Found { object: object(named, words), body });
+        self
+    }
+
+    pub fn refusing(self, kind: &'static str) -> Self {
+        Self { unreadable: Some(kind), ..self }
+    }
+
+    /// `Alive`, `Gone` or `Unverified`, for each mark on a ConfigMap with these words.
+    pub fn proves(&self, words: &[&str]) -> String {
+        self.proves_on(&object("ConfigMap/ns/x", words))
+    }
+
+    pub fn proves_on(&self, marked: &Object) -> String {
+        let word = |mark: &super::ToolMark| match self.settle(|facts| mark.prove(facts)) {
+            Proof::Unverified(_) => "Unverified".to_owned(),
+            proof => format!("{proof:?}"),
+        };
+        marks(marked).iter().map(word).collect::<Vec<_>>().join(" ")
+    }
+
+    pub fn settle<T>(&self, ask: impl Fn(&mut Facts) -> T) -> T {
+        let always = ["Secret/a/b", "ConfigMap/a/b", "CustomResourceDefinition.apiextensions.k8s.io//b"];
+        let held = self.objects.iter().map(|found| found.object.kind.clone());
+        let kinds = always.iter().map(|named| object(named, &[]).kind).chain(held).collect();
+        let mut facts = Facts::new(Arc::new(Catalog { kinds, ..Catalog::default() }));
+        loop {
+            let result = ask(&mut facts);
+            let questions = facts.take_questions();
+            if questions.is_empty() {
+                return result;
+            }
+            for (list, keys) in questions {
+                assert!(!(list.with_body && list.kind.is("", "Secret")), "a Secret's data is never read");
+                let is_refused = self.unreadable == Some(&list.kind.kind);
+                let is_listed = |Found { object, .. }: &&Found| {
+                    object.kind.id == list.kind
+                        && !is_refused
+                        && match list.filter {
+                            Filter::All => true,
+                            Filter::Name(name) => *object.name == *name,
+                            Filter::Selector(selector) => match selector.split_once('=') {
+                                Some((key, value)) => object.labels.get(key) == Some(value),
+                                None => object.labels.get(selector).is_some(),
+                            },
+                        }
+                };
+                let found = self.objects.iter().filter(is_listed).cloned().collect();
+                facts.answer(list, keys, found, is_refused.then(|| Gap { why: "forbidden".into(), except_in: None }));
+            }
+        }
+    }
+}

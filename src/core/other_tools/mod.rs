@@ -1,0 +1,171 @@
+//! The owners that other tools write on their objects, and what proves that such an owner is gone.
+//!
+//! A tool is one [`Tool`] in [`TOOLS`]: `read` takes its owner from an object's metadata, and `prove` asks [`Facts`]
+//! whether that owner exists. Nothing here does I/O.
+
+mod applyset;
+pub mod argo;
+mod crossplane;
+mod facts;
+#[cfg(any(test, feature = "fixtures"))]
+#[allow(clippy::unwrap_used)]
+pub mod fixtures;
+mod flux;
+mod helm;
+mod kapp;
+mod olm;
+mod operator_sdk;
+mod wrangler;
+
+use std::fmt;
+
+pub use facts::{Facts, Filter, Found, Gap, List, Proof, exists};
+pub use helm::MetRecords;
+
+use crate::model::{GroupKind, Object};
+
+pub const TOOLS: &[&Tool] = &[
+    &helm::HELM,
+    &argo::ARGO_CD,
+    &argo::ARGO_CD_LABEL,
+    &flux::KUSTOMIZATION,
+    &flux::HELM_RELEASE,
+    &operator_sdk::OPERATOR_SDK,
+    &olm::OLM_V0,
+    &olm::OLM_V1,
+    &wrangler::WRANGLER,
+    &kapp::KAPP,
+    &applyset::APPLY_SET,
+    &crossplane::CROSSPLANE,
+];
+
+pub struct Tool {
+    /// Its name for `--tool` and in JSON. Two ways in which one tool marks share it.
+    pub id: &'static str,
+    /// Its name in a sentence.
+    pub name: &'static str,
+    /// The labels and annotations that its mark is read from.
+    keys: &'static [&'static str],
+    read: fn(&Object) -> Option<Claim>,
+    prove: fn(&Owner, &mut Facts) -> Proof,
+    /// What was seen of an owner that is proven gone.
+    pub absence: &'static str,
+    /// What that proof cannot see, beside [`BLIND_SPOTS`].
+    pub blind_spot: Option<&'static str>,
+}
+
+/// No mark holds its owner's UID or cluster, and none says whether the object was meant to outlive it.
+pub const BLIND_SPOTS: &str = "A Helm release in the SQL driver looks gone, and so does an owner in a hub that manages \
+                               this cluster too. Objects may have been left on purpose (prune: false).";
+
+/// What a tool's labels and annotations say of the object that has them.
+enum Claim {
+    Owned(Owner),
+    /// Others write this mark too. It speaks for an owner that lives, and never against one that does not.
+    Perhaps(Owner),
+    /// The mark was written for another object.
+    Copied,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Owner {
+    /// A kind, or the tool's word for an owner that is no object.
+    pub kind: GroupKind,
+    /// Empty at cluster scope, and where the mark does not say.
+    pub namespace: String,
+    pub name: String,
+    /// What else the tool's proof needs.
+    pub detail: String,
+}
+
+impl Owner {
+    /// `None` without a name: half a mark names nobody.
+    pub fn new(group: &str, kind: &str, namespace: &str, name: &str) -> Option<Self> {
+        (!kind.is_empty() && !name.is_empty()).then(|| Self {
+            kind: GroupKind::new(group, kind),
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            detail: String::new(),
+        })
+    }
+
+    fn with(self, detail: &str) -> Self {
+        Self { detail: detail.to_owned(), ..self }
+    }
+}
+
+/// One owner of one tool.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ToolMark {
+    /// The place in [`TOOLS`].
+    tool: usize,
+    pub owner: Owner,
+    /// Whether this owner's absence is evidence that the object was left behind.
+    pub is_decisive: bool,
+}
+
+impl ToolMark {
+    pub fn tool(&self) -> &'static Tool {
+        TOOLS[self.tool]
+    }
+
+    /// The keys of the labels and annotations that it was read from.
+    pub fn keys(&self) -> &'static [&'static str] {
+        self.tool().keys
+    }
+
+    /// It is final once `facts` has no more questions.
+    pub fn prove(&self, facts: &mut Facts) -> Proof {
+        (self.tool().prove)(&self.owner, facts)
+    }
+}
+
+impl fmt::Display for ToolMark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Owner { kind, namespace, name, .. } = &self.owner;
+        write!(f, "{} {} {name}", self.tool().name, kind.kind)?;
+        if namespace.is_empty() { Ok(()) } else { write!(f, " in {namespace}") }
+    }
+}
+
+/// The owners that other tools have written on `object`. A mark that was written for another object is left out.
+pub fn marks(object: &Object) -> Vec<ToolMark> {
+    Some(possible_marks(object)).filter(|marks| marks.iter().any(|mark| mark.is_decisive)).unwrap_or_default()
+}
+
+/// The same, with those marks that anyone may have written. They prove no leak, but can speak for an owner that lives.
+pub fn possible_marks(object: &Object) -> Vec<ToolMark> {
+    let mark = |(tool, entry): (usize, &&Tool)| match (entry.read)(object)? {
+        Claim::Owned(owner) => Some(ToolMark { tool, owner, is_decisive: true }),
+        Claim::Perhaps(owner) => Some(ToolMark { tool, owner, is_decisive: false }),
+        Claim::Copied => None,
+    };
+    TOOLS.iter().enumerate().filter_map(mark).collect()
+}
+
+/// Whether `object` has a mark that names another object as its bearer.
+pub fn has_copied_mark(object: &Object) -> bool {
+    TOOLS.iter().any(|tool| matches!((tool.read)(object), Some(Claim::Copied)))
+}
+
+/// The keys of all labels and annotations that a mark is read from.
+pub fn keys() -> impl Iterator<Item = &'static str> {
+    TOOLS.iter().flat_map(|tool| tool.keys).copied()
+}
+
+pub fn is_key(key: &str) -> bool {
+    keys().any(|known| known == key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_is_a_valid_one_and_belongs_to_one_tool() {
+        let all: std::collections::BTreeSet<&str> = keys().collect();
+        assert_eq!(all.len(), keys().count());
+        assert!(all.iter().all(|key| crate::model::check_label_key(key).is_ok() && is_key(key)));
+        assert!(!is_key("app.kubernetes.io/name"));
+    }
+}

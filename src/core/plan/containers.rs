@@ -1,0 +1,103 @@
+//! What keeps a Namespace or a CRD in use. Deleting either takes its contents with it.
+
+use std::sync::Arc;
+
+use super::{Doubt, Judge, Role};
+use crate::api::Blocker;
+use crate::model::{Object, names};
+use crate::other_tools;
+
+/// Why an object cannot be deleted now.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Obstacle {
+    pub blocker: Blocker,
+    /// The object inside it that must stay, if that is the reason.
+    pub content: Option<Arc<Object>>,
+}
+
+impl From<Blocker> for Obstacle {
+    fn from(blocker: Blocker) -> Self {
+        Self { blocker, content: None }
+    }
+}
+
+/// Whether the contents of `object` must be checked before it is deleted.
+pub fn needs_a_look(object: &Object) -> bool {
+    object.kind.is_container() && !object.marks.delete_contents && !object.is_terminating()
+}
+
+impl Judge<'_> {
+    /// Why `content` must not go down with `container`, if it must not. For an instance of a CRD, `namespace_goes` says
+    /// whether its Namespace is about to go.
+    pub fn why_in_use(
+        &self,
+        container: &Object,
+        content: &Object,
+        namespace_goes: bool,
+    ) -> Result<Option<String>, Doubt> {
+        if content.is_terminating() {
+            return Ok(None);
+        }
+        if let Some(restore) = content.restore()
+            && self.minds_restores(container)
+            && self.is_foreign(restore, container)?
+        {
+            return Ok(Some("Velero restored it".into()));
+        }
+        let is_unsaved = self.rules.saved.as_ref().is_some_and(|saved| !saved.contains(&content.uid));
+        if is_unsaved && content.controller().is_none() {
+            return Ok(Some("it is not in the backup".into()));
+        }
+        let role = if container.kind.is_crd() {
+            self.decide(content)?
+        } else {
+            self.role_inside(content, Some(&container.reference()))?
+        };
+        let why = match role {
+            Role::Dependent => return Ok(None),
+            Role::Unrelated | Role::Copy(_) | Role::Unlisted | Role::Unproven => self.why_wanted(container, content)?,
+            role => Some(role.explanation()),
+        };
+        Ok(why.or_else(|| (container.kind.is_crd() && !namespace_goes).then(|| "not a dependent of this owner".into())))
+    }
+
+    /// Says who wants `content`, which is not this owner's, to stay.
+    fn why_wanted(&self, container: &Object, content: &Object) -> Result<Option<String>, Doubt> {
+        // Controllers copy other tools' marks to their children, whose fate is their parent's.
+        let is_original = content.controller().is_none();
+        let mut why = match content.marks.keep.filter(|mark| mark.key == names::KEEP || is_original) {
+            Some(mark) => Some(format!("it is marked {mark}")),
+            None => self.other_live_owner(content, Some(&container.reference()))?,
+        };
+        if why.is_none() && is_original && !self.rules.reviewed.is_empty() {
+            why = self.first_not_gone(other_tools::marks(content).iter())?;
+        }
+        Ok(why.map(|why| Role::Kept(why).explanation()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Facts;
+    use super::super::fixtures::*;
+    use super::*;
+
+    #[test]
+    fn a_container_is_held_by_what_must_stay() {
+        let rules = rules();
+        let facts = Facts::default();
+        let holds = |container: &Object, content: Object, namespace_goes| {
+            Judge::new(&rules, &facts, &[]).why_in_use(container, &content, namespace_goes).unwrap().is_some()
+        };
+        let namespace = dependent("Namespace", "ns", &[]);
+        let crd = dependent("CustomResourceDefinition", "widgets", &[]);
+        let stranger = object("Widget", "a", &[], &[]);
+        let helms = object("Widget", "b", &[], &[("helm.sh/resource-policy", "keep")]);
+        let restored = object("Widget", "c", &[(names::VELERO_RESTORE, "r")], &[]);
+        assert!(!holds(&namespace, stranger.clone(), true) && holds(&namespace, helms.clone(), true));
+        assert!(!holds(&namespace, child_of(&[&stranger], Some(true), helms), true));
+        assert!(holds(&namespace, restored.clone(), true) && !holds(&stamped(namespace), restored, true));
+        assert!(holds(&crd, stranger.clone(), false) && !holds(&crd, stranger, true));
+        assert!(!holds(&crd, dependent("Widget", "d", &[]), false));
+    }
+}

@@ -1,0 +1,42 @@
+//! What an audit or a sweep can find an object to be.
+
+use serde::{Deserialize, Serialize};
+
+/// In the order of a report: the harmful first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum Finding {
+    DeadReference,
+    Stuck,
+    Orphaned,
+    Blocked,
+    Abandoned,
+    Replaced,
+    Late,
+    Unknown,
+    Unlisted,
+    Copy,
+    BadOwnerRef,
+    Unverified,
+}
+
+impl Finding {
+    pub const ALL: [Self; 12] = [
+        Self::DeadReference,
+        Self::Stuck,
+        Self::Orphaned,
+        Self::Blocked,
+        Self::Abandoned,
+        Self::Replaced,
+        Self::Late,
+        Self::Unknown,
+        Self::Unlisted,
+        Self::Copy,
+        Self::BadOwnerRef,
+        Self::Unverified,
+    ];
+
+    /// The finding of this name, in any case.
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|finding| format!("{finding:?}").eq_ignore_ascii_case(name))
+    }
+}

@@ -1,0 +1,179 @@
+//! Looks into a Namespace or a CRD, with live lists, just before it is deleted.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Reader;
+use super::rounds::{Filter, Query, Target};
+use crate::api::Blocker;
+use crate::model::text::clip;
+use crate::model::{Catalog, GroupKind, Kind, Kinds, Object, Uid};
+use crate::plan::{Doubt, Facts, Judge, Obstacle, Rules, needs_a_look};
+
+/// How long a look into a container is good for.
+pub const LOOK: Duration = Duration::from_secs(1);
+
+/// Picks the contents that may have to stay, without a look-up.
+fn may_hold(rules: &Arc<Rules>, container: &Arc<Object>) -> Filter {
+    let rules = rules.clone();
+    let container = container.clone();
+    let facts = Facts::default();
+    Arc::new(move |content| Judge::new(&rules, &facts, &[]).why_in_use(&container, content, false) != Ok(None))
+}
+
+impl Reader {
+    /// Checks that `container` takes nothing with it that must stay. `namespaces` are those that go with the same owner.
+    /// What it was `last_obstacle` the last time is cheaper to ask about than all that is in it.
+    pub async fn check_contents(
+        &self,
+        rules: &Arc<Rules>,
+        container: &Arc<Object>,
+        namespaces: &[Arc<Object>],
+        last_obstacle: Option<&Obstacle>,
+    ) -> Result<(), Obstacle> {
+        if !needs_a_look(container) {
+            return Ok(());
+        }
+        if let Some(content) = last_obstacle.and_then(|obstacle| obstacle.content.as_ref())
+            && let Ok(Some(now)) = self.cluster.refresh(content).await
+        {
+            self.first_that_holds(rules, container, &[now.into()], &|_| true).await?;
+        }
+        if container.kind.is_namespace() {
+            self.check_namespace(rules, container).await
+        } else {
+            self.check_crd(rules, container, namespaces).await
+        }
+    }
+
+    async fn first_that_holds(
+        &self,
+        rules: &Rules,
+        container: &Object,
+        contents: &[Arc<Object>],
+        namespace_goes: &(dyn Fn(&str) -> bool + Sync),
+    ) -> Result<(), Obstacle> {
+        let mut facts = Facts::default();
+        loop {
+            let mut questions = Vec::new();
+            {
+                let judge = Judge::new(rules, &facts, contents);
+                for content in contents {
+                    let why = match judge.why_in_use(container, content, namespace_goes(&content.namespace)) {
+                        Ok(None) => continue,
+                        Ok(Some(why)) | Err(Doubt::Unreadable(why)) => why,
+                        Err(Doubt::Unasked(question)) => {
+                            questions.push((*question, content.clone()));
+                            continue;
+                        }
+                    };
+                    let blocker = Blocker::in_use(container, &content.reference(), &why);
+                    return Err(Obstacle { blocker, content: Some(content.clone()) });
+                }
+            }
+            if questions.is_empty() {
+                return Ok(());
+            }
+            facts.learn(Box::pin(self.answer(questions)).await);
+        }
+    }
+
+    async fn check_namespace(&self, rules: &Arc<Rules>, namespace: &Arc<Object>) -> Result<(), Obstacle> {
+        let stale = self.look_into(rules, namespace, Kinds::all()).await?;
+        // One slow kind must not leave the look at all the others out of date.
+        if !stale.is_empty() {
+            self.look_into(rules, namespace, Kinds::Only(stale)).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the kinds whose list is too old by now.
+    async fn look_into(
+        &self,
+        rules: &Arc<Rules>,
+        namespace: &Arc<Object>,
+        kinds: Kinds,
+    ) -> Result<BTreeSet<GroupKind>, Obstacle> {
+        let target =
+            Target::Within { namespace: namespace.name.clone(), selector: None, wanted: may_hold(rules, namespace) };
+        let round =
+            self.round(Query::new(kinds, vec![target])).await.map_err(|failure| Blocker::no_server(&failure))?;
+        self.first_that_holds(rules, namespace, &round.objects, &|_| true).await?;
+        let unreadable =
+            round.troubles.first().map(|trouble| trouble.blocker()).or_else(|| self.hidden(&round.view.catalog));
+        if let Some(unreadable) = unreadable {
+            return Err(Blocker::unchecked(namespace, &unreadable).into());
+        }
+        Ok(round.view.listed.iter().filter(|(_, at)| at.elapsed() >= LOOK).map(|(kind, _)| kind.id.clone()).collect())
+    }
+
+    /// Tells of an API group whose server is down. Kubernetes does not delete the objects of a CRD that serves no version
+    /// with their Namespace, so those are no matter here.
+    fn hidden(&self, catalog: &Catalog) -> Option<Blocker> {
+        let group = self.exclusions().hidden(catalog).into_iter().find(|name| name.starts_with("*."))?;
+        let message = format!("The API server of {group} does not answer; see `kubectl get apiservices`.");
+        Some(Blocker::new(crate::api::Reason::Unavailable, group, message))
+    }
+
+    async fn check_crd(
+        &self,
+        rules: &Arc<Rules>,
+        crd: &Arc<Object>,
+        namespaces: &[Arc<Object>],
+    ) -> Result<(), Obstacle> {
+        let catalog = self.rediscover().await.map_err(|failure| Blocker::no_server(&failure))?;
+        let Some(kind) = catalog.kinds.iter().find(|kind| *kind.resource() == *crd.name) else {
+            let is_hidden = crd.name.split_once('.').is_some_and(|(_, group)| catalog.stale_groups.contains(group));
+            // A CRD that was never established has no instances.
+            if !is_hidden && !catalog.unserved.contains_key(&*crd.name) {
+                return Ok(());
+            }
+            return Err(Blocker::in_use(crd, "instances that cannot be seen", "it serves no version").into());
+        };
+        let mut instances = self.instances(rules, crd, kind).await?;
+        let mut going: Vec<&str> = Vec::new();
+        for namespace in namespaces {
+            let matters = instances.iter().any(|instance| instance.namespace == namespace.name);
+            if matters && (!needs_a_look(namespace) || self.check_namespace(rules, namespace).await.is_ok()) {
+                going.push(&namespace.name);
+            }
+        }
+        if !going.is_empty() {
+            instances = self.instances(rules, crd, kind).await?;
+        }
+        self.first_that_holds(rules, crd, &instances, &|namespace| going.contains(&namespace)).await
+    }
+
+    async fn instances(
+        &self,
+        rules: &Arc<Rules>,
+        crd: &Arc<Object>,
+        kind: &Arc<Kind>,
+    ) -> Result<Vec<Arc<Object>>, Blocker> {
+        let may_hold = may_hold(rules, crd);
+        let pick = |object: Object| Vec::from_iter(may_hold(&object).then(|| Arc::new(object)));
+        self.list_kind(kind, pick).await.map_err(|trouble| Blocker::unchecked(crd, &trouble.blocker()))
+    }
+
+    /// What each terminating Namespace or CRD says is wrong.
+    pub async fn conditions(&self, containers: &[Arc<Object>]) -> HashMap<Uid, Vec<String>> {
+        let mut all = HashMap::new();
+        for container in containers {
+            let Ok(Some(whole)) = self.cluster.read::<Value>(&container.kind, "", &container.name).await else {
+                continue;
+            };
+            let is_trouble = |c: &&Value| {
+                c["status"] == "True" && (container.kind.is_namespace() || c["reason"] == "InstanceDeletionFailed")
+            };
+            let troubles = whole["status"]["conditions"].as_array().into_iter().flatten().filter(is_trouble);
+            all.insert(
+                container.uid.clone(),
+                troubles.filter_map(|c| Some(clip(c["message"].as_str()?, 300))).collect(),
+            );
+        }
+        all
+    }
+}

@@ -1,0 +1,259 @@
+//! Answers the planner's questions with live reads.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::join_all;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::Reader;
+use super::rounds::{Query, Target};
+use crate::cluster::Failure;
+use crate::model::{GroupKind, Kinds, Object, OwnerLink, is_uid, names};
+use crate::plan::{Answer, Container, Facts, OwnerStatus, Plan, Question, Rules, Standing};
+
+const READS_AT_ONCE: usize = 16;
+/// Once reads have taken this long, the rest of the questions are left without an answer until the next try.
+const READS: Duration = Duration::from_secs(15);
+/// The same for all that takes lists.
+const LISTS: Duration = Duration::from_secs(120);
+
+impl Reader {
+    /// A plan in which every question has been asked.
+    pub async fn plan(&self, rules: &Rules, objects: &[Arc<Object>]) -> Plan {
+        self.plans(&[(rules, objects)]).await.pop().unwrap_or_default()
+    }
+
+    /// The same for several owners, who share the reads.
+    pub async fn plans(&self, owners: &[(&Rules, &[Arc<Object>])]) -> Vec<Plan> {
+        let mut facts = Facts::default();
+        loop {
+            let plans: Vec<Plan> = owners.iter().map(|(rules, objects)| Plan::new(rules, &facts, objects)).collect();
+            let questions: Vec<_> = plans.iter().flat_map(Plan::questions).collect();
+            if questions.is_empty() {
+                return plans;
+            }
+            facts.learn(self.answer(questions).await);
+        }
+    }
+
+    /// Every question gets an answer, if only that there is none.
+    pub async fn answer(&self, asked: Vec<(Question, Arc<Object>)>) -> Vec<(Question, Answer)> {
+        let is_of_a_tool = |question: &Question| matches!(question, Question::Tool(_));
+        let marked: Vec<Arc<Object>> =
+            asked.iter().filter(|(q, _)| is_of_a_tool(q)).map(|(_, object)| object.clone()).collect();
+        let questions: HashSet<Question> = asked.into_iter().map(|(question, _)| question).collect();
+        let mut answers: HashMap<Question, Answer> = HashMap::new();
+
+        let reads: Vec<&Question> =
+            questions.iter().filter(|q| !is_of_a_tool(q) && !matches!(q, Question::Restores(_))).collect();
+        let scope = self.scope().iter().map(|kind| kind.id.clone()).collect();
+        let mut unrecorded = Vec::new();
+        for chunk in reads.chunks(READS_AT_ONCE) {
+            let reads: Vec<_> =
+                chunk.iter().map(|question| timeout(READS, self.read_answer(question, &scope))).collect();
+            let results = join_all(reads).await;
+            let has_timed_out = results.iter().any(Result::is_err);
+            for (question, result) in chunk.iter().zip(results) {
+                match result {
+                    Ok(Ok(None)) => unrecorded.push(*question),
+                    Ok(Ok(Some(answer))) | Ok(Err(answer)) => drop(answers.insert((*question).clone(), answer)),
+                    Err(_) => {}
+                }
+            }
+            if has_timed_out {
+                break;
+            }
+        }
+        let lists = async {
+            answers.extend(self.find_unrecorded(&unrecorded).await);
+            let proofs = if marked.is_empty() { HashMap::new() } else { self.prove(&marked).await };
+            answers.extend(proofs.into_iter().map(|(mark, proof)| (Question::Tool(mark), Answer::Proof(proof))));
+            // All at once, so that they share a round.
+            let containers =
+                questions.iter().filter_map(|q| if let Question::Restores(of) = q { Some(of) } else { None });
+            let restores: Vec<_> = containers.map(|container| self.restores_answer(container)).collect();
+            answers.extend(join_all(restores).await);
+        };
+        drop(timeout(LISTS, Box::pin(lists)).await);
+        for question in questions {
+            answers
+                .entry(question)
+                .or_insert_with(|| Answer::Unreadable("the API server fails, or does not answer in time".into()));
+        }
+        answers.into_iter().collect()
+    }
+
+    /// `None` for an owner without a record.
+    async fn read_answer(&self, question: &Question, scope: &HashSet<GroupKind>) -> Result<Option<Answer>, Answer> {
+        let policies = self.policies();
+        let protection = self.protection();
+        let unreadable = |why: String| Answer::Unreadable(format!("that owner cannot be read: {why}"));
+        Ok(Some(match question {
+            Question::Owner(OwnerLink::Uid(_), uid) if self.presumed_live.contains(uid) => {
+                Answer::Standing(Standing::Live(Default::default()))
+            }
+            Question::Owner(OwnerLink::Uid(_), uid) => {
+                let record = self.cluster.record(uid).await.map_err(|failure| unreadable(failure.to_string()))?;
+                let Some(record) = record else { return Ok(None) };
+                let owner = self.locate(&record).await;
+                let standing = Standing::by_uid(Some(&record), &owner, (&policies, &protection), self.cluster.now());
+                Answer::Standing(standing.map_err(unreadable)?)
+            }
+            Question::Owner(link @ OwnerLink::Name(kind, _), reference) => {
+                let name = crate::api::OwnerName::parse(kind, reference);
+                let namesake = self.find(kind, &name.namespace, &name.name, None).await.map_err(unreadable)?;
+                Answer::Standing(Standing::by_name(
+                    link,
+                    namesake.as_deref(),
+                    (&policies, &protection),
+                    self.cluster.now(),
+                ))
+            }
+            Question::Object { kind, namespace, name, uid } => {
+                self.sight(kind, (namespace, name, uid.as_deref()), scope).await
+            }
+            Question::Claim(volume) => self.claim_of(volume, scope).await,
+            Question::Restores(_) | Question::Tool(_) => return Ok(None),
+        }))
+    }
+
+    /// The object of this name. Where a kind has namespaces and none is given, the UID tells which.
+    async fn find(
+        &self,
+        id: &GroupKind,
+        namespace: &str,
+        name: &str,
+        uid: Option<&str>,
+    ) -> Result<Option<Arc<Object>>, String> {
+        let mut catalog = self.catalog();
+        if catalog.get(id).is_none() {
+            // It may be newer than what is known.
+            catalog = self.rediscover().await.map_err(|failure| failure.to_string())?;
+        }
+        let found = match catalog.get(id) {
+            None if catalog.hides(id) => return Err(format!("the kind {id} is registered but not served")),
+            None => Ok(None),
+            Some(kind) if kind.namespaced && namespace.is_empty() => {
+                let pick = |object: Object| Vec::from_iter(Some(object).filter(|object| Some(&*object.uid) == uid));
+                self.list_kind(kind, pick).await.map(|mut all| all.pop()).map_err(|trouble| trouble.failure)
+            }
+            Some(kind) => self.cluster.get(kind, namespace, name).await,
+        };
+        found.map(|found| found.map(Arc::new)).map_err(|failure| failure.to_string())
+    }
+
+    async fn sight(
+        &self,
+        id: &GroupKind,
+        (namespace, name, uid): (&str, &str, Option<&str>),
+        scope: &HashSet<GroupKind>,
+    ) -> Answer {
+        if !scope.contains(id) && self.catalog().get(id).is_some() {
+            return Answer::Excluded;
+        }
+        let unreadable =
+            |why| Answer::Unreadable(format!("{} cannot be read: {why}", crate::model::reference(id, namespace, name)));
+        self.find(id, namespace, name, uid).await.map_or_else(unreadable, Answer::Object)
+    }
+
+    async fn claim_of(&self, volume: &str, scope: &HashSet<GroupKind>) -> Answer {
+        let kind = crate::model::Kind::known("v1", "PersistentVolume", "persistentvolumes", false);
+        let volume: Value = match self.cluster.read(&kind, "", volume).await {
+            Ok(volume) => volume.unwrap_or_default(),
+            Err(failure) => return Answer::Unreadable(format!("its claim cannot be found: {failure}")),
+        };
+        let [namespace, name, uid] =
+            ["namespace", "name", "uid"].map(|field| volume["spec"]["claimRef"][field].as_str());
+        let (Some(namespace), Some(name)) = (namespace, name) else { return Answer::Object(None) };
+        match self.sight(&GroupKind::new("", "PersistentVolumeClaim"), (namespace, name, uid), scope).await {
+            // A volume that is reserved for a claim has no UID of it yet.
+            Answer::Object(claim) => Answer::Object(claim.filter(|claim| uid.is_none_or(|uid| *uid == *claim.uid))),
+            answer => answer,
+        }
+    }
+
+    /// Looks for owners so new that they have no record yet, with one list of each kind whose policies use their label.
+    async fn find_unrecorded(&self, questions: &[&Question]) -> Vec<(Question, Answer)> {
+        let policies = self.policies();
+        let protection = self.protection();
+        let catalog = self.catalog();
+        let owners =
+            questions.iter().filter_map(|q| if let Question::Owner(link, uid) = q { Some((link, uid)) } else { None });
+        let owners: Vec<_> = owners.collect();
+        let uids: HashSet<&str> = owners.iter().map(|(_, uid)| &***uid).filter(|uid| is_uid(uid)).collect();
+        let kinds_of = |link: &OwnerLink| -> Vec<&GroupKind> {
+            policies.sound.iter().filter(|policy| policy.links.contains(link)).map(|policy| &policy.kind).collect()
+        };
+        let kinds: BTreeSet<&GroupKind> =
+            owners.iter().filter(|_| !uids.is_empty()).flat_map(|(link, _)| kinds_of(link)).collect();
+        let mut found = HashMap::new();
+        let mut failed = HashMap::new();
+        for id in kinds {
+            let pick = |object: Object| Vec::from_iter(Some(object).filter(|object| uids.contains(&*object.uid)));
+            let listed = match catalog.get(id) {
+                Some(kind) => self.list_kind(kind, pick).await.map_err(|trouble| trouble.failure),
+                None if catalog.hides(id) => Err(Failure::NotServed(id.to_string())),
+                None => Ok(Vec::new()),
+            };
+            match listed {
+                Ok(objects) => found.extend(objects.into_iter().map(|object| (object.uid.clone(), Arc::new(object)))),
+                Err(failure) => drop(failed.insert(id, failure)),
+            }
+        }
+        let answer = |link: &OwnerLink, uid: &str| {
+            let owner = match (found.get(uid), kinds_of(link).into_iter().find_map(|id| failed.get(id))) {
+                (Some(owner), _) => OwnerStatus::Alive(owner.clone()),
+                (None, Some(failure)) if is_uid(uid) => OwnerStatus::Unreadable(failure.to_string()),
+                (None, _) => OwnerStatus::Unrecorded,
+            };
+            let standing = Standing::by_uid(None, &owner, (&policies, &protection), self.cluster.now());
+            standing
+                .map_or_else(|why| Answer::Unreadable(format!("that owner cannot be read: {why}")), Answer::Standing)
+        };
+        owners.iter().map(|(link, uid)| (Question::Owner((*link).clone(), (*uid).clone()), answer(link, uid))).collect()
+    }
+
+    async fn restores_answer(&self, container: &Container) -> (Question, Answer) {
+        let unreadable = |failure| Answer::Unreadable(format!("what is in it cannot be listed: {failure}"));
+        (
+            Question::Restores(container.clone()),
+            self.restores_in(container).await.map_or_else(unreadable, Answer::Restores),
+        )
+    }
+
+    /// The Velero restores that the contents of `container` came from. A kind that stays unreadable is passed over
+    /// here, and holds the container when that is about to go.
+    pub async fn restores_in(&self, container: &Container) -> Result<BTreeSet<String>, Failure> {
+        let (kinds, namespace) = match container {
+            Container::Namespace(name) | Container::NamespaceAsOf(name, _) => (Kinds::all(), name.clone()),
+            Container::Crd(name) => {
+                let kinds = self
+                    .catalog()
+                    .kinds
+                    .iter()
+                    .filter(|kind| *kind.resource() == **name)
+                    .map(|k| k.id.clone())
+                    .collect();
+                (Kinds::Only(kinds), Box::default())
+            }
+        };
+        let target = Target::Within {
+            namespace,
+            selector: Some(names::VELERO_RESTORE.into()),
+            wanted: Arc::new(Object::is_restored),
+        };
+        let round = self.round(Query::new(kinds, vec![target])).await?;
+        match round.troubles.into_iter().find(|trouble| !trouble.lasting && trouble.failure.is_transient()) {
+            Some(hiccup) => Err(hiccup.failure),
+            None => Ok(round
+                .objects
+                .iter()
+                .filter(|object| container.counts(object))
+                .filter_map(|object| object.restore().map(str::to_owned))
+                .collect()),
+        }
+    }
+}

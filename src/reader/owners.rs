@@ -1,0 +1,94 @@
+//! Live reads of owners. No cache ever proves that an owner is gone.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+
+use super::Reader;
+use crate::api::{OwnerName, Record};
+use crate::cluster::Failure;
+use crate::model::{GroupKind, Kind, Object, OwnerLink, Uid};
+use crate::plan::{Ancestry, Link, OwnerStatus};
+
+impl Reader {
+    /// What has become of the owner that `record` names.
+    pub async fn locate(&self, record: &Record) -> OwnerStatus {
+        let owner = &record.owner;
+        if !record.is_understood {
+            return OwnerStatus::Unreadable("its record was written by a later release of kube-tether".into());
+        }
+        let why = match self.catalog().get(&owner.id()) {
+            Some(kind) => match self.cluster.get::<Object>(kind, &owner.namespace, &owner.name).await {
+                Ok(namesake) => return OwnerStatus::of(&record.owner_uid, namesake.map(Arc::new)),
+                Err(failure @ Failure::NotServed(_)) => failure.to_string(),
+                Err(failure) => return OwnerStatus::Unreadable(failure.to_string()),
+            },
+            None => format!("the kind {} is not served", owner.id()),
+        };
+        match &record.status.owner_crd {
+            Some(crd) if self.cluster.get::<Object>(&Kind::crd().into(), "", crd).await == Ok(None) => {
+                OwnerStatus::Gone
+            }
+            _ => OwnerStatus::Unreadable(why),
+        }
+    }
+
+    /// What has each of these names, of which no record knows. It takes one list for each kind.
+    pub async fn locate_names(&self, names: &[&OwnerName]) -> HashMap<String, OwnerStatus> {
+        let catalog = self.catalog();
+        let mut found = HashMap::new();
+        for id in names.iter().map(|name| name.id()).collect::<BTreeSet<_>>() {
+            let wanted: HashSet<String> =
+                names.iter().filter(|name| name.id() == id).map(|name| name.reference()).collect();
+            let pick = |object: Object| Vec::from_iter(wanted.contains(&object.reference()).then_some(object));
+            let listed = match catalog.get(&id) {
+                Some(kind) => self.list_kind(kind, pick).await.map_err(|trouble| trouble.failure.to_string()),
+                None => Err(format!("the kind {id} is not served")),
+            };
+            let others = listed.as_ref().map_or_else(|why| OwnerStatus::Unreadable(why.clone()), |_| OwnerStatus::Gone);
+            found.extend(wanted.into_iter().map(|name| (name, others.clone())));
+            found.extend(
+                listed.into_iter().flatten().map(|object| (object.reference(), OwnerStatus::Alive(object.into()))),
+            );
+        }
+        found
+    }
+
+    /// The UIDs of `owner` and of all that cannot go before it.
+    pub async fn above(&self, owner: &Object) -> Result<HashSet<Uid>, Failure> {
+        let Some(owner) = self.cluster.refresh(owner).await? else { return Ok(HashSet::new()) };
+        let policies = self.policies();
+        let protection = self.protection();
+        let mut walk = Ancestry::of(owner.into(), &policies, &protection);
+        while let Some((from, link)) = walk.next() {
+            match self.follow(&from, &link).await {
+                Ok(Some(to)) => walk.reach(&from, &link, to),
+                // What may not be read was not deleted by this collector either.
+                Ok(None) | Err(Failure::Forbidden(_)) => {}
+                Err(failure) => return Err(failure),
+            }
+        }
+        Ok(walk.above)
+    }
+
+    async fn follow(&self, from: &Object, link: &Link) -> Result<Option<Arc<Object>>, Failure> {
+        let (id, namespace, name) = match link {
+            Link::Namespace(name) => (Kind::namespace().id, String::new(), name.to_string()),
+            Link::Crd(name) => (Kind::crd().id, String::new(), name.clone()),
+            Link::Parent(to) => {
+                (GroupKind::of(&to.api_version, &to.kind), from.namespace.to_string(), to.name.to_string())
+            }
+            Link::Owner(OwnerLink::Name(kind, _), reference) => {
+                let OwnerName { namespace, name, .. } = OwnerName::parse(kind, reference);
+                (kind.clone(), namespace, name)
+            }
+            Link::Owner(OwnerLink::Uid(_), uid) => {
+                let Some(record) = self.cluster.record(uid).await? else { return Ok(None) };
+                return Ok(if let OwnerStatus::Alive(owner) = self.locate(&record).await { Some(owner) } else { None });
+            }
+        };
+        match self.catalog().get(&id).filter(|kind| !kind.namespaced || !namespace.is_empty()) {
+            Some(kind) => Ok(self.cluster.get(kind, &namespace, &name).await?.map(Arc::new)),
+            None => Ok(None),
+        }
+    }
+}
