@@ -46,7 +46,7 @@ impl Size {
                 b'{' | b'[' => {
                     *if byte == b'{' { &mut size.maps } else { &mut size.lists } += 1;
                     depth += 1;
-                    size.values = size.values + 1;
+                    size.values += 1;
                     size.depth = size.depth.max(depth);
                 }
                 b'}' | b']' => depth = depth.saturating_sub(1),

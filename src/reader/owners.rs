@@ -59,7 +59,7 @@ impl Reader {
         let policies = self.policies();
         let protection = self.protection();
         let mut walk = Ancestry::of(owner.into(), &policies, &protection);
-        while let Some((from, link)) = walk.next() {
+        while let Some((from, link)) = walk.next_link() {
             match self.follow(&from, &link).await {
                 Ok(Some(to)) => walk.reach(&from, &link, to),
                 // What may not be read was not deleted by this collector either.

@@ -18,7 +18,7 @@ pub enum Link {
     Parent(OwnerRef),
 }
 
-/// The walk. The caller looks up what each link from `next` leads to, and hands it to `reach`.
+/// The walk. The caller looks up what each link from `next_link` leads to, and hands it to `reach`.
 pub struct Ancestry<'a> {
     policies: &'a Policies,
     protection: &'a Arc<Protection>,
@@ -33,7 +33,7 @@ impl<'a> Ancestry<'a> {
         walk
     }
 
-    pub fn next(&mut self) -> Option<(Arc<Object>, Link)> {
+    pub fn next_link(&mut self) -> Option<(Arc<Object>, Link)> {
         self.pending.pop()
     }
 

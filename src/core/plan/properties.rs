@@ -86,7 +86,7 @@ impl World {
     fn above(&self, owner: &Arc<Object>, policies: &Policies) -> HashSet<Uid> {
         let protection = protection();
         let mut walk = Ancestry::of(owner.clone(), policies, &protection);
-        while let Some((from, link)) = walk.next() {
+        while let Some((from, link)) = walk.next_link() {
             let to = self.0.values().find(|object| match &link {
                 Link::Owner(_, uid) => object.uid == *uid,
                 Link::Namespace(name) => object.name == *name,

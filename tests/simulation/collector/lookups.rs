@@ -135,7 +135,7 @@ impl Collector<'_> {
         let Some(owner) = self.refresh(&owner.uid).await? else { return Ok(HashSet::new()) };
         let (policies, protection) = (self.policies(), self.protection());
         let mut walk = Ancestry::of(owner, &policies, &protection);
-        while let Some((from, link)) = walk.next() {
+        while let Some((from, link)) = walk.next_link() {
             let to = match &link {
                 Link::Owner(OwnerLink::Uid(_), uid) if self.server.borrow().records[render::id(uid)].is_none() => None,
                 Link::Owner(OwnerLink::Uid(_), uid) => self.refresh(uid).await?,

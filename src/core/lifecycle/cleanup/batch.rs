@@ -163,8 +163,8 @@ impl Cleanup {
                 );
                 continue;
             }
-            batch.started = batch.started + 1;
-            batch.running = batch.running + 1;
+            batch.started += 1;
+            batch.running += 1;
             let command = match batch.namespaces.clone() {
                 Some(namespaces) => Command::Delete(Deletion { object, last_obstacle, namespaces }),
                 None => Command::LetGo(object.clone(), self.rules.letting_go(&object, &self.facts).unwrap_or_default()),

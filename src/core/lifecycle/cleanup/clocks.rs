@@ -157,7 +157,7 @@ impl Cleanup {
         }
         let mut inspection = None;
         if now >= tick {
-            clocks.ticked = clocks.ticked + 1;
+            clocks.ticked += 1;
             clocks.last_tick = now;
             let has_children = !awaited.children.is_empty();
             self.facts.forget(|question, answer| match (question, answer) {
