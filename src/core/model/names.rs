@@ -17,6 +17,8 @@ pub const DELETE_CONTENTS: &str = "kube-tether.dev/delete-contents";
 pub const SKIP_DELAY: &str = "kube-tether.dev/skip-delay";
 /// Holds the UID of a restored object that a person has adopted.
 pub const ADOPTED: &str = "kube-tether.dev/adopted";
+/// Holds the time of the backup from which a swept object came back with the marks that it was swept for.
+pub const RESTORED: &str = "kube-tether.dev/restored";
 /// The label on a record that holds a digest of its owner's REF, by which the records of one name are found.
 pub const NAME_DIGEST: &str = "kube-tether.dev/name-digest";
 /// The annotation on a record that says when its owner, which has adopted again since, was released.

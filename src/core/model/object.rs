@@ -125,6 +125,11 @@ impl Object {
         self.labels.get(names::VELERO_RESTORE)
     }
 
+    /// The time of the sweep's backup that put it here. What was reviewed before that does not cover it.
+    pub fn restored_by_sweep(&self) -> Option<&str> {
+        self.annotations.get(names::RESTORED)
+    }
+
     pub fn is_restored(&self) -> bool {
         self.restore().is_some()
     }
