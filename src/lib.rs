@@ -68,10 +68,12 @@ pub mod v1alpha1 {
     pub use crate::model::{NameMapping, Operator, Requirement, Selector, Source};
 }
 
-/// For `benches/` alone. Like `sandbox`, it is no interface, and changes without notice.
+/// For the benchmarks and the simulation alone. Like `sandbox`, it is no interface, and changes without notice.
 #[cfg(feature = "sandbox")]
 #[doc(hidden)]
 pub mod internals {
+    pub use crate::cli::in_process::{Outcome, tether};
+    pub use crate::cluster::Server;
     pub use crate::index::{Feed, Index};
     pub use crate::model::marks::{KEEP_MARKS, Value as MarkValue};
     pub use crate::model::{Kind, Object, OwnerLink};

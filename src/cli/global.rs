@@ -2,10 +2,11 @@
 
 use std::io::IsTerminal;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use tracing_subscriber::EnvFilter;
 
-use crate::cluster::{Cluster, Connection};
+use crate::cluster::{Cluster, Connection, Server};
 use crate::model::text::shell_word;
 
 #[derive(clap::Args)]
@@ -29,6 +30,9 @@ pub struct Global {
     /// How to write the log; RUST_LOG sets its level
     #[arg(long, global = true, value_enum, default_value = "text")]
     log_format: LogFormat,
+    /// Takes the place of the kubeconfig's cluster.
+    #[arg(skip)]
+    pub server: Option<Arc<dyn Server>>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -39,7 +43,10 @@ enum LogFormat {
 
 impl Global {
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
-        Cluster::connect(self.connection()).await
+        match &self.server {
+            Some(server) => Ok(Cluster::in_process(server.clone())),
+            None => Cluster::connect(self.connection()).await,
+        }
     }
 
     /// For a service that impersonates its users.

@@ -12,6 +12,8 @@ mod demo;
 mod doctor;
 mod global;
 mod history;
+#[cfg(feature = "sandbox")]
+pub mod in_process;
 mod instantiate;
 mod manifests;
 mod new;
@@ -31,7 +33,6 @@ mod tree;
 mod tuning;
 mod uninstall;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
@@ -195,6 +196,6 @@ fn report(error: &anyhow::Error) -> u8 {
         return 0;
     }
     let lines: Vec<String> = format!("{error:#}").lines().map(printable).collect();
-    let _ = writeln!(std::io::stderr(), "error: {}", lines.join("\n"));
+    terminal::complain(&format!("error: {}\n", lines.join("\n")));
     if error.is::<Usage>() { 2 } else { 1 }
 }

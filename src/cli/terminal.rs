@@ -1,5 +1,6 @@
 //! What commands print and ask. Names and messages come from the cluster, so every line is made printable here.
 
+use std::cell::RefCell;
 use std::io::{IsTerminal, Write};
 
 use anyhow::bail;
@@ -9,6 +10,17 @@ use super::Exit;
 use crate::model::Object;
 use crate::model::text::{count, printable};
 use crate::plan::{Plan, wave_name};
+
+tokio::task_local! {
+    /// Takes the place of the terminal for a command that runs inside another program.
+    pub static CAPTURED: RefCell<Captured>;
+}
+
+#[derive(Default)]
+pub struct Captured {
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
 
 /// Lines of text, in which neighbouring rows line up.
 #[derive(Default, PartialEq)]
@@ -57,6 +69,9 @@ impl Page {
 
 /// Writes to standard output. A reader that has gone, such as `head`, must not end a command halfway through its work.
 pub fn emit(bytes: &[u8]) -> std::io::Result<()> {
+    if CAPTURED.try_with(|captured| captured.borrow_mut().stdout.extend(bytes)).is_ok() {
+        return Ok(());
+    }
     let mut out = std::io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
@@ -69,7 +84,14 @@ pub fn say(text: impl AsRef<str>) -> std::io::Result<()> {
 }
 
 pub fn warn(text: impl AsRef<str>) {
-    let _ = writeln!(std::io::stderr(), "warning: {}", printable(text.as_ref()));
+    complain(&format!("warning: {}\n", printable(text.as_ref())));
+}
+
+/// Writes to standard error, if it can be written.
+pub fn complain(text: &str) {
+    if CAPTURED.try_with(|captured| captured.borrow_mut().stderr.extend(text.as_bytes())).is_err() {
+        let _ = std::io::stderr().write_all(text.as_bytes());
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]

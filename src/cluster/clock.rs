@@ -59,8 +59,8 @@ impl ServerClock {
         *known = Some(known.map_or(seen, |known| known.narrowed_by(seen)));
     }
 
-    pub fn now(&self) -> Timestamp {
-        let local = Timestamp::now();
+    /// The server's time, while this machine's clock shows `local`.
+    pub fn now(&self, local: Timestamp) -> Timestamp {
         match *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
             Some(bounds) => bounds.advanced_to(Instant::now()).best_guess(local),
             None => local,

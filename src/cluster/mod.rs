@@ -19,6 +19,7 @@ mod pool;
 mod proxy;
 mod records;
 mod session;
+mod transport;
 mod versions;
 mod watch;
 mod wire;
@@ -40,6 +41,8 @@ pub use objects::{Deletion, Precondition, Propagation};
 pub use records::{policy_kind, record_kind, safeguard_kind};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
+pub use transport::Server;
+use transport::Transport;
 pub use watch::{Change, backoff};
 pub use wire::{AnyChange, Decode};
 
@@ -48,7 +51,7 @@ const MAX_THROTTLED_TRIES: u32 = 6;
 /// A handle to one API server. Clones share connections and credentials.
 #[derive(Clone)]
 pub struct Cluster {
-    credentials: Arc<Credentials>,
+    transport: Transport,
     /// Bounds the requests in flight.
     queue: Option<Arc<ConcurrencyLimit>>,
     fence: Option<Arc<Fence>>,
@@ -61,30 +64,39 @@ pub struct Cluster {
 impl Cluster {
     /// Reads the credentials. It sends nothing.
     pub async fn connect(connection: Connection) -> anyhow::Result<Self> {
-        Ok(Self {
-            credentials: Arc::new(Credentials::load(connection).await?),
+        let credentials = Credentials::load(connection).await?;
+        Ok(Self::over(Transport::Network(Arc::new(credentials))))
+    }
+
+    pub fn in_process(server: Arc<dyn Server>) -> Self {
+        Self::over(Transport::in_process(server))
+    }
+
+    fn over(transport: Transport) -> Self {
+        Self {
+            transport,
             queue: Some(Arc::new(ConcurrencyLimit::new(32))),
             fence: None,
             impersonation: Arc::new([]),
             waits_when_throttled: true,
             versions: Arc::default(),
             clock: Arc::default(),
-        })
+        }
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod.
     pub fn default_namespace(&self) -> String {
-        self.credentials.session().settings.namespace.clone()
+        self.transport.default_namespace()
     }
 
     /// The API server's time. Whatever is compared with a time from the cluster, or stored there, comes from here.
     pub fn now(&self) -> jiff::Timestamp {
-        self.clock.now()
+        self.clock.now(self.transport.local_time())
     }
 
     /// The API server's URL.
     pub fn server(&self) -> String {
-        self.credentials.session().server()
+        self.transport.url()
     }
 
     /// A handle whose requests never wait behind others, for callers with a bound of their own.
@@ -116,7 +128,7 @@ impl Cluster {
 
     /// Takes up changed credential files. With `force`, also unchanged ones.
     pub async fn reload_credentials(&self, force: bool) {
-        self.credentials.reload(force).await;
+        self.transport.reload_credentials(force).await;
     }
 
     /// Makes a request and parses the answer.
@@ -149,10 +161,10 @@ impl Cluster {
 
     /// Makes a request and returns the body of a successful answer, unread.
     async fn open(&self, call: &Call) -> Result<Body, Failure> {
-        let session = self.credentials.fresh_session().await;
+        let channel = self.transport.channel().await;
         let mut response = self.exchange(call.request()?).await?;
         if response.status() == StatusCode::UNAUTHORIZED
-            && !Arc::ptr_eq(&session, &self.credentials.fresh_session().await)
+            && self.transport.channel().await.has_other_credentials_than(&channel)
         {
             response = self.exchange(call.request()?).await?;
         }
@@ -164,7 +176,7 @@ impl Cluster {
     }
 
     async fn exchange(&self, mut request: Request<Body>) -> Result<Response<Body>, Failure> {
-        let session = self.credentials.fresh_session().await;
+        let channel = self.transport.channel().await;
         if request.method() != Method::GET && self.fence.as_ref().is_some_and(|fence| !fence.is_open()) {
             return Err(Failure::Fenced);
         }
@@ -172,17 +184,9 @@ impl Cluster {
             request.headers_mut().append(name, value.clone());
         }
         let sent = Instant::now();
-        let response = session.client.send(request).await;
-        if let Ok(response) = &response {
-            self.clock.observe(sent, response.headers());
-        }
-        // A rotated CA shows as a failed handshake, a rotated token or certificate as a 401.
-        match response.as_ref().ok().map(Response::status) {
-            Some(StatusCode::UNAUTHORIZED) => self.credentials.reload_after_refusal(&session).await,
-            Some(_) => {}
-            None => self.credentials.reload_if_changed().await,
-        }
-        response.map_err(|error| Failure::Unreachable(format!("{}: {}", session.server(), failure::cause(&error))))
+        let response = channel.send(request).await?;
+        self.clock.observe(sent, response.headers());
+        Ok(response)
     }
 }
 
