@@ -2,8 +2,9 @@
 //! proven gone.
 
 use crate::api::Match;
+use crate::facts::{Facts, Proof};
 use crate::model::Object;
-use crate::other_tools::{self, Facts, Owner, Proof, ToolMark};
+use crate::other_tools::{self, Owner, ToolMark};
 use crate::plan::{Protection, copy_reason};
 
 /// Whether the marks of other tools on `object` are its own, and nothing else decides its fate.
@@ -17,7 +18,7 @@ pub fn stands_by_its_marks(object: &Object, protection: &Protection) -> bool {
 }
 
 /// What has become of all of an object's owners together, and the mark to name for it. `None` if one is alive.
-pub fn weigh<'a>(marks: &'a [ToolMark], facts: &mut Facts) -> Option<(&'a ToolMark, Proof)> {
+pub fn weigh<'a>(marks: &'a [ToolMark], facts: &Facts) -> Option<(&'a ToolMark, Proof)> {
     let mut verdict = (marks.iter().find(|mark| mark.is_decisive)?, Proof::Gone);
     for mark in marks {
         match mark.prove(facts) {
@@ -31,7 +32,7 @@ pub fn weigh<'a>(marks: &'a [ToolMark], facts: &mut Facts) -> Option<(&'a ToolMa
 
 /// What is left of the `proof` about its owners once `object` itself is looked at. Velero does not label a Namespace,
 /// so the caller says whether it `holds_restored` objects.
-pub fn qualify(object: &Object, holds_restored: bool, proof: &Proof, facts: &mut Facts) -> Proof {
+pub fn qualify(object: &Object, holds_restored: bool, proof: &Proof, facts: &Facts) -> Proof {
     let mut proof = proof.clone();
     if proof == Proof::Gone && (object.is_restored() || holds_restored) && !object.marks.adopted {
         proof = Proof::Unverified("Velero restored it, so its owner may be in another namespace or yet to come".into());

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::body::{Body, Named, Webhook};
+use crate::facts::{Facts, Proof};
 use crate::model::{GroupKind, Object};
-use crate::other_tools::{self, Facts, Owner, Proof};
+use crate::other_tools::{self, Owner};
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -24,7 +25,7 @@ pub struct Dead {
 pub type Verdict = Result<Option<Dead>, String>;
 
 /// The rule for objects of `kind`, if they can hold a dead reference.
-pub fn rule(kind: &GroupKind) -> Option<fn(&Object, &Body, &mut Facts) -> Verdict> {
+pub fn rule(kind: &GroupKind) -> Option<fn(&Object, &Body, &Facts) -> Verdict> {
     Some(match (&*kind.group, &*kind.kind) {
         ("admissionregistration.k8s.io", "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration") => webhooks,
         ("apiregistration.k8s.io", "APIService") => api_service,
@@ -40,7 +41,7 @@ pub fn is_gate(kind: &GroupKind) -> bool {
     rule(kind).is_some() && matches!(&*kind.group, "admissionregistration.k8s.io" | "apiregistration.k8s.io")
 }
 
-fn is_absent(group: &str, kind: &str, namespace: &str, name: &str, facts: &mut Facts) -> Result<bool, String> {
+fn is_absent(group: &str, kind: &str, namespace: &str, name: &str, facts: &Facts) -> Result<bool, String> {
     match Owner::new(group, kind, namespace, name).map(|wanted| other_tools::exists(&wanted, facts)) {
         Some(Proof::Unverified(why)) => Err(why),
         proof => Ok(proof == Some(Proof::Gone)),
@@ -48,7 +49,7 @@ fn is_absent(group: &str, kind: &str, namespace: &str, name: &str, facts: &mut F
 }
 
 /// A `url` is never dead, and a Service without endpoints is an outage.
-fn absent_service<'a>(service: Option<&'a Named>, facts: &mut Facts) -> Result<Option<&'a Named>, String> {
+fn absent_service<'a>(service: Option<&'a Named>, facts: &Facts) -> Result<Option<&'a Named>, String> {
     let Some(service) = service else { return Ok(None) };
     Ok(is_absent("", "Service", &service.namespace, &service.name, facts)?.then_some(service))
 }
@@ -71,7 +72,7 @@ fn without_services(services: &[&Named], harm: &str) -> Option<Dead> {
     })
 }
 
-fn webhooks(_: &Object, body: &Body, facts: &mut Facts) -> Verdict {
+fn webhooks(_: &Object, body: &Body, facts: &Facts) -> Verdict {
     // All are asked about before a doubt ends the check, so that one list answers for all.
     let check = |hook| Ok(absent_service(Webhook::service(hook), facts)?.map(|service| (service, hook)));
     let checked: Vec<Result<_, String>> = body.webhooks.iter().map(check).collect();
@@ -89,13 +90,13 @@ fn webhooks(_: &Object, body: &Body, facts: &mut Facts) -> Verdict {
     Ok(without_services(&services, &harm).map(|dead| Dead { is_whole, breaks_requests, ..dead }))
 }
 
-fn api_service(_: &Object, body: &Body, facts: &mut Facts) -> Verdict {
+fn api_service(_: &Object, body: &Body, facts: &Facts) -> Verdict {
     let service = absent_service(body.spec.service.as_ref(), facts)?;
     Ok(without_services(service.as_slice(), "discovery is incomplete, and no Namespace can finish terminating."))
 }
 
 /// Deleting the CRD would delete its objects.
-fn conversion(_: &Object, body: &Body, facts: &mut Facts) -> Verdict {
+fn conversion(_: &Object, body: &Body, facts: &Facts) -> Verdict {
     let conversion = &body.spec.conversion;
     let service = absent_service(conversion.webhook.service().filter(|_| conversion.strategy == "Webhook"), facts)?;
     let harm =
@@ -103,13 +104,13 @@ fn conversion(_: &Object, body: &Body, facts: &mut Facts) -> Verdict {
     Ok(without_services(service.as_slice(), harm).map(|dead| Dead { is_whole: false, ..dead }))
 }
 
-fn binding(binding: &Object, body: &Body, facts: &mut Facts) -> Verdict {
+fn binding(binding: &Object, body: &Body, facts: &Facts) -> Verdict {
     let role = without_role(binding, body, facts);
     let accounts = without_accounts(binding, body, facts);
     if matches!(role, Ok(Some(_))) || matches!(accounts, Ok(None)) { role } else { accounts }
 }
 
-fn without_role(binding: &Object, body: &Body, facts: &mut Facts) -> Verdict {
+fn without_role(binding: &Object, body: &Body, facts: &Facts) -> Verdict {
     let Some(role) = &body.role_ref else { return Ok(None) };
     let namespace = if role.kind == "Role" { &*binding.namespace } else { "" };
     let harm = "the binding grants nothing now, and will grant whatever a later role of that name holds.";
@@ -122,7 +123,7 @@ fn without_role(binding: &Object, body: &Body, facts: &mut Facts) -> Verdict {
 }
 
 /// A User or a Group cannot be checked. Kubernetes and its providers bind accounts that need not exist.
-fn without_accounts(binding: &Object, body: &Body, facts: &mut Facts) -> Verdict {
+fn without_accounts(binding: &Object, body: &Body, facts: &Facts) -> Verdict {
     let is_shipped = binding.labels.get("kubernetes.io/bootstrapping") == Some("rbac-defaults")
         || binding.labels.get("addonmanager.kubernetes.io/mode").is_some();
     if is_shipped || body.subjects.iter().any(|subject| subject.kind != "ServiceAccount") {
@@ -150,7 +151,7 @@ fn without_accounts(binding: &Object, body: &Body, facts: &mut Facts) -> Verdict
 }
 
 /// Under any other reclaim policy the phase is passing.
-fn volume(_: &Object, body: &Body, _: &mut Facts) -> Verdict {
+fn volume(_: &Object, body: &Body, _: &Facts) -> Verdict {
     let claim = body.spec.claim_ref.as_ref();
     Ok((body.status.phase == "Released" && body.spec.persistent_volume_reclaim_policy == "Retain").then(|| Dead {
         why: format!(

@@ -16,12 +16,13 @@ use jiff::Timestamp;
 
 use super::body::Body;
 use super::defect::{Cause, Defect};
-use super::proofs::Prover;
+
 use super::removable::{Refusal, refusal};
 use super::{READS_AT_ONCE, abandoned, dead, root_cause};
+use crate::facts::{Facts, Proof};
 use crate::model::{Annotations, Kind, Object, OwnerLink, Uid, is_label_value, names};
 use crate::other_tools::argo::TrackingLabels;
-use crate::other_tools::{self, Facts, MetRecords, Proof, ToolMark};
+use crate::other_tools::{self, MetRecords, ToolMark};
 use crate::plan::Protection;
 use crate::reader::Reader;
 
@@ -55,7 +56,8 @@ impl Inspection {
 pub(super) struct Inspector<'a> {
     collector: &'a Reader,
     namespace: Option<&'a str>,
-    prover: Prover<'a>,
+    /// The kinds that could not be read, and why.
+    unreadable: BTreeMap<String, String>,
     protection: Arc<Protection>,
     /// An object that names an owner in one of these ways is the sweep's to judge.
     links: Vec<OwnerLink>,
@@ -69,11 +71,23 @@ pub(super) struct Inspector<'a> {
 
 impl<'a> Inspector<'a> {
     pub async fn new(collector: &'a Reader, namespace: Option<&'a str>, links: Vec<OwnerLink>) -> Self {
-        let mut prover = Prover::new(collector, namespace);
-        let tracking = prover.settle(TrackingLabels::ask).await;
+        let mut facts = Facts::default();
+        let tracking = collector.settle_with(&mut facts, namespace, TrackingLabels::ask).await;
+        let unreadable = facts.unreadable_kinds();
         let (marked, records, terminating, restored_into) = Default::default();
         let protection = collector.protection();
-        Self { collector, namespace, prover, protection, links, tracking, marked, records, terminating, restored_into }
+        Self {
+            collector,
+            namespace,
+            unreadable,
+            protection,
+            links,
+            tracking,
+            marked,
+            records,
+            terminating,
+            restored_into,
+        }
     }
 
     /// Is shown every object of the scan.
@@ -107,12 +121,15 @@ impl<'a> Inspector<'a> {
         let scope = self.collector.scope();
         let mut referrers = Vec::new();
         for kind in scope.iter().filter(|kind| dead::rule(&kind.id).is_some()) {
-            referrers.extend(self.prover.bodies(kind).await);
+            referrers.extend(self.bodies(kind).await);
         }
         let alive = std::mem::take(&mut self.records).alive(self.marked.keys().flatten(), self.collector.catalog());
         let in_doubt: Vec<_> =
             self.marked.iter().filter(|(marks, _)| !marks.iter().any(|it| alive.contains(it))).collect();
-        let found = self.prover.settle(|facts| suspects(&in_doubt, &self.restored_into, &referrers, facts)).await;
+        let mut facts = Facts::default();
+        let judge = |facts: &Facts| suspects(&in_doubt, &self.restored_into, &referrers, facts);
+        let found = self.collector.settle_with(&mut facts, self.namespace, judge).await;
+        self.unreadable.extend(facts.unreadable_kinds());
 
         // What is in a terminating Namespace is about to go.
         let closing: HashSet<&str> =
@@ -136,7 +153,13 @@ impl<'a> Inspector<'a> {
         let count = referrers.len();
         let volumes = referrers.into_iter().filter(|(object, _)| object.kind.id.is("", "PersistentVolume"));
         let volumes = volumes.map(|(volume, body)| (volume.uid.clone(), body)).collect();
-        Inspection { defects, volumes, in_use, unreadable: self.prover.unreadable, owners, referrers: count }
+        Inspection { defects, volumes, in_use, unreadable: self.unreadable, owners, referrers: count }
+    }
+
+    async fn bodies(&mut self, kind: &Arc<Kind>) -> Vec<(Arc<Object>, Body)> {
+        let (bodies, failure) = self.collector.bodies(kind, self.namespace).await;
+        self.unreadable.extend(failure.map(|failure| (kind.id.to_string(), failure.to_string())));
+        bodies
     }
 
     /// The suspects that are still there as they were, each with all of its metadata.
@@ -175,7 +198,7 @@ impl<'a> Inspector<'a> {
             if let Some((kind, why)) = scan.unreadable.into_iter().find(|(kind, _)| !scan.partial.contains(kind)) {
                 let cause = Cause::Unverified(format!("{kind} cannot be read again: {why}"));
                 defects.extend(suspects.into_values().map(|suspect| Defect { cause: cause.clone(), ..suspect }));
-                self.prover.unreadable.insert(kind, why);
+                self.unreadable.insert(kind, why);
             }
         }
         defects
@@ -187,7 +210,7 @@ impl<'a> Inspector<'a> {
         let overdue = Timestamp::now().checked_sub(after).unwrap_or(Timestamp::MIN);
         let causes = root_cause::find(&self.terminating, &claims.collect(), overdue);
         let namespaces = match causes.iter().find(|cause| cause.object.kind.is_namespace()) {
-            Some(cause) => self.prover.bodies(&cause.object.kind).await,
+            Some(cause) => self.bodies(&cause.object.kind).await,
             None => Vec::new(),
         };
         let is_api = |defect: &&&Defect| defect.object.kind.id == Kind::api_service().id;
@@ -210,7 +233,7 @@ fn suspects(
     marked: &[(&Vec<ToolMark>, &Vec<Object>)],
     restored_into: &HashSet<Box<str>>,
     referrers: &[(Arc<Object>, Body)],
-    facts: &mut Facts,
+    facts: &Facts,
 ) -> Vec<Defect> {
     let verdicts: Vec<_> =
         marked.iter().filter_map(|&(marks, objects)| Some((abandoned::weigh(marks, facts)?, objects))).collect();

@@ -10,7 +10,7 @@ mod body;
 mod dead;
 mod defect;
 mod inspection;
-mod proofs;
+
 mod references;
 mod removable;
 mod review;

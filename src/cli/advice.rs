@@ -1,9 +1,10 @@
 //! Why an object of an owner that is not alive is a finding, and the command that mends it.
 
 use crate::api::{Held, Phase, TetherStatus};
+use crate::facts::Doubt;
 use crate::model::text::shell_word;
 use crate::model::{Object, is_uid};
-use crate::plan::{Case, Doubt, Finding, OwnerStatus, Policies, Role};
+use crate::plan::{Case, Finding, OwnerStatus, Policies, Role};
 
 /// Writes the commands that mend. They aim at the cluster that was audited.
 pub struct Advice<'a> {

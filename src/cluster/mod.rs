@@ -37,14 +37,14 @@ pub use failure::Failure;
 use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 pub use instances::{InstanceMeta, instance_kind, secret_kind, template_kind};
 use kube::client::Body;
-pub use objects::{Deletion, Precondition, Propagation};
+pub use objects::{Deletion, Precondition, Propagation, Selection};
 pub use records::{policy_kind, record_kind, safeguard_kind};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 pub use transport::Server;
 use transport::Transport;
 pub use watch::{Change, backoff};
-pub use wire::{AnyChange, Decode};
+pub use wire::{AnyChange, Decode, WithBody};
 
 const MAX_THROTTLED_TRIES: u32 = 6;
 

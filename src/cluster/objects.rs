@@ -33,6 +33,13 @@ pub enum Precondition {
     SameUid,
 }
 
+/// The objects that match a label selector, and have a name.
+#[derive(Clone, Copy, Default)]
+pub struct Selection<'a> {
+    pub labels: Option<&'a str>,
+    pub name: Option<&'a str>,
+}
+
 pub enum Deletion {
     Gone,
     Terminating(Box<Object>),
@@ -116,12 +123,28 @@ impl Cluster {
         kind: &Arc<Kind>,
         namespace: &str,
         selector: Option<&str>,
+        each: impl FnMut(T),
+    ) -> Result<String, Failure> {
+        self.list_selected(first_page, kind, namespace, Selection { labels: selector, name: None }, each).await
+    }
+
+    /// As `list_within`, of the objects in `selection`.
+    pub async fn list_selected<T: Decode>(
+        &self,
+        first_page: Option<Duration>,
+        kind: &Arc<Kind>,
+        namespace: &str,
+        selection: Selection<'_>,
         mut each: impl FnMut(T),
     ) -> Result<String, Failure> {
         // A dead aggregated API may hang rather than refuse.
         let deadline = Duration::from_secs(if kind.origin == Origin::Aggregated { 10 } else { 65 });
         let call = |kind: &Kind, size: usize| {
-            selecting(kind, namespace, selector).query("limit", &size.to_string()).accept(T::LIST).within(deadline)
+            let mut call = selecting(kind, namespace, selection.labels);
+            if let Some(name) = selection.name {
+                call = call.query("fieldSelector", &format!("metadata.name={name}"));
+            }
+            call.query("limit", &size.to_string()).accept(T::LIST).within(deadline)
         };
         let mut size = if T::HAS_ITEMS { PAGE.0 } else { 1 };
         let mut asked = Instant::now();

@@ -1,14 +1,15 @@
 //! Reads the API server's JSON. Of an arbitrary object only the metadata is parsed, and no error quotes a body.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::Failure;
-use crate::model::{Kind, Marks, Object, OwnerRef};
+use crate::model::{Kind, ManagedFields, Marks, Object, OwnerRef, Writers};
 
 /// Something that lists and watches deliver.
 pub trait Decode: Sized {
@@ -76,6 +77,8 @@ struct Metadata<'a> {
     labels: Option<BTreeMap<Text<'a>, Text<'a>>>,
     #[serde(borrow)]
     annotations: Option<BTreeMap<Text<'a>, Text<'a>>>,
+    #[serde(borrow)]
+    managed_fields: Option<Vec<ManagedFields<'a>>>,
 }
 
 impl Decode for Object {
@@ -104,6 +107,36 @@ impl Decode for Object {
             finalizers: metadata.finalizers.unwrap_or_default(),
             owner_refs: metadata.owner_references.unwrap_or_default(),
             labels,
+            writers: shared(Writers::digest(&metadata.managed_fields.unwrap_or_default())),
         }))
+    }
+}
+
+/// One copy of each digest serves all the objects that have it, which in a large cluster are thousands.
+fn shared(writers: Writers) -> Writers {
+    const REMEMBERED: usize = 4096;
+    thread_local!(static SEEN: RefCell<HashSet<Writers>> = RefCell::default());
+    SEEN.with_borrow_mut(|seen| {
+        if let Some(known) = seen.get(&writers) {
+            return known.clone();
+        }
+        if seen.len() >= REMEMBERED {
+            seen.clear();
+        }
+        seen.insert(writers.clone());
+        writers
+    })
+}
+
+/// An object, and as much of its body as `Body` takes.
+pub struct WithBody<Body> {
+    pub object: Object,
+    pub body: Body,
+}
+
+impl<Body: serde::de::DeserializeOwned> Decode for WithBody<Body> {
+    fn decode(kind: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure> {
+        let body = parse(json.as_bytes())?;
+        Ok(Object::decode(kind, json)?.map(|object| Self { object, body }))
     }
 }

@@ -105,7 +105,7 @@ impl Collector {
         let (grounds, rules) = job;
         match command {
             Command::List(listing) => cleanup.listed(self.list_for(rules, listing).await, now()),
-            Command::LookUp(questions) => cleanup.answered(self.answer(questions).await),
+            Command::LookUp(questions) => cleanup.answered(self.answer(questions, None).await),
             Command::FindChildren(parents) => {
                 cleanup.found_children(&parents, self.possible_children(&parents, &rules.kinds).await, now());
             }

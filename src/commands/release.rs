@@ -13,10 +13,11 @@ use super::naming::{Name, Owner};
 use crate::api::{OwnerName, ReleasedBy, TetherStatus};
 use crate::cluster::record_kind;
 use crate::collect::{Collector, PERMIT};
+use crate::facts::Facts;
 use crate::lifecycle::cleanup::Listing;
 use crate::lifecycle::{Census, State, describe};
 use crate::model::{Kinds, Object, after, between, names, whole_second};
-use crate::plan::{Facts, Rules, copy_reason};
+use crate::plan::{Rules, copy_reason};
 
 pub struct Release {
     pub owner: Owner,

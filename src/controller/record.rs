@@ -8,9 +8,10 @@ use tracing::warn;
 use super::{Controller, is_behind};
 use crate::api::{OwnerName, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
+use crate::facts::{Container, RESTORE};
 use crate::lifecycle::{Census, describe};
 use crate::model::{Object, Uid, between};
-use crate::plan::{Container, Policy, RESTORE, Rules};
+use crate::plan::{Policy, Rules};
 
 impl Controller {
     /// Changes the status of `record`, unless a person has released it meanwhile.

@@ -6,11 +6,12 @@
 //! ```text
 //! state machines    lifecycle
 //! rules             plan  other_tools
-//! knowledge         index
+//! knowledge         facts  index
 //! vocabulary        mark  api  model
 //! ```
 
 pub mod api;
+pub mod facts;
 pub mod index;
 pub mod lifecycle;
 pub mod mark;

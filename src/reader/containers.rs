@@ -9,9 +9,10 @@ use serde_json::Value;
 use super::Reader;
 use super::rounds::{Filter, Query, Target};
 use crate::api::Blocker;
+use crate::facts::{Doubt, Facts};
 use crate::model::text::clip;
 use crate::model::{Catalog, GroupKind, Kind, Kinds, Object, Uid};
-use crate::plan::{Doubt, Facts, Judge, Obstacle, Rules, needs_a_look};
+use crate::plan::{Judge, Obstacle, Rules, needs_a_look};
 
 /// How long a look into a container is good for.
 pub const LOOK: Duration = Duration::from_secs(1);
@@ -20,8 +21,9 @@ pub const LOOK: Duration = Duration::from_secs(1);
 fn may_hold(rules: &Arc<Rules>, container: &Arc<Object>) -> Filter {
     let rules = rules.clone();
     let container = container.clone();
-    let facts = Facts::default();
-    Arc::new(move |content| Judge::new(&rules, &facts, &[]).why_in_use(&container, content, false) != Ok(None))
+    Arc::new(move |content| {
+        Judge::new(&rules, &Facts::default(), &[]).why_in_use(&container, content, false) != Ok(None)
+    })
 }
 
 impl Reader {
@@ -56,29 +58,20 @@ impl Reader {
         contents: &[Arc<Object>],
         namespace_goes: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<(), Obstacle> {
-        let mut facts = Facts::default();
-        loop {
-            let mut questions = Vec::new();
-            {
-                let judge = Judge::new(rules, &facts, contents);
-                for content in contents {
-                    let why = match judge.why_in_use(container, content, namespace_goes(&content.namespace)) {
-                        Ok(None) => continue,
-                        Ok(Some(why)) | Err(Doubt::Unreadable(why)) => why,
-                        Err(Doubt::Unasked(question)) => {
-                            questions.push((*question, content.clone()));
-                            continue;
-                        }
-                    };
-                    let blocker = Blocker::in_use(container, &content.reference(), &why);
-                    return Err(Obstacle { blocker, content: Some(content.clone()) });
+        let first_obstacle = |facts: &Facts| {
+            let judge = Judge::new(rules, facts, contents);
+            for content in contents {
+                match judge.why_in_use(container, content, namespace_goes(&content.namespace)) {
+                    Ok(None) | Err(Doubt::Unasked) => {}
+                    Ok(Some(why)) | Err(Doubt::Unreadable(why)) => {
+                        let blocker = Blocker::in_use(container, &content.reference(), &why);
+                        return Err(Obstacle { blocker, content: Some(content.clone()) });
+                    }
                 }
             }
-            if questions.is_empty() {
-                return Ok(());
-            }
-            facts.learn(Box::pin(self.answer(questions)).await);
-        }
+            Ok(())
+        };
+        self.settle(first_obstacle).await
     }
 
     async fn check_namespace(&self, rules: &Arc<Rules>, namespace: &Arc<Object>) -> Result<(), Obstacle> {

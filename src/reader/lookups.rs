@@ -1,9 +1,10 @@
-//! Answers the planner's questions with live reads.
+//! Answers the rules' questions with live reads.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
 use futures::future::join_all;
 use serde_json::Value;
 use tokio::time::timeout;
@@ -11,8 +12,9 @@ use tokio::time::timeout;
 use super::Reader;
 use super::rounds::{Query, Target};
 use crate::cluster::Failure;
+use crate::facts::{Answer, Container, Facts, List, Question, Standing};
 use crate::model::{GroupKind, Kinds, Object, OwnerLink, is_uid, names};
-use crate::plan::{Answer, Container, Facts, OwnerStatus, Plan, Question, Rules, Standing};
+use crate::plan::{OwnerStatus, Plan, Rules};
 
 const READS_AT_ONCE: usize = 16;
 /// Once reads have taken this long, the rest of the questions are left without an answer until the next try.
@@ -21,36 +23,80 @@ const READS: Duration = Duration::from_secs(15);
 const LISTS: Duration = Duration::from_secs(120);
 
 impl Reader {
+    /// What `rule` returns once all of its questions are answered, by reads that begin now.
+    pub async fn settle<T>(&self, rule: impl Fn(&Facts) -> T) -> T {
+        self.settle_with(&mut Facts::default(), None, rule).await
+    }
+
+    /// The same on top of `facts`. A kind that may not be listed everywhere is listed in the namespace `fallback`.
+    pub async fn settle_with<T>(&self, facts: &mut Facts, fallback: Option<&str>, rule: impl Fn(&Facts) -> T) -> T {
+        facts.learn([(Question::Catalog, Answer::Catalog(self.catalog()))]);
+        loop {
+            let result = rule(facts);
+            let questions = facts.take_questions();
+            if questions.is_empty() {
+                return result;
+            }
+            drop(result);
+            facts.learn(Box::pin(self.answer(questions, fallback)).await);
+        }
+    }
+
     /// A plan in which every question has been asked.
     pub async fn plan(&self, rules: &Rules, objects: &[Arc<Object>]) -> Plan {
-        self.plans(&[(rules, objects)]).await.pop().unwrap_or_default()
+        self.settle(|facts| Plan::new(rules, facts, objects)).await
     }
 
     /// The same for several owners, who share the reads.
     pub async fn plans(&self, owners: &[(&Rules, &[Arc<Object>])]) -> Vec<Plan> {
-        let mut facts = Facts::default();
-        loop {
-            let plans: Vec<Plan> = owners.iter().map(|(rules, objects)| Plan::new(rules, &facts, objects)).collect();
-            let questions: Vec<_> = plans.iter().flat_map(Plan::questions).collect();
-            if questions.is_empty() {
-                return plans;
-            }
-            facts.learn(self.answer(questions).await);
-        }
+        self.settle(|facts| owners.iter().map(|(rules, objects)| Plan::new(rules, facts, objects)).collect()).await
     }
 
     /// Every question gets an answer, if only that there is none.
-    pub async fn answer(&self, asked: Vec<(Question, Arc<Object>)>) -> Vec<(Question, Answer)> {
-        let is_of_a_tool = |question: &Question| matches!(question, Question::Tool(_));
-        let marked: Vec<Arc<Object>> =
-            asked.iter().filter(|(q, _)| is_of_a_tool(q)).map(|(_, object)| object.clone()).collect();
-        let questions: HashSet<Question> = asked.into_iter().map(|(question, _)| question).collect();
+    pub async fn answer(&self, questions: Vec<Question>, fallback: Option<&str>) -> Vec<(Question, Answer)> {
         let mut answers: HashMap<Question, Answer> = HashMap::new();
+        let mut reads = Vec::new();
+        let mut lists: HashMap<List, Vec<String>> = HashMap::new();
+        let mut containers = Vec::new();
+        for question in &questions {
+            match question {
+                Question::Catalog => drop(answers.insert(Question::Catalog, Answer::Catalog(self.catalog()))),
+                Question::Listed(list, key) => lists.entry(list.clone()).or_default().push(key.clone()),
+                Question::Restores(container) => containers.push(container),
+                Question::Owner(..) | Question::Object { .. } | Question::Claim(_) => reads.push(question),
+            }
+        }
+        let unrecorded = self.answer_reads(&reads, &mut answers).await;
+        let answer_lists = async {
+            answers.extend(self.find_unrecorded(&unrecorded).await);
+            let lists: Vec<_> = lists.into_iter().map(|(list, keys)| self.answer_list(list, keys, fallback)).collect();
+            let mut lists = futures::stream::iter(lists).buffer_unordered(READS_AT_ONCE);
+            while let Some(listed) = lists.next().await {
+                answers.extend(listed);
+            }
+            // All at once, so that they share a round.
+            let restores: Vec<_> = containers.into_iter().map(|container| self.restores_answer(container)).collect();
+            answers.extend(join_all(restores).await);
+        };
+        drop(timeout(LISTS, Box::pin(answer_lists)).await);
+        for question in questions {
+            let no_answer = || Answer::Unreadable("the API server fails, or does not answer in time".into());
+            answers.entry(question).or_insert_with(no_answer);
+        }
+        answers.into_iter().collect()
+    }
 
-        let reads: Vec<&Question> =
-            questions.iter().filter(|q| !is_of_a_tool(q) && !matches!(q, Question::Restores(_))).collect();
-        let scope = self.scope().iter().map(|kind| kind.id.clone()).collect();
+    /// Answers what takes one read each, and returns the questions about owners that have no record.
+    async fn answer_reads<'q>(
+        &self,
+        reads: &[&'q Question],
+        answers: &mut HashMap<Question, Answer>,
+    ) -> Vec<&'q Question> {
         let mut unrecorded = Vec::new();
+        if reads.is_empty() {
+            return unrecorded;
+        }
+        let scope = self.scope().iter().map(|kind| kind.id.clone()).collect();
         for chunk in reads.chunks(READS_AT_ONCE) {
             let reads: Vec<_> =
                 chunk.iter().map(|question| timeout(READS, self.read_answer(question, &scope))).collect();
@@ -67,23 +113,7 @@ impl Reader {
                 break;
             }
         }
-        let lists = async {
-            answers.extend(self.find_unrecorded(&unrecorded).await);
-            let proofs = if marked.is_empty() { HashMap::new() } else { self.prove(&marked).await };
-            answers.extend(proofs.into_iter().map(|(mark, proof)| (Question::Tool(mark), Answer::Proof(proof))));
-            // All at once, so that they share a round.
-            let containers =
-                questions.iter().filter_map(|q| if let Question::Restores(of) = q { Some(of) } else { None });
-            let restores: Vec<_> = containers.map(|container| self.restores_answer(container)).collect();
-            answers.extend(join_all(restores).await);
-        };
-        drop(timeout(LISTS, Box::pin(lists)).await);
-        for question in questions {
-            answers
-                .entry(question)
-                .or_insert_with(|| Answer::Unreadable("the API server fails, or does not answer in time".into()));
-        }
-        answers.into_iter().collect()
+        unrecorded
     }
 
     /// `None` for an owner without a record.
@@ -116,7 +146,7 @@ impl Reader {
                 self.sight(kind, (namespace, name, uid.as_deref()), scope).await
             }
             Question::Claim(volume) => self.claim_of(volume, scope).await,
-            Question::Restores(_) | Question::Tool(_) => return Ok(None),
+            Question::Restores(_) | Question::Listed(..) | Question::Catalog => return Ok(None),
         }))
     }
 

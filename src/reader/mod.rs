@@ -5,12 +5,14 @@
 mod containers;
 mod health;
 mod listing;
+mod lists;
 mod lookups;
 mod owners;
 mod rounds;
 mod scan;
 mod search;
 mod settings;
+mod shared;
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -27,6 +29,7 @@ use tokio::sync::watch;
 
 use crate::api::SafeguardSpec;
 use crate::cluster::{Cluster, Failure};
+use crate::facts::List;
 use crate::model::{Catalog, Exclusions, Kind, Uid};
 use crate::plan::{Policies, Protection, Safeguards};
 
@@ -45,6 +48,8 @@ pub struct Shared {
     /// Owners that an audit found alive, or could not rule out, and that have no record.
     presumed_live: dashmap::DashSet<Uid>,
     rounds: rounds::Rounds,
+    /// By the list, and the namespace to fall back on.
+    lists: shared::SharedReads<(List, Option<String>), Arc<lists::Listed>>,
     last_reading: settings::LastReading,
 }
 
@@ -71,6 +76,7 @@ impl Reader {
             health: Health::default(),
             presumed_live: Default::default(),
             rounds: Default::default(),
+            lists: Default::default(),
             last_reading: Default::default(),
             cluster,
             flags,

@@ -112,6 +112,12 @@ impl Reader {
         self.rounds.busy.clone()
     }
 
+    /// The more cleanups are at work, the more of them it pays to gather for the next read.
+    pub(super) fn time_to_gather(&self) -> Duration {
+        let others = Arc::strong_count(&self.rounds.busy).saturating_sub(2).min(500) as u32;
+        Duration::from_millis(2) * others
+    }
+
     pub async fn round(&self, query: Query) -> Result<Round, Failure> {
         let (reply, answer) = oneshot::channel();
         let number = query.lane();
@@ -153,10 +159,8 @@ impl Reader {
                 let spent = lane.spent.map_or(began, |spent| spent.max(began)) + busy.min(began.elapsed()) * 2;
                 *lane.spent.insert(spent)
             };
-            // The more cleanups are at work, the more of them it pays to gather for the next round.
-            let others = Arc::strong_count(&self.rounds.busy).saturating_sub(2).min(500) as u32;
-            let next = (Instant::now() + Duration::from_millis(2) * others)
-                .max(spent.checked_sub(SAVED_ALLOWANCE).unwrap_or(began));
+            let next =
+                (Instant::now() + self.time_to_gather()).max(spent.checked_sub(SAVED_ALLOWANCE).unwrap_or(began));
             sleep_until(next).await;
         }
     }

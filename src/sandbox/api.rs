@@ -67,9 +67,19 @@ impl Api {
         self.send(method, path, body).await?.result().with_context(|| format!("{method} {path}"))
     }
 
+    /// Sends the object to be created. A top-level `fieldManager` in it is not sent, but names its writer.
+    pub async fn post(&self, object: &Value) -> anyhow::Result<Reply> {
+        let mut object = object.clone();
+        let mut path = collection_path(&object);
+        if let Some(manager) = object.as_object_mut().and_then(|fields| fields.remove("fieldManager")) {
+            path += &format!("?fieldManager={}", utf8_percent_encode(text(&manager), SEGMENT));
+        }
+        self.send("POST", &path, &object).await
+    }
+
     /// Creates the object, and for a CustomResourceDefinition waits until its kind is served.
     pub async fn create(&self, object: &Value) -> anyhow::Result<Value> {
-        let created = self.call("POST", &collection_path(object), object).await?;
+        let created = self.post(object).await?.result().with_context(|| format!("POST {}", collection_path(object)))?;
         if created["kind"] == "CustomResourceDefinition" {
             self.wait_until_served(&created).await?;
         }

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::api::{Mode, Phase, SeenKind, TetherStatus};
+use crate::facts::Facts;
 use crate::model::{Object, Origin, OwnerLink};
-use crate::plan::{Facts, Judge, Policy, Role, Rules};
+use crate::plan::{Judge, Policy, Role, Rules};
 
 /// The most restores that a record names.
 const RESTORES: usize = 20;

@@ -11,6 +11,7 @@ mod relist;
 mod selector;
 pub mod text;
 mod time;
+mod writers;
 
 pub use catalog::{Catalog, Exclusions, Kinds, is_never_watched};
 pub use kind::{GroupKind, Kind, Origin};
@@ -20,3 +21,5 @@ pub use object::{Annotations, Labels, Object, OwnerRef, Uid, reference};
 pub use relist::Relist;
 pub use selector::{Operator, Requirement, Selector, check_label_key, is_label_value, namespace_name};
 pub use time::{after, between, has_passed, whole_second};
+
+pub use writers::{ManagedFields, Writer, Writers};

@@ -42,3 +42,5 @@ pub const BROKER_KEY: &str = "kube-tether-broker-key";
 
 /// The label that Velero puts on what it restores.
 pub const VELERO_RESTORE: &str = "velero.io/restore-name";
+/// The annotation in which a client-side apply keeps its copy of the object.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::text::shell_word;
-use super::{GroupKind, Kind, Marks, names};
+use super::{GroupKind, Kind, Marks, Writers, names};
 
 pub type Uid = Arc<str>;
 
@@ -27,6 +27,7 @@ pub struct Object {
     pub labels: Labels,
     pub annotations: Annotations,
     pub marks: Marks,
+    pub writers: Writers,
 }
 
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -64,6 +65,7 @@ impl Object {
             labels: Labels::default(),
             annotations: Annotations::default(),
             marks: Marks::default(),
+            writers: Writers::default(),
         }
     }
 
@@ -188,7 +190,7 @@ impl<K: AsRef<str>, V: AsRef<str>> FromIterator<(K, V)> for Annotations {
             let key = key.as_ref();
             let value = value.as_ref();
             // The stamp is among the marks, and kubectl's copy of the object holds a Secret's data.
-            let is_wanted = ![names::STAMP, "kubectl.kubernetes.io/last-applied-configuration"].contains(&key);
+            let is_wanted = ![names::STAMP, names::LAST_APPLIED].contains(&key);
             if is_wanted && value.len() <= Self::LONGEST && !key.contains(['\0', '=']) && !value.contains('\0') {
                 packed.extend([key, "=", value, "\0"]);
             }

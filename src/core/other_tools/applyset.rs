@@ -1,8 +1,9 @@
 //! kubectl's ApplySets. The parent is a Secret, a ConfigMap, or an object of a CRD that is labelled as a parent's.
 
-use super::facts::Key;
-use super::{Claim, Facts, Filter, List, Owner, Proof, Tool};
-use crate::model::{GroupKind, Kind};
+use super::{Claim, Owner, Tool};
+use crate::facts::Key;
+use crate::facts::{Facts, Filter, List, Proof};
+use crate::model::{GroupKind, Kind, Writer};
 
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
 const ID: &str = "applyset.kubernetes.io/id";
@@ -13,25 +14,31 @@ pub(super) const APPLY_SET: Tool = Tool {
     keys: &[PART_OF],
     read: |object| Owner::new("", "ApplySet", "", object.labels.get(PART_OF)?).map(Claim::Owned),
     prove,
+    is_a_manager,
     absence: "no parent object",
     blind_spot: Some(
         "A tool other than kubectl may keep an ApplySet's parent in a kind that is not labelled as a parent's.",
     ),
 };
 
-fn prove(set: &Owner, facts: &mut Facts) -> Proof {
+fn prove(set: &Owner, facts: &Facts) -> Proof {
     let crds = List::new(Kind::crd().id, Filter::Selector("applyset.kubernetes.io/is-parent-type"), Key::None);
     let crds = facts.find(crds, "");
     let mut proof = crds.completeness("");
     let mut kinds = vec![GroupKind::new("", "Secret"), GroupKind::new("", "ConfigMap")];
     for crd in crds.found.iter().map(|crd| &*crd.object.name) {
-        match facts.catalog.kinds.iter().find(|kind| kind.resource() == crd) {
+        match facts.catalog().ok().and_then(|catalog| catalog.kinds.iter().find(|kind| kind.resource() == crd)) {
             Some(kind) => kinds.push(kind.id.clone()),
             None => proof = Proof::Unverified(format!("its parent may be among the {crd}, which are not served")),
         }
     }
     let parents = |kind| facts.find(List::new(kind, Filter::Selector(ID), Key::Label(ID)), &set.name);
     kinds.into_iter().map(parents).fold(proof, |proof, parents| proof.or(parents.proof("", |_| true)))
+}
+
+/// `kubectl apply --applyset` writes this mark itself.
+fn is_a_manager(writer: &Writer) -> bool {
+    !writer.is_kubectl() || matches!(&*writer.manager, "kubectl" | "kubectl-client-side-apply" | "kubectl-applyset")
 }
 
 #[cfg(test)]

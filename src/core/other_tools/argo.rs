@@ -1,7 +1,8 @@
 //! Argo CD. It tracks by an annotation that names its bearer, or by a label whose key is in the ConfigMap `argocd-cm`.
 
-use super::facts::{Answer, Key};
-use super::{Claim, Facts, Filter, Found, List, Owner, Proof, TOOLS, Tool, ToolMark};
+use super::{Claim, Owner, TOOLS, Tool, ToolMark};
+use crate::facts::{Facts, Filter, Found, List, Proof};
+use crate::facts::{Key, Matches};
 use crate::model::{GroupKind, Object};
 
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
@@ -20,6 +21,7 @@ pub(super) const ARGO_CD: Tool = Tool {
     keys: &[TRACKING_ID, INSTALLATION],
     read: read_annotation,
     prove: prove_annotation,
+    is_a_manager: super::is_not_kubectl,
     absence: "no such Application",
     blind_spot: Some("An Argo CD Application that is deleted without its finalizer leaves its objects on purpose."),
 };
@@ -55,16 +57,22 @@ fn labelled(object: &Object, key: &str) -> Option<Owner> {
     application(object.labels.get(key).filter(|_| object.annotations.get(TRACKING_ID).is_none())?)
 }
 
-fn is_listed(app: &Owner, facts: &mut Facts) -> Proof {
+/// The labels on `object` that name `app`, apart from the one that anyone writes.
+pub(super) fn tracking_keys<'a>(object: &'a Object, app: &Owner) -> Vec<&'a str> {
+    let keys = object.labels.iter().map(|(key, _)| key);
+    keys.filter(|key| *key != DEFAULT_LABEL && labelled(object, key).as_ref() == Some(app)).collect()
+}
+
+fn is_listed(app: &Owner, facts: &Facts) -> Proof {
     facts.find(List::new(app.kind.clone(), Filter::All, Key::Name), &app.name).proof(&app.namespace, |_| true)
 }
 
 /// Each Argo CD of this cluster has one.
-fn settings(facts: &mut Facts) -> Answer {
+fn settings(facts: &Facts) -> Matches {
     facts.find(List::new(GroupKind::new("", "ConfigMap"), Filter::Name("argocd-cm"), Key::None).whole(), "")
 }
 
-fn prove_annotation(app: &Owner, facts: &mut Facts) -> Proof {
+fn prove_annotation(app: &Owner, facts: &Facts) -> Proof {
     let listed = is_listed(app, facts);
     if listed != Proof::Gone {
         return listed;
@@ -84,7 +92,7 @@ fn may_track_by_label(settings: &Found) -> bool {
 }
 
 /// `Gone` says no more than that no Application here claims the object.
-fn prove_label(app: &Owner, facts: &mut Facts) -> Proof {
+fn prove_label(app: &Owner, facts: &Facts) -> Proof {
     if facts.lacks(&app.kind) {
         return Proof::Gone;
     }
@@ -102,7 +110,7 @@ fn prove_label(app: &Owner, facts: &mut Facts) -> Proof {
 pub struct TrackingLabels(Vec<(String, bool)>);
 
 impl TrackingLabels {
-    pub fn ask(facts: &mut Facts) -> Self {
+    pub fn ask(facts: &Facts) -> Self {
         if facts.lacks(&GroupKind::new("argoproj.io", "Application")) {
             return Self::default();
         }

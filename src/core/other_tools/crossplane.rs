@@ -1,7 +1,9 @@
 //! Crossplane's claims. The labels give no kind; only the composite's `spec.claimRef` does.
 
-use super::facts::{Key, exists};
-use super::{Claim, Facts, Filter, List, Owner, Proof, Tool};
+use super::exists;
+use super::{Claim, Owner, Tool};
+use crate::facts::Key;
+use crate::facts::{Facts, Filter, List, Proof};
 use crate::model::{GroupKind, Object, Origin};
 
 const NAME: &str = "crossplane.io/claim-name";
@@ -13,6 +15,7 @@ pub(super) const CROSSPLANE: Tool = Tool {
     keys: &[NAME, NAMESPACE],
     read,
     prove,
+    is_a_manager: super::is_not_kubectl,
     absence: "no such claim",
     blind_spot: Some("A composite may have been parted from its claim on purpose, to be bound to another."),
 };
@@ -25,12 +28,12 @@ fn read(object: &Object) -> Option<Claim> {
     Some(Claim::Owned(claim.with(&composite.to_string())))
 }
 
-fn prove(claim: &Owner, facts: &mut Facts) -> Proof {
+fn prove(claim: &Owner, facts: &Facts) -> Proof {
     let kindless = || Proof::Unverified("no composite says of which kind the claim is".into());
     let (kind, group) = claim.detail.split_once('.').unwrap_or((&claim.detail, ""));
     let kind = GroupKind::new(group, kind);
     // No composite is built in, and a Secret's body is never read.
-    if facts.catalog.get(&kind).is_none_or(|kind| kind.origin == Origin::BuiltIn) {
+    if facts.served(&kind).is_none_or(|kind| kind.origin == Origin::BuiltIn) {
         return kindless();
     }
     let composites = facts.find(List::new(kind, Filter::Selector(NAME), Key::Label(NAME)).whole(), &claim.name);

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Facts, Filter, Found, Gap, Proof, marks};
-use crate::model::{Catalog, Kind, Marks, Object, reference};
+use crate::facts::{Answer, List, Matches, Question};
+
+use super::marks;
+use crate::facts::{Facts, Filter, Found, Gap, Proof};
+use crate::model::{Catalog, Kind, ManagedFields, Marks, Object, Writers, reference};
 
 /// An object from its REF, and from words such as `key=value` for a label and `@key=value` for an annotation.
 pub fn object(named: &str, words: &[&str]) -> Object {
@@ -60,35 +63,74 @@ impl Holding {
         marks(marked).iter().map(word).collect::<Vec<_>>().join(" ")
     }
 
-    pub fn settle<T>(&self, ask: impl Fn(&mut Facts) -> T) -> T {
-        let always = ["Secret/a/b", "ConfigMap/a/b", "CustomResourceDefinition.apiextensions.k8s.io//b"];
-        let held = self.objects.iter().map(|found| found.object.kind.clone());
-        let kinds = always.iter().map(|named| object(named, &[]).kind).chain(held).collect();
-        let mut facts = Facts::new(Arc::new(Catalog { kinds, ..Catalog::default() }));
+    pub fn settle<T>(&self, ask: impl Fn(&Facts) -> T) -> T {
+        let mut facts = Facts::default();
         loop {
-            let result = ask(&mut facts);
+            let result = ask(&facts);
             let questions = facts.take_questions();
             if questions.is_empty() {
                 return result;
             }
-            for (list, keys) in questions {
-                assert!(!(list.with_body && list.kind.is("", "Secret")), "a Secret's data is never read");
-                let is_refused = self.unreadable == Some(&list.kind.kind);
-                let is_listed = |Found { object, .. }: &&Found| {
-                    object.kind.id == list.kind
-                        && !is_refused
-                        && match list.filter {
-                            Filter::All => true,
-                            Filter::Name(name) => *object.name == *name,
-                            Filter::Selector(selector) => match selector.split_once('=') {
-                                Some((key, value)) => object.labels.get(key) == Some(value),
-                                None => object.labels.get(selector).is_some(),
-                            },
-                        }
-                };
-                let found = self.objects.iter().filter(is_listed).cloned().collect();
-                facts.answer(list, keys, found, is_refused.then(|| Gap { why: "forbidden".into(), except_in: None }));
-            }
+            facts.learn(questions.into_iter().map(|question| (question.clone(), self.answer(&question))));
         }
     }
+
+    pub fn answer(&self, question: &Question) -> Answer {
+        match question {
+            Question::Catalog => {
+                let always = ["Secret/a/b", "ConfigMap/a/b", "CustomResourceDefinition.apiextensions.k8s.io//b"];
+                let held = self.objects.iter().map(|found| found.object.kind.clone());
+                let kinds = always.iter().map(|named| object(named, &[]).kind).chain(held).collect();
+                Answer::Catalog(Arc::new(Catalog { kinds, ..Catalog::default() }))
+            }
+            Question::Listed(list, key) => Answer::Matches(self.matches(list, key)),
+            _ => panic!("no list answers {question:?}"),
+        }
+    }
+
+    fn matches(&self, list: &List, key: &String) -> Matches {
+        assert!(!(list.with_body && list.kind.is("", "Secret")), "a Secret's data is never read");
+        if self.unreadable == Some(&list.kind.kind) {
+            return Matches::new(Arc::default(), Some(Gap::new("forbidden".into())));
+        }
+        let is_selected = |object: &Object| match list.filter {
+            Filter::All => true,
+            Filter::Name(name) => *object.name == *name,
+            Filter::Selector(selector) => match selector.split_once('=') {
+                Some((key, value)) => object.labels.get(key) == Some(value),
+                None => object.labels.get(selector).is_some(),
+            },
+        };
+        let is_listed = |found: &&Found| {
+            found.object.kind.id == list.kind
+                && (list.namespace.is_empty() || list.namespace == found.object.namespace)
+                && is_selected(&found.object)
+                && list.keys_of(found).contains(key)
+        };
+        Matches::new(self.objects.iter().filter(is_listed).cloned().collect(), None)
+    }
+}
+
+/// `object` after these writes, a second apart. Each is a manager, with `apply:` before it for a server-side apply, and
+/// words as [`object`] takes them.
+pub fn written(mut object: Object, writes: &[(&str, &[&str])]) -> Object {
+    let mut entries = Vec::new();
+    for (second, (manager, words)) in (0..).zip(writes) {
+        let mut metadata = json!({});
+        for key in words.iter().map(|word| word.split('=').next().unwrap()) {
+            match key.strip_prefix('@') {
+                Some(key) => metadata["f:annotations"][format!("f:{key}")] = json!({}),
+                None => metadata["f:labels"][format!("f:{key}")] = json!({}),
+            }
+        }
+        entries.push(json!({
+            "manager": manager.trim_start_matches("apply:"),
+            "operation": if manager.starts_with("apply:") { "Apply" } else { "Update" },
+            "time": jiff::Timestamp::from_second(second).unwrap(),
+            "fieldsV1": {"f:metadata": metadata},
+        }));
+    }
+    let text = json!(entries).to_string();
+    object.writers = Writers::digest(&serde_json::from_str::<Vec<ManagedFields>>(&text).unwrap());
+    object
 }

@@ -1,6 +1,6 @@
 //! Flux labels each object with the name and the namespace of its Kustomization or HelmRelease.
 
-use super::facts::exists;
+use super::exists;
 use super::{Claim, Owner, Tool};
 use crate::model::Object;
 
@@ -10,6 +10,7 @@ pub(super) const KUSTOMIZATION: Tool = Tool {
     keys: &KUSTOMIZATION_KEYS,
     read: |object| read(object, &KUSTOMIZATION_KEYS, "kustomize.toolkit.fluxcd.io", "Kustomization"),
     prove: exists,
+    is_a_manager: super::is_not_kubectl,
     absence: "no such Kustomization",
     blind_spot: Some(
         "A Flux object that is deleted while suspended, or with deletionPolicy: Orphan, leaves its objects on purpose.",

@@ -1,13 +1,16 @@
 //! Helm 3.2 and later. A release is one Secret or ConfigMap per revision, in the release's namespace.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::facts::Key;
-use super::{Claim, Facts, Filter, Found, List, Owner, Proof, Tool, ToolMark, flux, olm};
-use crate::model::{Catalog, GroupKind, Object};
+use crate::facts::{Answer, Matches, Question};
+
+use super::{Claim, Owner, Tool, ToolMark, flux, olm};
+use crate::facts::Key;
+use crate::facts::{Facts, Filter, Found, List, Proof};
+use crate::model::{Catalog, GroupKind, Object, Writer};
 
 const MANAGER: &str = "app.kubernetes.io/managed-by";
 const NAME: &str = "meta.helm.sh/release-name";
@@ -20,6 +23,7 @@ pub(super) const HELM: Tool = Tool {
     keys: &[MANAGER, NAME, NAMESPACE],
     read,
     prove,
+    is_a_manager,
     absence: "no release record",
     blind_spot: None,
 };
@@ -35,11 +39,17 @@ fn read(object: &Object) -> Option<Claim> {
     Owner::new("", "release", namespace, name).map(if is_run_by_another { Claim::Perhaps } else { Claim::Owned })
 }
 
+/// Programs that embed Helm write under their own names.
+pub(super) fn is_a_manager(writer: &Writer) -> bool {
+    let manager = writer.manager.to_ascii_lowercase();
+    !writer.is_kubectl() && (manager.contains("helm") || manager.starts_with("pulumi") || manager.starts_with("fleet"))
+}
+
 fn records_in(store: &str) -> List {
     List::new(GroupKind::new("", store), Filter::Selector("owner=helm"), Key::Label("name"))
 }
 
-fn prove(release: &Owner, facts: &mut Facts) -> Proof {
+fn prove(release: &Owner, facts: &Facts) -> Proof {
     let [secrets, config_maps] = STORES.map(|store| {
         let records = facts.find(records_in(store), &release.name);
         let revision = |record: &Found| record.object.labels.get("version").and_then(|v| v.parse::<u64>().ok());
@@ -65,18 +75,22 @@ impl MetRecords {
     }
 
     /// Those of `marks` whose release lived at the time. The others need a new list: an install may have been under way.
-    pub fn alive<'a>(
-        mut self,
-        marks: impl Iterator<Item = &'a ToolMark>,
-        catalog: Arc<Catalog>,
-    ) -> HashSet<&'a ToolMark> {
-        let mut facts = Facts::new(catalog);
-        for list in STORES.map(records_in) {
-            let found: Vec<Found> = self.0.extract_if(.., |record| record.object.kind.id == list.kind).collect();
-            let names = found.iter().filter_map(|record| list.key_of(record)).collect();
-            facts.answer(list, names, found, None);
+    pub fn alive<'a>(self, marks: impl Iterator<Item = &'a ToolMark>, catalog: Arc<Catalog>) -> HashSet<&'a ToolMark> {
+        let mut by_question: HashMap<Question, Vec<Found>> = HashMap::new();
+        for record in self.0 {
+            let list = records_in(&record.object.kind.id.kind);
+            for name in list.keys_of(&record) {
+                by_question.entry(Question::Listed(list.clone(), name)).or_default().push(record.clone());
+            }
         }
-        marks.filter(|mark| mark.prove(&mut facts) == Proof::Alive).collect()
+        let mut facts = Facts::default();
+        facts.learn([(Question::Catalog, Answer::Catalog(catalog))]);
+        facts.learn(
+            by_question
+                .into_iter()
+                .map(|(question, found)| (question, Answer::Matches(Matches::new(found.into(), None)))),
+        );
+        marks.filter(|mark| mark.prove(&facts) == Proof::Alive).collect()
     }
 }
 
@@ -132,7 +146,11 @@ mod tests {
             for (named, labels) in records {
                 met.see(&object(named, &labels.split(' ').collect::<Vec<_>>()));
             }
-            met.alive(marks.iter(), Holding::default().settle(|facts| facts.catalog.clone())).contains(&marks[0])
+            met.alive(
+                marks.iter(),
+                Holding::default().settle(|facts| facts.catalog().ok().cloned().unwrap_or_default().into()),
+            )
+            .contains(&marks[0])
         };
         let live = "owner=helm name=web version=1 status=deployed";
         assert!(vouches(&[("Secret/shop/a", live)]) && vouches(&[("ConfigMap/shop/a", live)]));

@@ -1,7 +1,8 @@
 //! Carvel's kapp. An app is a ConfigMap, in any namespace, that holds the value of the app's label.
 
-use super::facts::Key;
-use super::{Claim, Facts, Filter, List, Owner, Proof, Tool};
+use super::{Claim, Owner, Tool};
+use crate::facts::Key;
+use crate::facts::{Facts, Filter, List, Proof};
 use crate::model::{GroupKind, Object};
 
 const APP: &str = "kapp.k14s.io/app";
@@ -13,6 +14,7 @@ pub(super) const KAPP: Tool = Tool {
     keys: &[APP, IDENTITY],
     read,
     prove,
+    is_a_manager: super::is_not_kubectl,
     absence: "no app ConfigMap",
     blind_spot: Some("A kapp app that was deployed with `-a label:...` has no ConfigMap, and looks gone."),
 };
@@ -26,7 +28,7 @@ fn read(object: &Object) -> Option<Claim> {
     Some(if is_own { Claim::Owned(app) } else { Claim::Copied })
 }
 
-fn prove(app: &Owner, facts: &mut Facts) -> Proof {
+fn prove(app: &Owner, facts: &Facts) -> Proof {
     let filter = Filter::Selector("kapp.k14s.io/is-app");
     let key = Key::Embedded("/data/spec", "labelValue");
     match facts.find(List::new(GroupKind::new("", "ConfigMap"), filter, key).whole(), &app.name).proof("", |_| true) {

@@ -6,7 +6,7 @@
 mod applyset;
 pub mod argo;
 mod crossplane;
-mod facts;
+
 #[cfg(any(test, feature = "fixtures"))]
 #[allow(clippy::unwrap_used)]
 pub mod fixtures;
@@ -15,14 +15,16 @@ mod helm;
 mod kapp;
 mod olm;
 mod operator_sdk;
+mod provenance;
 mod wrangler;
 
 use std::fmt;
 
-pub use facts::{Facts, Filter, Found, Gap, List, Proof, exists};
 pub use helm::MetRecords;
+pub use provenance::{Distrust, distrust_of_key, tool_of_key, trusted_mark, was_deployed};
 
-use crate::model::{GroupKind, Object};
+use crate::facts::{Facts, Filter, Key, List, Proof};
+use crate::model::{GroupKind, Object, Writer};
 
 pub const TOOLS: &[&Tool] = &[
     &helm::HELM,
@@ -47,7 +49,9 @@ pub struct Tool {
     /// The labels and annotations that its mark is read from.
     keys: &'static [&'static str],
     read: fn(&Object) -> Option<Claim>,
-    prove: fn(&Owner, &mut Facts) -> Proof,
+    prove: fn(&Owner, &Facts) -> Proof,
+    /// Whether a field manager that wrote the mark can be this tool.
+    is_a_manager: fn(&Writer) -> bool,
     /// What was seen of an owner that is proven gone.
     pub absence: &'static str,
     /// What that proof cannot see, beside [`BLIND_SPOTS`].
@@ -115,7 +119,7 @@ impl ToolMark {
     }
 
     /// It is final once `facts` has no more questions.
-    pub fn prove(&self, facts: &mut Facts) -> Proof {
+    pub fn prove(&self, facts: &Facts) -> Proof {
         (self.tool().prove)(&self.owner, facts)
     }
 }
@@ -126,6 +130,23 @@ impl fmt::Display for ToolMark {
         write!(f, "{} {} {name}", self.tool().name, kind.kind)?;
         if namespace.is_empty() { Ok(()) } else { write!(f, " in {namespace}") }
     }
+}
+
+/// The proof for an owner that is an object. One that is being deleted still lives: its tool is at work.
+pub fn exists(owner: &Owner, facts: &Facts) -> Proof {
+    let is_namespaced = facts.served(&owner.kind).is_some_and(|kind| kind.namespaced);
+    let namesakes = facts.find(List::new(owner.kind.clone(), Filter::All, Key::Name), &owner.name);
+    match namesakes.proof(if is_namespaced { &owner.namespace } else { "" }, |_| true) {
+        Proof::Gone if is_namespaced && owner.namespace.is_empty() => {
+            Proof::Unverified(format!("the mark gives no namespace, and a {} has one here", owner.kind))
+        }
+        proof => proof,
+    }
+}
+
+/// For a tool whose managers have no name of their own. People use kubectl to copy objects, marks and all.
+fn is_not_kubectl(writer: &Writer) -> bool {
+    !writer.is_kubectl()
 }
 
 /// The owners that other tools have written on `object`. A mark that was written for another object is left out.

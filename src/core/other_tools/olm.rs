@@ -1,7 +1,8 @@
 //! The Operator Lifecycle Manager, in both of its generations.
 
-use super::facts::exists;
-use super::{Claim, Facts, Owner, Proof, Tool};
+use super::exists;
+use super::{Claim, Owner, Tool};
+use crate::facts::{Facts, Proof};
 use crate::model::Object;
 
 const NAME: &str = "olm.owner";
@@ -17,6 +18,7 @@ pub(super) const OLM_V0: Tool = Tool {
     keys: &[NAME, NAMESPACE, KIND, COPIED_FROM],
     read: read_v0,
     prove: prove_v0,
+    is_a_manager: super::is_not_kubectl,
     absence: "no such object",
     blind_spot: Some("While OLM upgrades an operator, objects may name the old version's ClusterServiceVersion."),
 };
@@ -31,7 +33,7 @@ fn read_v0(object: &Object) -> Option<Claim> {
 }
 
 /// A role that OLM copied names the copy of a ClusterServiceVersion. Such copies can be turned off.
-fn prove_v0(owner: &Owner, facts: &mut Facts) -> Proof {
+fn prove_v0(owner: &Owner, facts: &Facts) -> Proof {
     let named = exists(owner, facts);
     if owner.detail.is_empty() {
         return named;

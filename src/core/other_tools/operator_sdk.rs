@@ -1,6 +1,6 @@
 //! operator-sdk annotates what cannot have an ownerReference with its owner's kind and name.
 
-use super::facts::exists;
+use super::exists;
 use super::{Claim, Owner, Tool};
 use crate::model::Object;
 
@@ -13,6 +13,7 @@ pub(super) const OPERATOR_SDK: Tool = Tool {
     keys: &[NAME, KIND],
     read,
     prove: exists,
+    is_a_manager: super::is_not_kubectl,
     absence: "no such object",
     blind_spot: None,
 };

@@ -1,6 +1,6 @@
 //! wrangler, the library with which Rancher, Fleet and K3s apply sets of objects. A set need not have an owner.
 
-use super::facts::exists;
+use super::exists;
 use super::{Claim, Owner, Tool};
 use crate::model::{GroupKind, Object};
 
@@ -15,6 +15,7 @@ pub(super) const WRANGLER: Tool = Tool {
     keys: &[HASH, KIND, NAME, NAMESPACE],
     read,
     prove: exists,
+    is_a_manager: super::is_not_kubectl,
     absence: "no such object",
     blind_spot: Some("An owner that wrangler names may be in Rancher's management cluster."),
 };

@@ -6,7 +6,8 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::{Facts, Judge, Policies, Protection, Role, Rules};
+use super::{Judge, Policies, Protection, Role, Rules};
+use crate::facts::Facts;
 use crate::model::{Object, Origin, OwnerKey, OwnerLink, OwnerRef, Uid, names};
 
 /// A way up from an object to one that may be waiting for it.

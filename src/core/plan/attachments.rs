@@ -4,8 +4,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::facts::Sighting;
-use super::{Doubt, Judge, Role, default_wave};
+use super::{Judge, Role, default_wave};
+use crate::facts::Doubt;
+use crate::facts::Sighting;
 use crate::model::{GroupKind, Object, Origin};
 
 /// Whether these are Endpoints that may have inherited their Service's labels. They get none of its annotations, and so
@@ -203,8 +204,8 @@ fn own_wave(object: &Object) -> i32 {
 #[cfg(test)]
 mod tests {
     use super::super::fixtures::*;
-    use super::super::{Answer, Question};
     use super::*;
+    use crate::facts::{Answer, Question};
     use crate::model::names;
 
     const KEPT: &[(&str, &str)] = &[(names::KEEP, "true")];

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Doubt, Judge, Role};
+use super::{Judge, Role};
 use crate::api::Blocker;
+use crate::facts::Doubt;
 use crate::model::{Object, names};
 use crate::other_tools;
 
@@ -78,9 +79,9 @@ impl Judge<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Facts;
     use super::super::fixtures::*;
     use super::*;
+    use crate::facts::Facts;
 
     #[test]
     fn a_container_is_held_by_what_must_stay() {

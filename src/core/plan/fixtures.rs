@@ -5,8 +5,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{Answer, Facts, Plan, Policies, Protection, Question, Role, Rules};
+use super::{Plan, Policies, Protection, Role, Rules};
 use crate::api::{CleanupPolicy, OwnerName, Record};
+use crate::facts::{Answer, Facts, Question};
 use crate::model::{Kind, Marks, Object, Origin, OwnerRef, names};
 
 pub const OWNER: &str = "owner";
@@ -87,9 +88,9 @@ pub fn plan(rules: &Rules, objects: &[Object], cluster: &[&Object], answer: impl
     };
     loop {
         let plan = Plan::new(rules, &facts, &objects);
-        match plan.questions() {
+        match facts.take_questions() {
             questions if questions.is_empty() => return plan,
-            questions => facts.learn(questions.iter().map(|(question, _)| (question.clone(), look_up(question)))),
+            questions => facts.learn(questions.iter().map(|question| (question.clone(), look_up(question)))),
         }
     }
 }
@@ -97,10 +98,10 @@ pub fn plan(rules: &Rules, objects: &[Object], cluster: &[&Object], answer: impl
 /// The answers of a cluster in which there is nothing else.
 pub fn nothing(question: &Question) -> Answer {
     match question {
-        Question::Owner(..) => Answer::Standing(super::Standing::Over),
+        Question::Owner(..) => Answer::Standing(crate::facts::Standing::Over),
         Question::Object { .. } | Question::Claim(_) => Answer::Object(None),
         Question::Restores(_) => Answer::Restores(Default::default()),
-        Question::Tool(_) => Answer::Proof(crate::other_tools::Proof::Gone),
+        Question::Listed(..) | Question::Catalog => crate::other_tools::fixtures::Holding::default().answer(question),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The rules: what is a dependent, in which order dependents go, and what a sweep takes.
 //!
 //! One planner serves the finalizer, the sweep, the audit, `tree` and every `--dry-run`. It does no I/O: what it needs
-//! to know beyond the objects that it is given, it asks as a [`Question`], and the caller plans again with the answers.
+//! to know beyond the objects that it is given, it asks of [`Facts`], and the caller plans again with the answers.
 //!
 //! ```text
 //! objects ─ Judge::role ─┬─ Dependent ──────── waves ─ Plan::step ─ delete now, or wait for
@@ -14,7 +14,7 @@ mod ancestry;
 mod attachments;
 mod cases;
 mod containers;
-mod facts;
+
 mod findings;
 #[cfg(any(test, feature = "fixtures"))]
 #[allow(clippy::unwrap_used)]
@@ -40,7 +40,6 @@ pub use ancestry::{Ancestry, Link};
 pub use attachments::{descendants, follows_a_service, inherits_its_label};
 pub use cases::{Case, Suspect, suspects};
 pub use containers::{Obstacle, needs_a_look};
-pub use facts::{Answer, Container, Doubt, Facts, Question, RESTORE, Sighting};
 pub use findings::Finding;
 pub use grounds::{Grounds, Readings};
 pub use policies::{Fault, Policies, Policy};
@@ -48,13 +47,14 @@ pub use retention::{Tidy, tidy};
 pub use role::{Judge, Role, copy_reason};
 pub use rules::{Lateness, Review, Rules};
 pub use safeguards::{Pause, Protection, Safeguards};
-pub use standing::{OwnerStatus, Standing};
+pub use standing::OwnerStatus;
 pub use sweep::{Selection, Sweeper};
 pub use sweep_limit::{Orphans, within_limit};
 pub use waves::{
     default_wave, deletes_in_foreground, goes_early, may_have_slow_children, waits_only_for_volume_users, wave_name,
 };
 
+use crate::facts::Facts;
 use crate::model::{Object, Uid};
 
 /// What is to become of everything that names one owner.
@@ -87,15 +87,6 @@ impl Plan {
             }
         }
         plan
-    }
-
-    /// What must be looked up before the plan is final, each with an object that it is about.
-    pub fn questions(&self) -> Vec<(Question, Arc<Object>)> {
-        let asked = self.stays.iter().filter_map(|(object, role)| match role {
-            Role::Undecided(Doubt::Unasked(question)) => Some(((**question).clone(), object.clone())),
-            _ => None,
-        });
-        asked.collect()
     }
 
     pub fn dependents(&self) -> impl Iterator<Item = &Arc<Object>> {

@@ -74,8 +74,9 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::super::fixtures::*;
-    use super::super::{Answer, OwnerStatus, Question, Rules, Standing, suspects};
+    use super::super::{OwnerStatus, Rules, suspects};
     use super::*;
+    use crate::facts::{Answer, Question, Standing};
     use crate::model::names;
 
     fn owner(uid: &str) -> Object {

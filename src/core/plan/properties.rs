@@ -12,6 +12,7 @@ use serde_json::json;
 use super::fixtures::{OWNER, SECOND_LABEL, dependent, nothing, object, plan, policies, protection, rules};
 use super::*;
 use crate::api::Match;
+use crate::facts::{Answer, Question, Standing};
 use crate::model::{OwnerRef, names};
 
 /// A choice, and whether the rules say that it saves an object.

@@ -5,10 +5,12 @@ use std::sync::Arc;
 
 use super::attachments::Neighbours;
 use super::rules::Tie;
-use super::{Container, Doubt, Facts, Lateness, Review, Rules, Standing};
+use super::{Lateness, Review, Rules};
 use crate::api::Match;
+use crate::facts::Proof;
+use crate::facts::{Container, Doubt, Facts, Standing};
 use crate::model::{Object, OwnerLink, names};
-use crate::other_tools::{self, Proof, ToolMark};
+use crate::other_tools::{self, ToolMark};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
@@ -50,7 +52,7 @@ impl Role {
             Self::Unlisted => "unlisted: its kind is not in the policy's spec.kinds".into(),
             Self::Unproven => "unproven: no record shows that its owner went without a cleanup".into(),
             Self::Undecided(Doubt::Unreadable(why)) => format!("undecided: {why}"),
-            Self::Undecided(Doubt::Unasked(_)) => "undecided: it has not been looked into".into(),
+            Self::Undecided(Doubt::Unasked) => "undecided: it has not been looked into".into(),
             Self::Unrelated | Self::Dependent => String::new(),
         }
     }
@@ -233,7 +235,7 @@ impl<'a> Judge<'a> {
                     return Ok(Some(format!("{link} gives it the live owner {owner}")));
                 }
                 Ok(_) => {}
-                Err(unasked @ Doubt::Unasked(_)) => doubt = Some(unasked),
+                Err(unasked @ Doubt::Unasked) => doubt = Some(unasked),
                 Err(Doubt::Unreadable(why)) => {
                     doubt.get_or_insert(Doubt::Unreadable(format!("{link} names {owner}, and {why}")));
                 }
@@ -267,7 +269,7 @@ impl<'a> Judge<'a> {
         marks: impl Iterator<Item = &'m ToolMark>,
     ) -> Result<Option<String>, Doubt> {
         for mark in marks {
-            match self.facts.proof(mark)? {
+            match self.facts.final_proof(|facts| mark.prove(facts))? {
                 Proof::Alive => return Ok(Some(format!("it belongs to the {mark}"))),
                 Proof::Unverified(why) if mark.is_decisive => {
                     return Ok(Some(format!("it may belong to the {mark}: {why}")));
@@ -281,11 +283,12 @@ impl<'a> Judge<'a> {
 
 #[cfg(test)]
 mod tests {
+    use crate::other_tools::fixtures::Holding;
     use serde_json::json;
 
     use super::super::fixtures::*;
-    use super::super::{Answer, Question};
     use super::*;
+    use crate::facts::{Answer, Question};
 
     fn restored_in(namespace: &'static str) -> impl Fn(&Question) -> Answer {
         move |question| match question {
@@ -353,7 +356,7 @@ mod tests {
             Judge::new(&rules, &facts, &[]).why_in_use(&namespace, &content, false)
         };
         assert_eq!(holds("ns"), Ok(None));
-        assert!(matches!(holds("other"), Err(Doubt::Unasked(_))));
+        assert!(matches!(holds("other"), Err(Doubt::Unasked)));
     }
 
     #[test]
@@ -375,17 +378,21 @@ mod tests {
             assert!(!rules.lets_go_of(&role));
             fate(&plan(&rules, std::slice::from_ref(&role), &[], answer), &role)
         };
-        let all_live = |question: &Question| match question {
-            Question::Tool(_) => Answer::Proof(Proof::Alive),
-            _ => Answer::Standing(Standing::Live(Match::Label)),
+        let with_flux = |name: &str| {
+            Holding::default().with(&format!("Kustomization.kustomize.toolkit.fluxcd.io/flux/{name}"), &[])
         };
+        let all_live = |question: &Question| match question {
+            Question::Owner(..) => Answer::Standing(Standing::Live(Match::Label)),
+            _ => with_flux("apps").answer(question),
+        };
+        let flux_is_gone = |question: &Question| with_flux("other").answer(question);
         assert_eq!(of(&[], &[], &all_live), "dependent");
         assert_eq!(of(&[], &[(names::OWNER_LABEL, "other")], &all_live), "kept");
         assert_eq!(
-            [of(&[], &flux, &all_live), of(&flux, &flux, &all_live), of(&[], &flux, &nothing)],
+            [of(&[], &flux, &all_live), of(&flux, &flux, &all_live), of(&[], &flux, &flux_is_gone)],
             ["kept", "dependent", "dependent"]
         );
-        assert_eq!(of(&[], &flux, &|_| Answer::Proof(Proof::Unverified(String::new()))), "kept");
+        assert_eq!(of(&[], &flux, &nothing), "kept");
         let rules = Rules::for_name(
             crate::api::OwnerName::of(&object("Namespace", "pr-1", &[], &[])),
             &super::super::fixtures::policies(&[

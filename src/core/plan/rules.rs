@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::namesakes::{NameEvidence, released_until};
 use super::role::looks_like_a_statefulset_claim;
-use super::{Facts, Policies, Policy, Protection, Standing};
+use super::{Policies, Policy, Protection};
 use crate::api::{Match, OwnerName, Record, TetherStatus};
+use crate::facts::{Facts, Standing};
 use crate::model::{Kinds, Object, OwnerKey, OwnerLink, Uid, after, names};
 use crate::other_tools::{self, ToolMark};
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::{Policies, Protection};
-use crate::api::{Match, Phase, Record};
+use crate::api::{Phase, Record};
+use crate::facts::Standing;
 use crate::model::{Object, OwnerLink};
 
 /// What became of an owner.
@@ -30,15 +31,6 @@ impl OwnerStatus {
             None => Self::Gone,
         }
     }
-}
-
-/// How an owner stands that shares an object with another.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Standing {
-    /// It still wants its dependents.
-    Live(Match),
-    /// It is gone, is being collected, or never was an owner.
-    Over,
 }
 
 impl Standing {

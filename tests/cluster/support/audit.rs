@@ -59,7 +59,13 @@ pub fn unknown_uid() -> String {
 /// `object` with the marks that Helm gives what the release `name` in `namespace` installs.
 pub fn of_release(object: Value, namespace: &str, name: &str) -> Value {
     let annotations = json!({"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": namespace});
-    object.labelled("app.kubernetes.io/managed-by", "Helm").with(json!({"metadata": {"annotations": annotations}}))
+    let marked = object.labelled("app.kubernetes.io/managed-by", "Helm");
+    written_by(marked.with(json!({"metadata": {"annotations": annotations}})), "helm")
+}
+
+/// `object`, to be created under this field manager.
+pub fn written_by(object: Value, manager: &str) -> Value {
+    object.with(json!({"fieldManager": manager}))
 }
 
 /// The metadata of the Secret in which Helm stores one revision of a release.

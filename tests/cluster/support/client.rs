@@ -51,7 +51,7 @@ impl Client {
 
     #[track_caller]
     pub fn try_create(&self, object: Value) -> Reply {
-        self.request("POST", &collection_path(&object), object)
+        must(block_on(self.api.post(&object)))
     }
 
     /// Creates the object, and for a CRD waits until its kind is served.

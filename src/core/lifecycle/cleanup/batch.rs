@@ -9,8 +9,9 @@ use jiff::Timestamp;
 use super::known::Known;
 use super::{Cleanup, Command, End, HICCUP, Setback, Stage};
 use crate::api::{Blocker, Reason};
+use crate::facts::Question;
 use crate::model::{GroupKind, Object, Uid, has_passed};
-use crate::plan::{Obstacle, Plan, Question};
+use crate::plan::{Obstacle, Plan};
 
 /// A long batch stops after this time and this many objects, so that progress is reported and the plan made afresh.
 const SLICE: (Duration, usize) = (Duration::from_secs(5), 500);

@@ -5,17 +5,14 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use crate::api::{BLOCKERS_SHOWN, Child, OwnerName};
+use crate::facts::{Doubt, Facts, Sighting};
 use crate::model::{Kind, Object, Uid};
-use crate::plan::{
-    Doubt, Facts, Plan, Question, Sighting, descendants, may_have_slow_children, waits_only_for_volume_users,
-};
+use crate::plan::{Plan, descendants, may_have_slow_children, waits_only_for_volume_users};
 
 /// The most children that a record holds for the next cleanup.
 const RECORDED: usize = 20;
 /// No chain of ownerReferences is followed further.
 const DEPTH: usize = 8;
-
-type Questions = Vec<(Question, Arc<Object>)>;
 
 pub struct Children {
     searched: BTreeSet<i32>,
@@ -57,16 +54,11 @@ impl Children {
     }
 
     /// What the first few children that hold a wave before `wave` open are waiting for, each with that wave.
-    pub fn holding(
-        &mut self,
-        wave: i32,
-        facts: &Facts,
-        above: &HashSet<Uid>,
-    ) -> Result<Vec<(i32, Arc<Object>)>, Questions> {
+    pub fn holding(&mut self, wave: i32, facts: &Facts, above: &HashSet<Uid>) -> Vec<(i32, Arc<Object>)> {
         let mut holding = Vec::new();
-        let mut questions = Vec::new();
+
         self.awaited.retain(|child| {
-            if child.wave >= wave || holding.len() + questions.len() >= BLOCKERS_SHOWN {
+            if child.wave >= wave || holding.len() >= BLOCKERS_SHOWN {
                 return true;
             }
             let name = &child.object;
@@ -91,12 +83,11 @@ impl Children {
             match going {
                 Ok(None) => return false,
                 Ok(Some(now)) => holding.push((child.wave, now)),
-                Err(Doubt::Unasked(question)) => questions.push((*question, stand_in())),
-                Err(Doubt::Unreadable(_)) => holding.push((child.wave, stand_in())),
+                Err(_) => holding.push((child.wave, stand_in())),
             }
             true
         });
-        if questions.is_empty() { Ok(holding) } else { Err(questions) }
+        holding
     }
 }
 
@@ -129,7 +120,7 @@ fn first_to_go(child: &Arc<Object>, facts: &Facts) -> Arc<Object> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::plan::Answer;
+    use crate::facts::{Answer, Question};
     use crate::plan::fixtures::{at, child_of, object};
 
     #[test]
@@ -144,16 +135,18 @@ mod tests {
             let mut children = Children::resume(&[]);
             let mut facts = Facts::default();
             children.found(std::slice::from_ref(&parent), std::slice::from_ref(&child));
-            let answer = |(question, _): (Question, _)| {
+            let answer = |question: Question| {
                 let Question::Object { name, .. } = &question else { panic!("{question:?}") };
                 let found = cluster.iter().find(|object| object.name == *name).map(|&object| object.clone());
                 (question, Answer::Object(found))
             };
             loop {
-                match children.holding(i32::MAX, &facts, &HashSet::new()) {
-                    Ok(holding) => return holding[0].1.name.to_string(),
-                    Err(questions) => facts.learn(questions.into_iter().map(answer)),
+                let holding = children.holding(i32::MAX, &facts, &HashSet::new());
+                let questions = facts.take_questions();
+                if questions.is_empty() {
+                    return holding[0].1.name.to_string();
                 }
+                facts.learn(questions.into_iter().map(answer));
             }
         };
         assert_eq!([blamed(&[&parent, &child]), blamed(&[&child])], ["parent", "child"]);

@@ -10,8 +10,9 @@ use jiff::Timestamp;
 
 use super::{Cleanup, Command, Stage};
 use crate::api::BLOCKERS_SHOWN;
+use crate::facts::Question;
 use crate::model::{Kinds, Object, after, between, has_passed, names};
-use crate::plan::{Answer, Question, Step};
+use crate::plan::Step;
 
 /// How long a failure that may be a hiccup goes unreported.
 pub const HICCUP: Duration = Duration::from_secs(4);
@@ -160,9 +161,9 @@ impl Cleanup {
             clocks.ticked += 1;
             clocks.last_tick = now;
             let has_children = !awaited.children.is_empty();
-            self.facts.forget(|question, answer| match (question, answer) {
-                (_, Answer::Unreadable(_)) => true,
-                (Question::Object { .. }, _) => has_children,
+            self.facts.forget(|question, answer| match question {
+                _ if answer.is_worth_asking_again() => true,
+                Question::Object { .. } => has_children,
                 _ => false,
             });
             if awaited.may_be_a_cycle && clocks.inspected.is_none_or(|at| between(at, now) >= clocks.idle(now) / 2) {

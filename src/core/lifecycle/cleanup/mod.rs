@@ -28,9 +28,10 @@ use jiff::Timestamp;
 
 use super::Progress;
 use crate::api::{Blocker, SeenKind};
+use crate::facts::{Answer, Facts, Question};
 use crate::index::Change;
 use crate::model::{GroupKind, Kinds, Object, Uid};
-use crate::plan::{Answer, Facts, Grounds, Question, Rules, goes_early};
+use crate::plan::{Grounds, Rules, goes_early};
 
 /// The most unverified kinds that a record names.
 const UNVERIFIED_SHOWN: usize = 50;
@@ -39,8 +40,8 @@ const UNVERIFIED_SHOWN: usize = 50;
 pub enum Command {
     /// Make consistent lists of what names the owner, and call `listed`.
     List(Listing),
-    /// Call `answered`. Each question comes with an object that it is about.
-    LookUp(Vec<(Question, Arc<Object>)>),
+    /// Call `answered`.
+    LookUp(Vec<Question>),
     /// List what has an ownerReference, wherever children of these objects can be, and call `found_children`.
     FindChildren(Vec<Arc<Object>>),
     /// Find what cannot go before the owner, read these containers' conditions, and call `inspected`.

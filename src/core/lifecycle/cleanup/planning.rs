@@ -13,18 +13,20 @@ use crate::plan::{Plan, Role, Step, follows_a_service};
 impl Cleanup {
     /// Returns a command, or else has set another stage.
     pub(super) fn plan(&mut self, now: Timestamp) -> Option<Command> {
+        // What was asked outside a plan needs no answer.
+        self.facts.take_questions();
         let plan = Plan::new(&self.rules, &self.facts, &self.known.all());
         self.report.note_kinds(&plan);
-        let questions = plan.questions();
+        let questions = self.facts.take_questions();
         if !questions.is_empty() {
             return Some(Command::LookUp(questions));
         }
         self.recreations.note(&plan, self.report.progress.deleted);
         let mut step = self.step(&plan, i32::MAX);
-        let children = match self.children.holding(step.wave, &self.facts, &self.above) {
-            Ok(children) => children,
-            Err(questions) => return Some(Command::LookUp(questions)),
-        };
+        let children = self.children.holding(step.wave, &self.facts, &self.above);
+        if self.facts.has_questions() {
+            return Some(Command::LookUp(self.facts.take_questions()));
+        }
         self.clocks.facts_are_complete(now);
         if let Some(wave) = children.iter().map(|(wave, _)| *wave).min() {
             step = Step { wave, ..self.step(&plan, wave) };

@@ -8,10 +8,11 @@ use jiff::Timestamp;
 
 use super::{Cleanup, HICCUP, clocks};
 use crate::api::{Awaited, BLOCKERS_SHOWN, Blocker, Effect, History, SeenKind};
+use crate::facts::Doubt;
 use crate::lifecycle::Progress;
 use crate::model::text::count;
 use crate::model::{Kind, Object, Uid};
-use crate::plan::{Doubt, Lateness, Plan, Role};
+use crate::plan::{Lateness, Plan, Role};
 
 /// How long Kubernetes may take to begin deleting a child.
 const CHILD: Duration = Duration::from_secs(15);

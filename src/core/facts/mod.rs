@@ -1,14 +1,20 @@
-//! What the rules know of the cluster beyond the objects that name the owner.
+//! The one way in which a rule learns whether something exists.
+//!
+//! A rule asks [`Facts`]. A question without an answer is noted, and leaves the rule in doubt. The caller reads all that
+//! was noted, for all objects together, and runs the rule again, until nothing more is asked.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+mod lists;
+
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+pub use lists::{Filter, Found, Gap, Key, List, Matches, Proof};
 
-use super::Standing;
-use crate::model::{GroupKind, Object, OwnerKey, OwnerLink, OwnerRef, Uid, after};
-use crate::other_tools::{Proof, ToolMark};
+use crate::api::Match;
+use crate::model::{Catalog, GroupKind, Kind, Object, OwnerKey, OwnerLink, OwnerRef, Uid, after};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Question {
@@ -20,8 +26,10 @@ pub enum Question {
     Claim(Box<str>),
     /// Which Velero restores did the contents of this container come from?
     Restores(Container),
-    /// Is another tool's owner gone?
-    Tool(ToolMark),
+    /// Which objects of this list have this key?
+    Listed(List, String),
+    /// Which kinds does the cluster serve?
+    Catalog,
 }
 
 /// How long after it has made a Namespace a restore may come to its contents.
@@ -62,15 +70,37 @@ pub enum Answer {
     /// The object's kind is one that kube-tether leaves alone, so whatever is there stays.
     Excluded,
     Restores(BTreeSet<String>),
-    Proof(Proof),
+    Matches(Matches),
+    Catalog(Arc<Catalog>),
     /// Why there is no answer.
     Unreadable(String),
+}
+
+impl Answer {
+    /// Whether the same question may well have an answer in a moment.
+    pub fn is_worth_asking_again(&self) -> bool {
+        match self {
+            Self::Unreadable(_) => true,
+            Self::Matches(matches) => matches.gap().is_some_and(|gap| gap.is_transient),
+            _ => false,
+        }
+    }
+}
+
+/// How an owner stands that shares an object with another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    /// It still wants its dependents.
+    Live(Match),
+    /// It is gone, is being collected, or never was an owner.
+    Over,
 }
 
 /// Why a rule cannot decide yet.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Doubt {
-    Unasked(Box<Question>),
+    /// The question has been noted.
+    Unasked,
     Unreadable(String),
 }
 
@@ -81,16 +111,44 @@ pub enum Sighting<'a> {
     Excluded,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub struct Facts {
     answers: HashMap<Question, Answer>,
     /// The UIDs of objects that were seen to go. A UID never comes back.
     deleted: HashSet<Uid>,
+    unanswered: RefCell<HashSet<Question>>,
+    /// The last reason for which a list had a gap that is not final.
+    passing_doubt: RefCell<Option<Doubt>>,
 }
 
 impl Facts {
     pub fn learn(&mut self, answers: impl IntoIterator<Item = (Question, Answer)>) {
         self.answers.extend(answers);
+    }
+
+    /// The questions that have had no answer since the last call.
+    pub fn take_questions(&mut self) -> Vec<Question> {
+        self.unanswered.take().into_iter().collect()
+    }
+
+    pub fn has_questions(&self) -> bool {
+        !self.unanswered.borrow().is_empty()
+    }
+
+    /// The kinds whose list failed, and why.
+    pub fn unreadable_kinds(&self) -> BTreeMap<String, String> {
+        let mut kinds = BTreeMap::new();
+        for (question, answer) in &self.answers {
+            let failure = match answer {
+                Answer::Matches(matches) => matches.gap().and_then(|gap| gap.failure.as_ref()),
+                Answer::Unreadable(why) => Some(why),
+                _ => None,
+            };
+            if let (Question::Listed(list, _), Some(failure)) = (question, failure) {
+                kinds.insert(list.kind.to_string(), failure.clone());
+            }
+        }
+        kinds
     }
 
     pub fn note_deleted(&mut self, uid: &Uid) {
@@ -100,7 +158,7 @@ impl Facts {
     /// Forgets every answer that may have changed, and returns whether there was one. Restored contents are looked for
     /// again when their container is about to go.
     pub fn forget_answers(&mut self) -> bool {
-        self.forget(|question, _| !matches!(question, Question::Restores(_)))
+        self.forget(|question, _| !matches!(question, Question::Restores(_) | Question::Catalog))
     }
 
     pub fn forget(&mut self, is_outdated: impl Fn(&Question, &Answer) -> bool) -> bool {
@@ -111,7 +169,10 @@ impl Facts {
 
     fn ask<'a, T>(&'a self, question: Question, read: impl Fn(&'a Answer) -> Option<T>) -> Result<T, Doubt> {
         match self.answers.get(&question) {
-            None => Err(Doubt::Unasked(question.into())),
+            None => {
+                self.unanswered.borrow_mut().insert(question);
+                Err(Doubt::Unasked)
+            }
             Some(Answer::Unreadable(why)) => Err(Doubt::Unreadable(why.clone())),
             Some(answer) => read(answer).ok_or_else(|| Doubt::Unreadable("the answer does not fit".into())),
         }
@@ -168,10 +229,73 @@ impl Facts {
         )
     }
 
-    pub fn proof(&self, mark: &ToolMark) -> Result<&Proof, Doubt> {
+    pub fn catalog(&self) -> Result<&Catalog, Doubt> {
         self.ask(
-            Question::Tool(mark.clone()),
-            |answer| if let Answer::Proof(proof) = answer { Some(proof) } else { None },
+            Question::Catalog,
+            |answer| if let Answer::Catalog(catalog) = answer { Some(&**catalog) } else { None },
         )
+    }
+
+    /// `kind`, if the cluster is known to serve it.
+    pub fn served(&self, kind: &GroupKind) -> Option<&Arc<Kind>> {
+        self.catalog().inspect_err(|doubt| self.note_doubt(doubt.clone())).ok()?.get(kind)
+    }
+
+    /// Whether the cluster is known to have no such kind.
+    pub fn lacks(&self, kind: &GroupKind) -> bool {
+        self.catalog().is_ok_and(|catalog| !catalog.may_have(kind))
+    }
+
+    /// The objects of `list` that have `key`. What is not known yet shows as a gap.
+    pub fn find(&self, list: List, key: &str) -> Matches {
+        let kind = list.kind.clone();
+        let found = self.catalog().and_then(|catalog| {
+            if catalog.hides(&kind) {
+                return Ok(Matches::unknown(format!("{kind} is registered but not served")));
+            }
+            if catalog.get(&kind).is_none() {
+                return Ok(Matches::unknown(format!(
+                    "{kind} is not served here, so the owner may be in another cluster"
+                )));
+            }
+            let question = Question::Listed(list, key.to_owned());
+            self.ask(
+                question,
+                |answer| if let Answer::Matches(matches) = answer { Some(matches.clone()) } else { None },
+            )
+        });
+        match found {
+            Ok(matches) => {
+                if let Some(gap) = matches.gap().filter(|gap| gap.is_transient) {
+                    self.note_doubt(Doubt::Unreadable(gap.why.clone()));
+                }
+                matches
+            }
+            Err(doubt) => {
+                self.note_doubt(doubt.clone());
+                match doubt {
+                    Doubt::Unasked => Matches::unknown(format!("{kind} has not been read")),
+                    Doubt::Unreadable(why) => Matches::unknown(format!("{kind} cannot be read: {why}")),
+                }
+            }
+        }
+    }
+
+    fn note_doubt(&self, doubt: Doubt) {
+        let mut noted = self.passing_doubt.borrow_mut();
+        if *noted != Some(Doubt::Unasked) {
+            *noted = Some(doubt);
+        }
+    }
+
+    /// The result of `prove`, unless it may yet change: a list is still to be read, or has failed in a way that may pass.
+    pub fn final_proof(&self, prove: impl FnOnce(&Self) -> Proof) -> Result<Proof, Doubt> {
+        self.passing_doubt.take();
+        let proof = prove(self);
+        match (proof, self.passing_doubt.take()) {
+            (_, Some(Doubt::Unasked)) => Err(Doubt::Unasked),
+            (Proof::Unverified(_), Some(doubt)) => Err(doubt),
+            (proof, _) => Ok(proof),
+        }
     }
 }
