@@ -43,8 +43,16 @@ impl Defect {
 
     /// What must still hold at the moment of its delete.
     pub fn review(&self) -> Review {
-        let has_plain_marks = !crate::other_tools::marks(&self.object).is_empty();
-        if self.is_abandoned() && has_plain_marks { Review::Abandoned } else { Review::Unchanged }
+        let is_abandoned = self.is_abandoned() && !crate::other_tools::marks(&self.object).is_empty();
+        let rule = move |object: &Object, facts: &crate::facts::Facts| {
+            for mark in crate::other_tools::marks(object).iter().filter(|_| is_abandoned) {
+                if facts.final_proof(|facts| mark.prove(facts))? != crate::facts::Proof::Gone {
+                    return Ok(Some(format!("it may belong to the {mark}")));
+                }
+            }
+            Ok(None)
+        };
+        Review::new(rule, !is_abandoned)
     }
 
     pub fn dead(&self) -> Option<&Dead> {

@@ -4,7 +4,7 @@ use crate::api::{Held, Phase, TetherStatus};
 use crate::facts::Doubt;
 use crate::model::text::shell_word;
 use crate::model::{Object, is_uid};
-use crate::plan::{Case, Finding, OwnerStatus, Policies, Role};
+use crate::plan::{Case, Finding, Late, OwnerStatus, Policies, Role};
 
 /// Writes the commands that mend. They aim at the cluster that was audited.
 pub struct Advice<'a> {
@@ -50,7 +50,7 @@ impl Advice<'_> {
                 ),
                 look,
             ),
-            (Finding::Late, Role::Late(why)) if why.starts_with("Velero") => {
+            (Finding::Late, Role::Late(why @ (Late::Restored | Late::HoldsRestored))) => {
                 (format!("{why}. It may be a clone, or its owner may be yet to come."), adopt("OWNER"))
             }
             (Finding::Late, _) if !is_labelled => {

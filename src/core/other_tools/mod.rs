@@ -24,7 +24,10 @@ pub use helm::MetRecords;
 pub use provenance::{Distrust, distrust_of_key, tool_of_key, trusted_mark, was_deployed};
 
 use crate::facts::{Facts, Filter, Key, List, Proof};
-use crate::model::{GroupKind, Object, Writer};
+use crate::model::{GroupKind, Object, OwnerLink, Writer};
+
+/// Charts and operators write it, and so does Argo CD by default. It is nobody's own.
+pub const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 
 pub const TOOLS: &[&Tool] = &[
     &helm::HELM,
@@ -172,6 +175,11 @@ pub fn has_copied_mark(object: &Object) -> bool {
 /// The keys of all labels and annotations that a mark is read from.
 pub fn keys() -> impl Iterator<Item = &'static str> {
     TOOLS.iter().flat_map(|tool| tool.keys).copied()
+}
+
+/// Whether `link` takes an owner's name from a tool's own mark, as the Helm policy takes a release's Namespace.
+pub fn is_read_from_a_mark(link: &OwnerLink) -> bool {
+    keys().any(|key| key != INSTANCE_LABEL && link.reads(key))
 }
 
 pub fn is_key(key: &str) -> bool {

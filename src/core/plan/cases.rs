@@ -8,7 +8,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::namesakes::newest;
-use super::{Finding, Lateness, OwnerStatus, Plan, Policies, Protection, Role, Rules, inherits_its_label};
+use super::{Class, Lateness, OwnerStatus, Plan, Policies, Protection, Role, Rules, inherits_its_label};
 use crate::api::{OwnerName, Record};
 use crate::model::{Object, OwnerLink, Uid};
 
@@ -140,14 +140,14 @@ impl Case {
         self.plan.objects()
     }
 
-    pub fn findings(&self) -> impl Iterator<Item = (&Arc<Object>, &Role, Finding)> {
+    pub fn findings(&self) -> impl Iterator<Item = (&Arc<Object>, &Role, Class)> {
         let dependents = self.plan.dependents().map(|object| (object, &Role::Dependent));
         let all = dependents.chain(self.plan.stays.iter().map(|(object, role)| (object, role)));
         all.filter_map(|(object, role)| Some((object, role, self.finding(object, role)?)))
     }
 
     /// The first row that fits wins.
-    fn finding(&self, object: &Object, role: &Role) -> Option<Finding> {
+    fn finding(&self, object: &Object, role: &Role) -> Option<Class> {
         let is_gone = matches!(self.owner, OwnerStatus::Gone | OwnerStatus::Replaced(_));
         let has_parent = object.controller().is_some() || (inherits_its_label(object) && !object.owner_refs.is_empty());
         let was_only_reported = || {
@@ -155,17 +155,17 @@ impl Case {
             has_vanished && self.proof().is_some_and(|record| record.status.mode == crate::api::Mode::Report)
         };
         match (role, &self.owner) {
-            (Role::Unlisted, OwnerStatus::Alive(_)) => Some(Finding::Unlisted),
-            (Role::Late(_), OwnerStatus::Alive(_)) => Some(Finding::Late),
+            (Role::Unlisted, OwnerStatus::Alive(_)) => Some(Class::Unlisted),
+            (Role::Late(_), OwnerStatus::Alive(_)) => Some(Class::Late),
             (Role::Unrelated, _) | (_, OwnerStatus::Alive(_)) => None,
             (Role::Copy(_), _) if has_parent || !self.rules.is_labelled(object) => None,
-            (Role::Copy(_), _) if is_gone => Some(Finding::Copy),
-            (_, OwnerStatus::Replaced(_)) => Some(Finding::Replaced),
+            (Role::Copy(_), _) if is_gone => Some(Class::Copy),
+            (_, OwnerStatus::Replaced(_)) => Some(Class::Replaced),
             (Role::Kept(_) | Role::Protected | Role::Deferred, _) => None,
-            (Role::Late(_), _) => Some(Finding::Late),
-            (Role::Dependent | Role::Unlisted, _) if self.proof().is_some() => Some(Finding::Orphaned),
-            (Role::Unproven, _) if was_only_reported() => Some(Finding::Orphaned),
-            _ => Some(Finding::Unknown),
+            (Role::Late(_), _) => Some(Class::Late),
+            (Role::Dependent | Role::Unlisted, _) if self.proof().is_some() => Some(Class::Orphaned),
+            (Role::Unproven, _) if was_only_reported() => Some(Class::Orphaned),
+            _ => Some(Class::Unknown),
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// In the order of a report: the harmful first.
+/// The name of a finding. In the order of a report: the harmful first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Finding {
+pub enum Class {
     DeadReference,
     Stuck,
     Orphaned,
@@ -19,7 +19,7 @@ pub enum Finding {
     Unverified,
 }
 
-impl Finding {
+impl Class {
     pub const ALL: [Self; 12] = [
         Self::DeadReference,
         Self::Stuck,

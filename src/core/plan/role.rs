@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::attachments::Neighbours;
 use super::rules::Tie;
-use super::{Lateness, Review, Rules};
+use super::{Lateness, Rules};
 use crate::api::Match;
 use crate::facts::Proof;
 use crate::facts::{Container, Doubt, Facts, Standing};
@@ -20,7 +20,7 @@ pub enum Role {
     Protected,
     Kept(String),
     /// It came from a restore, or too late, to be taken for this owner's.
-    Late(&'static str),
+    Late(Late),
     /// It is a volume whose claim Kubernetes deletes only after the owner. It keeps the label, for the sweep.
     Deferred,
     /// It would be a dependent, but its kind is not among the policy's `kinds`.
@@ -29,6 +29,18 @@ pub enum Role {
     Unproven,
     Undecided(Doubt),
     Dependent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum Late {
+    #[error("it was created after its owner's end")]
+    AfterTheEnd,
+    #[error("it is not in the backup")]
+    Unsaved,
+    #[error("Velero restored it, and it has not been adopted")]
+    Restored,
+    #[error("Velero restored what is in it, and it has not been adopted")]
+    HoldsRestored,
 }
 
 impl Role {
@@ -162,14 +174,16 @@ impl<'a> Judge<'a> {
             {
                 Some("a later owner of that name released it".into())
             }
-            (Tie::Reviewed(reviewed, _), _) if !object.is_terminating() && !rules.is_unchanged(reviewed, object) => {
+            (Tie::Reviewed(reviewed, review), _)
+                if review.is_exact && !object.is_terminating() && !rules.is_unchanged(reviewed, object) =>
+            {
                 Some("it has changed since it was reviewed".into())
             }
             _ => None,
         }
     }
 
-    fn why_late(&self, object: &Object, tie: Tie) -> Result<Option<&'static str>, Doubt> {
+    fn why_late(&self, object: &Object, tie: Tie) -> Result<Option<Late>, Doubt> {
         let rules = self.rules;
         let came_late = match (tie, rules.lateness) {
             (Tie::Name(_), _) => rules.name_evidence.as_ref().is_some_and(|evidence| evidence.ended_before(object)),
@@ -177,22 +191,22 @@ impl<'a> Judge<'a> {
             _ => false,
         };
         if came_late {
-            return Ok(Some("it was created after its owner's end"));
+            return Ok(Some(Late::AfterTheEnd));
         }
         if rules.saved.as_ref().is_some_and(|saved| !saved.contains(&object.uid)) {
-            return Ok(Some("it is not in the backup"));
+            return Ok(Some(Late::Unsaved));
         }
         if !self.minds_restores(object) {
             return Ok(None);
         }
         if object.restore().map_or(Ok(false), |restore| self.is_foreign(restore, object))? {
-            return Ok(Some("Velero restored it, and it has not been adopted"));
+            return Ok(Some(Late::Restored));
         }
         // Velero labels what is in a Namespace, and never the Namespace.
         let contents = Container::of(object).map(|container| self.facts.restores(container)).transpose()?;
         for restore in contents.into_iter().flatten() {
             if self.is_foreign(restore, object)? {
-                return Ok(Some("Velero restored what is in it, and it has not been adopted"));
+                return Ok(Some(Late::HoldsRestored));
             }
         }
         Ok(None)
@@ -250,7 +264,8 @@ impl<'a> Judge<'a> {
         object.owner_refs.iter().filter(|to| to.controller == Some(true)).find(is_it).map_or("", |to| &to.uid)
     }
 
-    /// Says so if another tool's owner, which is not proven gone, has `object`. Only a UID outweighs that.
+    /// Says so if another tool's owner, which is not proven gone, has `object`. Only a UID outweighs that. For what a
+    /// person has reviewed, the rule of its finding says so.
     fn other_tools_owner(&self, object: &Object, tie: Tie) -> Result<Option<String>, Doubt> {
         let is_this_owner = |mark: &ToolMark, link: &OwnerLink| {
             mark.keys().iter().any(|key| link.reads(key)) || self.rules.marks.contains(mark)
@@ -259,8 +274,8 @@ impl<'a> Judge<'a> {
             Tie::Name(link) => {
                 self.first_not_gone(other_tools::possible_marks(object).iter().filter(|m| !is_this_owner(m, link)))
             }
-            Tie::Reviewed(_, Review::Abandoned) => self.first_not_gone(other_tools::marks(object).iter()),
-            Tie::Uid(_) | Tie::Reviewed(_, Review::Unchanged) => Ok(None),
+            Tie::Reviewed(_, review) if !object.is_terminating() => review.objection(object, self.facts),
+            Tie::Uid(_) | Tie::Reviewed(..) => Ok(None),
         }
     }
 
@@ -409,7 +424,8 @@ mod tests {
     #[test]
     fn what_was_reviewed_goes_only_as_it_was() {
         let reviewed = Arc::new(object("Secret", "a", &[], &[]));
-        let rules = Rules::for_reviewed(&[(reviewed.clone(), Review::Unchanged)], &policies(&[]), &protection());
+        let review = crate::plan::Review::new(|_, _| Ok(None), true);
+        let rules = Rules::for_reviewed(&[(reviewed.clone(), review)], &policies(&[]), &protection());
         let changed = Object { resource_version: "2".into(), ..(*reviewed).clone() };
         let of = |object: Object| fate(&plan(&rules, std::slice::from_ref(&object), &[], nothing), &object);
         assert_eq!(

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::namesakes::{NameEvidence, released_until};
 use super::role::looks_like_a_statefulset_claim;
-use super::{Policies, Policy, Protection};
+use super::{Policies, Policy, Protection, Review};
 use crate::api::{Match, OwnerName, Record, TetherStatus};
 use crate::facts::{Facts, Standing};
 use crate::model::{Kinds, Object, OwnerKey, OwnerLink, Uid, after, names};
@@ -64,21 +64,12 @@ pub enum Lateness {
     Never,
 }
 
-/// What made an object fit for removal when a person reviewed it, and must still hold.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Review {
-    /// The owner in each of its tools' marks is gone.
-    Abandoned,
-    /// It is exactly as it was.
-    Unchanged,
-}
-
 /// How an object comes under the rules.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Tie<'a> {
     Uid(&'a str),
     Name(&'a OwnerLink),
-    Reviewed(&'a Arc<Object>, Review),
+    Reviewed(&'a Arc<Object>, &'a Review),
 }
 
 impl Rules {
@@ -235,7 +226,7 @@ impl Rules {
     pub(super) fn tie(&self, object: &Object) -> Option<Tie<'_>> {
         match self.links.iter().find(|(link, owner)| link.owner_of(object).is_some_and(|named| *named == **owner)) {
             Some((link, _)) => Some(link.uid_label().map_or(Tie::Name(link), Tie::Uid)),
-            None => self.reviewed.get(&object.uid).map(|(reviewed, review)| Tie::Reviewed(reviewed, *review)),
+            None => self.reviewed.get(&object.uid).map(|(reviewed, review)| Tie::Reviewed(reviewed, review)),
         }
     }
 
@@ -263,6 +254,8 @@ impl Rules {
                 **owner != *self.owner
                     && !(self.predecessors.iter().any(|uid| **uid == **owner) && self.is_named_by_name(object))
             }
+            // A review proves the owner in the mark itself gone. One that a policy derives from the mark says no more.
+            OwnerLink::Name(..) if !self.reviewed.is_empty() && other_tools::is_read_from_a_mark(link) => false,
             OwnerLink::Name(..) => {
                 **owner != *object.reference() && self.owner_name.as_ref().is_none_or(|own| **owner != *own.reference())
             }
@@ -273,10 +266,11 @@ impl Rules {
     pub fn is_unchanged(&self, before: &Object, now: &Object) -> bool {
         let tie = self.tie(now);
         let is_alike = match tie {
-            Some(Tie::Reviewed(_, Review::Unchanged)) => before.resource_version == now.resource_version,
-            Some(Tie::Reviewed(..) | Tie::Name(_)) => {
-                other_tools::possible_marks(before) == other_tools::possible_marks(now)
+            Some(Tie::Reviewed(_, review)) if review.is_exact => before.resource_version == now.resource_version,
+            Some(Tie::Reviewed(..)) => {
+                (&before.labels, &before.annotations, &before.writers) == (&now.labels, &now.annotations, &now.writers)
             }
+            Some(Tie::Name(_)) => other_tools::possible_marks(before) == other_tools::possible_marks(now),
             Some(Tie::Uid(_)) | None => true,
         };
         is_alike
