@@ -6,12 +6,13 @@
 //! ```text
 //! state machines    lifecycle
 //! rules             plan  other_tools
-//! knowledge         facts  index
+//! knowledge         facts  graph  index
 //! vocabulary        mark  api  model
 //! ```
 
 pub mod api;
 pub mod facts;
+pub mod graph;
 pub mod index;
 pub mod lifecycle;
 pub mod mark;

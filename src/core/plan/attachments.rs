@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::{Judge, Role, default_wave};
 use crate::facts::Doubt;
 use crate::facts::Sighting;
+pub use crate::graph::descendants;
 use crate::model::{GroupKind, Object, Origin};
 
 /// Whether these are Endpoints that may have inherited their Service's labels. They get none of its annotations, and so
@@ -18,23 +19,6 @@ pub fn follows_a_service(object: &Object) -> bool {
 /// Whether `object` may have its label from what it is attached to. A stamp would cut it loose from that.
 pub fn inherits_its_label(object: &Object) -> bool {
     follows_a_service(object) || (object.marks.stamp.is_none() && !object.owner_refs.is_empty())
-}
-
-/// Those of `candidates` to which a chain of ownerReferences leads from one of `parents`.
-pub fn descendants<'a>(parents: &[Arc<Object>], candidates: &'a [Arc<Object>]) -> Vec<&'a Arc<Object>> {
-    let mut children: HashMap<&str, Vec<&Arc<Object>>> = HashMap::new();
-    for (child, to) in candidates.iter().flat_map(|child| child.owner_refs.iter().map(move |to| (child, to))) {
-        children.entry(&to.uid).or_default().push(child);
-    }
-    let mut pending: Vec<&str> = parents.iter().map(|parent| &*parent.uid).collect();
-    let (mut seen, mut found): (HashSet<&str>, _) = (pending.iter().copied().collect(), Vec::new());
-    while let Some(parent) = pending.pop() {
-        for child in children.remove(parent).into_iter().flatten().filter(|child| seen.insert(&child.uid)) {
-            pending.push(&child.uid);
-            found.push(child);
-        }
-    }
-    found
 }
 
 fn is_volume(object: &Object) -> bool {

@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use crate::api::{BLOCKERS_SHOWN, Child, OwnerName};
 use crate::facts::{Doubt, Facts, Sighting};
+use crate::graph::descendants;
 use crate::model::{Kind, Object, Uid};
-use crate::plan::{Plan, descendants, may_have_slow_children, waits_only_for_volume_users};
+use crate::plan::{Plan, may_have_slow_children, waits_only_for_volume_users};
 
 /// The most children that a record holds for the next cleanup.
 const RECORDED: usize = 20;
