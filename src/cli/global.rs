@@ -35,6 +35,30 @@ pub struct Global {
     pub server: Option<Arc<dyn Server>>,
 }
 
+// The global flags that choose the cluster, for the options of a command that suggests another.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct ChosenCluster {
+    #[arg(from_global)]
+    kubeconfig: Option<PathBuf>,
+    #[arg(from_global)]
+    context: Option<String>,
+}
+
+impl ChosenCluster {
+    /// Each flag after a space. kubectl takes them too.
+    pub fn as_flags(&self) -> String {
+        let mut flags = String::new();
+        if let Some(path) = &self.kubeconfig {
+            flags += &format!(" --kubeconfig {}", shell_word(&path.to_string_lossy()));
+        }
+        if let Some(name) = &self.context {
+            flags += &format!(" --context {}", shell_word(name));
+        }
+        flags
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum LogFormat {
     Text,
@@ -66,12 +90,7 @@ impl Global {
 
     /// The flags that chose the cluster, for a command that is suggested.
     pub fn as_flags(&self) -> String {
-        let kubeconfig =
-            self.kubeconfig.as_ref().map(|path| format!(" --kubeconfig {}", shell_word(&path.to_string_lossy())));
-        kubeconfig
-            .into_iter()
-            .chain(self.context.as_ref().map(|name| format!(" --context {}", shell_word(name))))
-            .collect()
+        ChosenCluster { kubeconfig: self.kubeconfig.clone(), context: self.context.clone() }.as_flags()
     }
 
     /// The namespace of the objects that the command names.
@@ -88,6 +107,8 @@ impl Global {
             .flat_map(str::parse)
             .fold(filter, EnvFilter::add_directive);
         let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+        // Otherwise a line that cannot be written is reported to standard error, and that panics.
+        let log = log.log_internal_errors(false);
         match self.log_format {
             LogFormat::Text => log.with_ansi(std::io::stderr().is_terminal()).init(),
             LogFormat::Json => log.json().flatten_event(true).init(),

@@ -1,6 +1,6 @@
 //! The command line: one file per command, each with its `Args` and its `run`.
 //!
-//! Exit codes: 0 success, 1 failure, 2 wrong usage, 130 interrupted. `audit --fail` adds 3 and 4.
+//! Exit codes: 0 success, 1 failure, 2 wrong usage, 130 interrupted, 143 terminated. `audit --fail` adds 3 and 4.
 
 mod adopt;
 mod advice;
@@ -15,6 +15,7 @@ mod history;
 #[cfg(feature = "sandbox")]
 pub mod in_process;
 mod instantiate;
+mod interrupt;
 mod manifests;
 mod new;
 mod pause;
@@ -178,10 +179,7 @@ fn execute(command: Command, global: &Global) -> anyhow::Result<()> {
         if command.handles_signals() {
             return command.run(global).await;
         }
-        tokio::select! {
-            result = command.run(global) => result,
-            _ = tokio::signal::ctrl_c() => Err(Exit(130).into()),
-        }
+        interrupt::interruptible(command.run(global)).await
     });
     // A thread may still be waiting for standard input.
     runtime.shutdown_background();

@@ -1,15 +1,19 @@
 //! What every form of `tether sweep` does with its plan: asks, saves a backup, deletes, and says how it went.
 
+use std::convert::Infallible;
 use std::io::IsTerminal;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use futures::StreamExt;
+use tokio_util::sync::CancellationToken;
 
+use super::global::ChosenCluster;
+use super::interrupt::Interrupt;
 use super::terminal::{Consent, Page, say, warn};
 use crate::collect::Collector;
-use crate::commands::backup;
+use crate::commands::backup::{self, Backup};
 use crate::commands::remove::{Ending, Removal, Removed};
 use crate::model::text::count;
 
@@ -17,7 +21,7 @@ const OWNERS_AT_ONCE: usize = 200;
 
 #[derive(clap::Args)]
 pub struct RemovalOptions {
-    /// Save all that will go to this new file first, for `kubectl create -f` to bring back
+    /// Save all that will go to this new file first, and print the kubectl commands that bring it back
     #[arg(long, value_name = "FILE")]
     backup: Option<PathBuf>,
     /// How long to wait for a cleanup that is blocked
@@ -25,6 +29,8 @@ pub struct RemovalOptions {
     timeout: Duration,
     #[command(flatten)]
     pub consent: Consent,
+    #[command(flatten)]
+    cluster: ChosenCluster,
 }
 
 impl RemovalOptions {
@@ -49,30 +55,68 @@ impl RemovalOptions {
 
     /// Carries out what has been agreed to, and returns whether all of it is gone.
     pub async fn carry_out(&self, collector: &Collector, mut removals: Vec<Removal>) -> anyhow::Result<bool> {
+        let interrupt = Interrupt::defer()?;
+        let stop = &interrupt.stop;
         if let Some(path) = &self.backup {
-            let saved = backup::save(collector, &mut removals, path)
-                .await
-                .context("nothing was deleted, because the backup failed")?;
-            let mut page = Page::default();
-            page.line(format!("Saved {} to {}.", count(saved.objects, "object"), path.display()));
-            page.line("It holds the values of Secrets, so keep it safe. It does not hold the data in any volume.");
-            page.line(if saved.restore.len() > 1 {
-                "It has CRDs, so bringing it back takes two steps:"
-            } else {
-                "To bring it back:"
-            });
-            saved.restore.iter().for_each(|command| _ = page.line(format!("  {command}")));
-            page.print()?;
+            let request = backup::Request { path, connection: &self.cluster.as_flags(), stop };
+            match (backup::save(collector, &mut removals, &request).await, interrupt.exit()) {
+                (Ok(saved), _) => tell_of_backup(&saved, path)?,
+                (Err(_), Some(exit)) => {
+                    let _ = say("Interrupted: nothing was deleted, and no backup was made.");
+                    bail!(exit);
+                }
+                (Err(error), None) => return Err(error.context("nothing was deleted, because the backup failed")),
+            }
         }
-        let apply = async |removal: &Removal| tell(&removal.owner, &removal.apply(collector, self.timeout).await);
-        let results: Vec<_> =
-            futures::stream::iter(&removals).map(apply).buffer_unordered(OWNERS_AT_ONCE).collect().await;
-        results.into_iter().try_fold(true, |all, result| Ok(result? && all))
+
+        let apply = async |removal: &Removal| {
+            let removed = removal.apply(collector, self.timeout, stop).await;
+            let told = tell(&removal.owner, &removed);
+            (removed, told)
+        };
+        let begun = futures::stream::iter(&removals).take_until(stop.cancelled());
+        let results = begun.map(apply).buffer_unordered(OWNERS_AT_ONCE).collect::<Vec<_>>();
+        let results = tokio::select! {
+            biased;
+            never = acknowledge(stop) => match never {},
+            results = results => results,
+        };
+        if let Some(exit) = interrupt.exit() {
+            let planned: usize = removals.iter().map(|removal| removal.plan.dependents().count()).sum();
+            let deleted: usize = results.iter().map(|(removed, _)| removed.deleted).sum();
+            let _ = say(format!("Interrupted: deleted {deleted} of {}.", count(planned, "object")));
+            bail!(exit);
+        }
+        let mut is_complete = true;
+        for (removed, told) in results {
+            told?;
+            is_complete &= removed.ending == Ending::Collected && removed.blockers.is_empty();
+        }
+        Ok(is_complete)
     }
 }
 
-/// Returns whether all is gone.
-fn tell(owner: &str, removed: &Removed) -> std::io::Result<bool> {
+async fn acknowledge(stop: &CancellationToken) -> Infallible {
+    stop.cancelled().await;
+    warn("stopping once the deletes in flight are answered; a second Ctrl-C ends at once");
+    std::future::pending().await
+}
+
+fn tell_of_backup(saved: &Backup, path: &Path) -> std::io::Result<()> {
+    let mut page = Page::default();
+    page.line(format!("Saved {} to {}.", count(saved.objects, "object"), path.display()));
+    page.line("It holds the values of Secrets, so keep it safe. It does not hold the data in any volume.");
+    if saved.finished > 0 {
+        page.line("Jobs that had finished come back suspended, and such Pods gated, so that none runs again.");
+    }
+    page.line("To bring it back:");
+    for command in &saved.commands {
+        page.line(format!("  {command}"));
+    }
+    page.print()
+}
+
+fn tell(owner: &str, removed: &Removed) -> std::io::Result<()> {
     let deleted = count(removed.deleted, "object");
     let mut page = Page::default();
     page.line(match removed.ending {
@@ -81,6 +125,7 @@ fn tell(owner: &str, removed: &Removed) -> std::io::Result<bool> {
             format!("Stopped for {owner} after {deleted}: the owner, its record, a policy or a Safeguard has changed.")
         }
         Ending::Blocked => format!("Blocked for {owner} after {deleted}; {} left.", removed.remaining),
+        Ending::Interrupted => format!("Interrupted for {owner} after {deleted}."),
     });
     for blocker in &removed.blockers {
         page.line(format!("  {:?}: {}", blocker.reason, blocker.message));
@@ -88,6 +133,5 @@ fn tell(owner: &str, removed: &Removed) -> std::io::Result<bool> {
     if let Some(why) = &removed.unrecorded {
         page.line(format!("  the record was not updated: {why}"));
     }
-    page.print()?;
-    Ok(removed.ending == Ending::Collected && removed.blockers.is_empty())
+    page.print()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::{Blocker, Record, SeenKind, TetherStatus};
+use crate::api::{Blocker, Phase, Record, SeenKind, TetherStatus};
 use crate::collect::{Collector, Job};
 use crate::lifecycle::cleanup::End;
 use crate::lifecycle::{Progress, State};
@@ -38,6 +38,8 @@ pub enum Ending {
     /// The owner, its record, a policy or a Safeguard changed.
     Stopped,
     Blocked,
+    /// A signal stopped it. The deletes that had been sent were waited for.
+    Interrupted,
 }
 
 impl Removal {
@@ -53,7 +55,7 @@ impl Removal {
     }
 
     /// Runs the cleanup, and gives up when it has been blocked for `patience` without a delete.
-    pub async fn apply(&self, collector: &Collector, patience: Duration) -> Removed {
+    pub async fn apply(&self, collector: &Collector, patience: Duration, interrupt: &CancellationToken) -> Removed {
         let status = self.record.as_ref().map(|record| record.status.clone()).unwrap_or_default();
         let start = Progress { blockers: Vec::new(), ..Progress::begin(&status, self.grounds.cause()) };
         // So that the history is known to be incomplete if this process is killed.
@@ -63,7 +65,7 @@ impl Removal {
         }
         let before = start.deleted;
         let report = watch::Sender::new(start);
-        let stop = CancellationToken::new();
+        let stop = interrupt.child_token();
         let job =
             Job { grounds: self.grounds.clone(), rules: self.rules.clone(), report: &report, index: None, stop: &stop };
         let give_up = async {
@@ -77,6 +79,7 @@ impl Removal {
         };
         let ending = match end {
             End::Verified => Ending::Collected,
+            End::CalledOff if interrupt.is_cancelled() => Ending::Interrupted,
             End::CalledOff if stop.is_cancelled() => Ending::Blocked,
             End::CalledOff => Ending::Stopped,
         };
@@ -117,9 +120,12 @@ async fn write(
     let scope = collector.scope();
     let is_left_out = |seen: &SeenKind| catalog.get(&seen.id()).is_some_and(|kind| !scope.contains(kind));
     let is_complete = ending == Ending::Collected && !progress.kinds.iter().any(is_left_out);
-    let show = |status: &mut TetherStatus| match is_complete && status.phase != crate::api::Phase::Released {
-        true => State::Collected(progress.clone()).show(status, collector.cluster.now()),
-        false => progress.fill_history(status),
+    let show = |status: &mut TetherStatus| {
+        if is_complete && status.phase != Phase::Released {
+            State::Collected(progress.clone()).show(status, collector.cluster.now());
+        } else {
+            progress.fill_history(status);
+        }
     };
     collector.cluster.edit_record(record, show).await.map(drop)
 }
