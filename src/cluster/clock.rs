@@ -1,5 +1,11 @@
 //! The API server's time, as the `Date` headers of its answers show it. Creation and deletion times come from that
 //! clock, so whatever is compared with them must too, however wrong this machine's clock is.
+//!
+//! The header has whole seconds, so the time given out may be up to a second and a round trip behind. The rules rely on
+//! two things:
+//!
+//! - It is never ahead. So no wait ends early, and nothing that came after an owner's end passes for older.
+//! - It is never behind the last answer. So nothing that was created before that request passes for newer.
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
@@ -9,7 +15,7 @@ use jiff::Timestamp;
 use jiff::fmt::rfc2822::DateTimeParser;
 use tokio::time::Instant;
 
-use crate::model::{after, between};
+use crate::model::after;
 
 /// How fast two clocks may drift apart: a millisecond in this many.
 const DRIFT: u32 = 10_000;
@@ -39,13 +45,6 @@ impl Bounds {
         let latest = older.latest.min(newer.latest);
         if earliest <= latest { Self { at: newer.at, earliest, latest } } else { newer }
     }
-
-    /// The header has whole seconds only, so the local time is the better guess as long as it is possible. Otherwise
-    /// the earliest time is the safe one: with it no wait ends early, and no new object passes for an old one.
-    fn best_guess(self, local: Timestamp) -> Timestamp {
-        let is_possible = between(local, self.earliest).is_zero() && between(self.latest, local).is_zero();
-        if is_possible { local } else { self.earliest }
-    }
 }
 
 impl ServerClock {
@@ -59,10 +58,10 @@ impl ServerClock {
         *known = Some(known.map_or(seen, |known| known.narrowed_by(seen)));
     }
 
-    /// The server's time, while this machine's clock shows `local`.
+    /// The earliest that the server's time can be. Before any answer it is `local`, which this machine's clock shows.
     pub fn now(&self, local: Timestamp) -> Timestamp {
         match *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
-            Some(bounds) => bounds.advanced_to(Instant::now()).best_guess(local),
+            Some(bounds) => bounds.advanced_to(Instant::now()).earliest,
             None => local,
         }
     }
@@ -78,10 +77,16 @@ mod tests {
     }
 
     #[test]
-    fn the_local_time_counts_only_while_the_server_allows_it() {
-        let known = bounds(Instant::now(), 5000, 6000);
-        let guess = |local| known.best_guess(Timestamp::from_millisecond(local).unwrap()).as_millisecond();
-        assert_eq!([guess(5400), guess(95_000), guess(-5000)], [5400, 5000, 5000]);
+    fn the_time_is_that_of_the_last_answer_whatever_the_local_clock_shows() {
+        let clock = ServerClock::default();
+        let date = (http::header::DATE, "Thu, 01 Jan 1970 00:01:40 GMT".parse().unwrap());
+        let sent = Instant::now();
+        clock.observe(sent, &HeaderMap::from_iter([date]));
+        let answered = Timestamp::from_second(100).unwrap();
+        for local in [10_000, 100_999, 190_000] {
+            let now = clock.now(Timestamp::from_millisecond(local).unwrap());
+            assert!((answered..=after(answered, sent.elapsed())).contains(&now), "{now}");
+        }
     }
 
     #[test]

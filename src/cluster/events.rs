@@ -44,7 +44,7 @@ impl Cluster {
             "apiVersion": kind.api_version(),
             "kind": kind.id.kind,
             "metadata": {"generateName": format!("{}-", names::APP)},
-            "eventTime": format!("{:.6}", jiff::Timestamp::now()),
+            "eventTime": format!("{:.6}", self.now()),
             "reportingController": format!("{}/{controller}", names::GROUP),
             "reportingInstance": names::APP,
             "type": "Warning",

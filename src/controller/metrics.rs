@@ -70,11 +70,11 @@ impl Metrics {
         metrics
     }
 
-    pub(super) fn swept(&self, findings: &HashMap<Finding, usize>) {
+    pub(super) fn swept(&self, findings: &HashMap<Finding, usize>, now: Timestamp) {
         for finding in [Finding::Orphaned, Finding::Replaced, Finding::Late, Finding::Unknown, Finding::Copy] {
             set(&self.findings, "finding", finding, findings.get(&finding).copied().unwrap_or_default());
         }
-        self.last_sweep.set(Timestamp::now().as_second());
+        self.last_sweep.set(now.as_second());
     }
 
     /// A replica that stands by must not go on showing what it saw as the leader.

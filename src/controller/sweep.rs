@@ -35,7 +35,7 @@ impl Controller {
             // An index that is still filling would make owners look smaller than they are.
             self.started().await;
             let findings = self.sweep().await;
-            self.metrics.swept(&findings);
+            self.metrics.swept(&findings, self.now());
             if findings != reported && !findings.is_empty() {
                 warn!(?findings, "the sweep found objects that name no live owner; `tether audit` lists them");
             }

@@ -15,7 +15,7 @@ const VERSION_VARIABLE: &str = "TETHER_KUBERNETES_VERSION";
 /// The oldest Kubernetes that kube-tether supports, and the newest, which is the default.
 const VERSIONS: [&str; 2] = ["1.30", "1.34"];
 
-/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm`, `kustomize` or `oc`.
+/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm`, `kustomize`, `oc` or `faketime`.
 /// `helm=3` is that major version, from conda-forge.
 pub fn find(program: &str) -> anyhow::Result<PathBuf> {
     let asked = std::env::var(VERSION_VARIABLE).ok().filter(|version| !version.is_empty());
@@ -33,6 +33,7 @@ pub fn find(program: &str) -> anyhow::Result<PathBuf> {
         }
         "helm" => ("kubernetes-helm".to_owned(), None),
         "helm=3" | "helm=4" => (format!("kubernetes-{program}"), None),
+        "faketime" => ("libfaketime".to_owned(), None),
         "kustomize" => ("kustomize".to_owned(), None),
         "oc" => ("openshift-cli".to_owned(), None),
         _ => bail!("{program} is not on PATH; install it"),

@@ -127,7 +127,7 @@ impl Lease {
     /// Writes this process into `lease`, or into a new one.
     async fn claim(&self, lease: Option<Value>) -> Result<(), Failure> {
         let began = Instant::now();
-        let now = format!("{:.6}", jiff::Timestamp::now());
+        let now = format!("{:.6}", self.cluster.now());
         let mut spec = json!({"acquireTime": now, "leaseTransitions": 0});
         match &lease {
             Some(lease) if holder(lease) == self.identity => spec = lease["spec"].clone(),
