@@ -1,5 +1,7 @@
 //! `tether history`
 
+use std::time::Duration;
+
 use anyhow::Context;
 use jiff::Timestamp;
 use serde_json::json;
@@ -7,9 +9,8 @@ use serde_json::json;
 use super::Global;
 use super::terminal::{Output, Page, emit};
 use super::tuning::{Scope, require_installation};
-use crate::api::Record;
 use crate::collect::{Collector, Limits};
-use crate::commands::history::{Entry, entries};
+use crate::commands::history::{self, Entry, Filter, History};
 use crate::commands::naming::Name;
 use crate::document::to_json;
 use crate::model::is_uid;
@@ -25,7 +26,7 @@ pub struct Args {
     object: Option<Name>,
     /// Only what has ended within this time, such as 2h, or since this time, such as 2026-03-01T12:00:00Z
     #[arg(long, value_name = "WHEN", value_parser = since)]
-    since: Option<Timestamp>,
+    since: Option<Since>,
     /// The format
     #[arg(short, long, value_enum, default_value = "text")]
     output: Output,
@@ -41,34 +42,58 @@ fn owner(text: &str) -> Result<Which, &'static str> {
     if is_uid(text) { Ok(Which::Uid(text.to_owned())) } else { text.parse().map(Which::Name) }
 }
 
-fn since(text: &str) -> Result<Timestamp, &'static str> {
-    let ago = humantime::parse_duration(text).map(|ago| Timestamp::now().checked_sub(ago).unwrap_or(Timestamp::MIN));
-    ago.or_else(|_| text.parse()).map_err(|_| "write a duration such as 2h, or a time such as 2026-03-01T12:00:00Z")
+#[derive(Clone, Copy)]
+enum Since {
+    Ago(Duration),
+    Time(Timestamp),
+}
+
+impl Since {
+    fn time(self, now: Timestamp) -> Timestamp {
+        match self {
+            Self::Ago(ago) => now.checked_sub(ago).unwrap_or(Timestamp::MIN),
+            Self::Time(time) => time,
+        }
+    }
+}
+
+fn since(text: &str) -> Result<Since, &'static str> {
+    if let Ok(ago) = humantime::parse_duration(text) {
+        return Ok(Since::Ago(ago));
+    }
+    text.parse().map(Since::Time).map_err(|_| "write a duration such as 2h, or a time such as 2026-03-01T12:00:00Z")
+}
+
+/// The REF that `name` stands for. Only a kind that is no longer served takes a look at the records.
+async fn reference(name: &Name, collector: &Collector, namespace: &str) -> anyhow::Result<String> {
+    if let Ok(place) = name.place(collector, namespace) {
+        return Ok(place.reference());
+    }
+    let former = history::owner_kinds(&collector.cluster).await.context("cannot list the records")?;
+    name.reference(collector, namespace, former.into_iter())
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let collector = Collector::new(global.connect().await?, Scope::default().settings(Limits::DEFAULT)).await?;
     require_installation(&collector)?;
-    let records = collector.all_records().await.context("cannot list the records")?;
     let namespace = global.namespace(&collector.cluster);
-    let reference =
-        |name: &Name| name.reference(&collector, &namespace, records.values().map(|record| record.owner.id()));
     let owner = match &args.owner {
-        Some(Which::Name(name)) => Some(reference(name)?),
+        Some(Which::Name(name)) => Some(reference(name, &collector, &namespace).await?),
         Some(Which::Uid(uid)) => Some(uid.clone()),
         None => None,
     };
-    let is_wanted = |record: &&Record| match &owner {
-        Some(owner) => *record.owner_uid == **owner || record.owner.reference() == *owner,
-        None => args.object.is_some() || global.namespace.as_ref().is_none_or(|only| record.owner.namespace == *only),
+    let object = match &args.object {
+        Some(name) => Some(reference(name, &collector, &namespace).await?),
+        None => None,
     };
-    let mut entries = entries(records.values().filter(is_wanted), args.since);
-    let mut perhaps = Vec::new();
-    let object = args.object.as_ref().map(reference).transpose()?;
-    if let Some(object) = &object {
-        (entries, perhaps) = entries.into_iter().partition(|entry| entry.names(object));
-        perhaps.retain(|entry| entry.may_hide(object));
-    }
+    let filter = Filter {
+        owner: owner.as_deref(),
+        object: object.as_deref(),
+        namespace: global.namespace.as_deref(),
+        since: args.since.map(|since| since.time(collector.cluster.now())),
+    };
+    let History { entries, perhaps } =
+        history::read(&collector.cluster, &filter).await.context("cannot list the records")?;
     if args.output == Output::Json {
         let complete = perhaps.is_empty() && entries.iter().all(|entry| entry.complete);
         let unsure: Vec<_> =

@@ -1,11 +1,13 @@
 //! `tether history`: what the records say went, when and why.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::api::{OwnerName, Phase, Record, ReleasedBy};
+use crate::cluster::{Cluster, Failure, record_kind};
+use crate::model::GroupKind;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -95,10 +97,67 @@ impl Entry {
     }
 }
 
-/// Oldest first. With `since`, only what ended since, or has not ended.
-pub fn entries<'a>(records: impl Iterator<Item = &'a Record>, since: Option<Timestamp>) -> Vec<Entry> {
-    let mut entries: Vec<Entry> = records.filter_map(Entry::of).collect();
-    entries.retain(|entry| entry.ended_at.zip(since).is_none_or(|(ended, since)| ended >= since));
-    entries.sort_by_cached_key(|entry| (entry.ended_at.unwrap_or(Timestamp::MAX), entry.owner.reference()));
-    entries
+/// Which records to tell of.
+pub struct Filter<'a> {
+    /// A UID or a REF.
+    pub owner: Option<&'a str>,
+    /// The REF of an object that went or was kept.
+    pub object: Option<&'a str>,
+    /// The owners' namespace. It counts only without an owner and an object.
+    pub namespace: Option<&'a str>,
+    /// Only what has ended since, or has not ended.
+    pub since: Option<Timestamp>,
+}
+
+impl Filter<'_> {
+    fn admits(&self, record: &Record) -> bool {
+        if let (Some(ended), Some(since)) = (record.status.ended_at, self.since)
+            && ended < since
+        {
+            return false;
+        }
+        match self.owner {
+            Some(owner) => *record.owner_uid == *owner || record.owner.reference() == owner,
+            None => self.object.is_some() || self.namespace.is_none_or(|only| record.owner.namespace == only),
+        }
+    }
+}
+
+/// Both lists are oldest first.
+#[derive(Default)]
+pub struct History {
+    pub entries: Vec<Entry>,
+    /// Those that do not name the object, but may have taken it.
+    pub perhaps: Vec<Entry>,
+}
+
+/// Keeps no record that `filter` passes over, so its memory grows only with what it shows.
+pub async fn read(cluster: &Cluster, filter: &Filter<'_>) -> Result<History, Failure> {
+    let mut history = History::default();
+    let note = |record: Record| {
+        if !filter.admits(&record) {
+            return;
+        }
+        let Some(entry) = Entry::of(&record) else { return };
+        if filter.object.is_none_or(|object| entry.names(object)) {
+            history.entries.push(entry);
+        } else if filter.object.is_some_and(|object| entry.may_hide(object)) {
+            history.perhaps.push(entry);
+        }
+    };
+    cluster.list(&record_kind(), "", None, note).await?;
+    for entries in [&mut history.entries, &mut history.perhaps] {
+        entries.sort_by_cached_key(|entry| (entry.ended_at.unwrap_or(Timestamp::MAX), entry.owner.reference()));
+    }
+    Ok(history)
+}
+
+/// The kinds of all owners that have a record, which need not be served any more.
+pub async fn owner_kinds(cluster: &Cluster) -> Result<BTreeSet<GroupKind>, Failure> {
+    let mut kinds = BTreeSet::new();
+    let note = |record: Record| {
+        kinds.insert(record.owner.id());
+    };
+    cluster.list(&record_kind(), "", None, note).await?;
+    Ok(kinds)
 }
