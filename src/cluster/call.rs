@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, USER_AGENT};
+use http::header::{ACCEPT, ACCEPT_ENCODING, CONTENT_TYPE, USER_AGENT};
 use http::{Method, Request};
 use kube::client::Body;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -24,6 +24,7 @@ pub struct Call {
     path: String,
     query: String,
     accept: &'static str,
+    accepts_gzip: bool,
     body: Option<(&'static str, Vec<u8>)>,
     /// A name that would address something other than one object.
     bad_name: Option<String>,
@@ -38,6 +39,7 @@ impl Call {
             path: path.to_owned(),
             query: String::new(),
             accept: JSON,
+            accepts_gzip: false,
             body: None,
             bad_name: None,
             deadline: Duration::from_secs(35),
@@ -84,6 +86,11 @@ impl Call {
         Self { accept, ..self }
     }
 
+    /// Lets the server compress the answer, which kube-apiserver does above 128 KiB.
+    pub fn compressed(self) -> Self {
+        Self { accepts_gzip: true, ..self }
+    }
+
     pub fn within(self, deadline: Duration) -> Self {
         Self { deadline, ..self }
     }
@@ -116,11 +123,14 @@ impl Call {
         if let Some(name) = &self.bad_name {
             return Err(Failure::Denied(format!("{name:?} cannot be a name or a namespace")));
         }
-        let request = Request::builder()
+        let mut request = Request::builder()
             .method(self.method.clone())
             .uri(format!("{}{}", self.path, self.query))
             .header(ACCEPT, self.accept)
             .header(USER_AGENT, concat!("kube-tether/", env!("CARGO_PKG_VERSION")));
+        if self.accepts_gzip {
+            request = request.header(ACCEPT_ENCODING, "gzip");
+        }
         match &self.body {
             Some((content_type, body)) => request.header(CONTENT_TYPE, *content_type).body(body.clone().into()),
             None => request.body(Vec::new().into()),

@@ -5,6 +5,8 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use super::BacklogGate;
+
 /// How long a request may hold its slot. One that waits on a dead webhook goes on without it, so that it delays no
 /// other owner.
 const LOAN: Duration = Duration::from_secs(1);
@@ -13,6 +15,7 @@ const LOAN: Duration = Duration::from_secs(1);
 const WITH_SLOW_ONES: usize = 8;
 
 pub struct ConcurrencyLimit {
+    gate: BacklogGate,
     prompt: Arc<Semaphore>,
     all: Arc<Semaphore>,
 }
@@ -24,12 +27,16 @@ pub struct Slot {
 
 impl ConcurrencyLimit {
     pub fn new(count: usize) -> Self {
-        Self { prompt: Semaphore::new(count).into(), all: Semaphore::new(count * WITH_SLOW_ONES).into() }
+        let all = Semaphore::new(count * WITH_SLOW_ONES);
+        Self { gate: BacklogGate::default(), prompt: Semaphore::new(count).into(), all: all.into() }
     }
 
     pub async fn acquire(&self) -> Slot {
-        let in_flight = self.all.clone().acquire_owned().await.ok();
-        Slot { prompt: self.prompt.clone().acquire_owned().await.ok(), _in_flight: in_flight }
+        let queueing = async {
+            let in_flight = self.all.clone().acquire_owned().await.ok();
+            Slot { prompt: self.prompt.clone().acquire_owned().await.ok(), _in_flight: in_flight }
+        };
+        self.gate.pass(queueing).await
     }
 }
 

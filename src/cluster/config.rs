@@ -33,6 +33,7 @@ pub(super) struct Settings {
     pub context: Option<String>,
     pub namespace: String,
     pub route: Route,
+    pub disables_compression: bool,
     pub login: Login,
     pub impersonation: Vec<(HeaderName, HeaderValue)>,
     /// Every file that went into these.
@@ -121,6 +122,7 @@ impl Connection {
             context: Some(name),
             namespace: if namespace.is_empty() { "default".to_owned() } else { namespace },
             route,
+            disables_compression: server.disable_compression,
             login,
             impersonation,
             files: files.into_iter().filter(|path| is_set(path)).collect(),

@@ -49,6 +49,7 @@ pub struct Server {
     pub certificate_authority: PathBuf,
     pub certificate_authority_data: String,
     pub proxy_url: String,
+    pub disable_compression: bool,
     pub extensions: Vec<Extension>,
 }
 

@@ -1,5 +1,6 @@
 //! The only way to the API server. Every request has a deadline, and every failure comes back as a typed [`Failure`].
 
+mod body;
 mod call;
 mod changes;
 mod clock;
@@ -14,6 +15,8 @@ mod impersonation;
 mod instances;
 mod kubeconfig;
 mod objects;
+mod page;
+mod places;
 mod plugin;
 mod pool;
 mod proxy;
@@ -28,7 +31,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use bytes::Bytes;
+use body::Pieces;
 pub use call::Call;
 pub use concurrency::{ConcurrencyLimit, Slot};
 pub use config::Connection;
@@ -38,6 +41,7 @@ use http::{HeaderName, HeaderValue, Method, Request, Response, StatusCode};
 pub use instances::{InstanceMeta, instance_kind, secret_kind, template_kind};
 use kube::client::Body;
 pub use objects::{Deletion, Precondition, Propagation, Selection};
+pub use places::{BacklogGate, Places, Rank, Ranking, without_a_place};
 pub use records::{policy_kind, record_kind, safeguard_kind};
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
@@ -136,15 +140,37 @@ impl Cluster {
         wire::parse(&self.bytes(call).await?)
     }
 
-    async fn bytes(&self, call: &Call) -> Result<Bytes, Failure> {
+    async fn bytes(&self, call: &Call) -> Result<Vec<u8>, Failure> {
+        let mut whole = Vec::new();
+        let append = |piece: &[u8]| {
+            whole.extend_from_slice(piece);
+            Ok(())
+        };
+        self.receive(call, append).await?;
+        Ok(whole)
+    }
+
+    /// Makes a request, and hands `take` the body of a successful answer as it arrives.
+    async fn receive(&self, call: &Call, mut take: impl FnMut(&[u8]) -> Result<(), Failure>) -> Result<(), Failure> {
         let mut throttled = 0;
         loop {
-            let attempt = async {
-                let fetch = async { Ok(self.open(call).await?.collect_bytes().await?) };
-                tokio::time::timeout(call.deadline, fetch).await.unwrap_or(Err(Failure::TimedOut(call.deadline)))
+            let slot = match &self.queue {
+                Some(queue) => Some(queue.acquire().await),
+                None => None,
             };
-            let result = match &self.queue {
-                Some(queue) => queue.acquire().await.during(attempt).await,
+            // Boxed only now, so that a request that waits in the queue is small.
+            let attempt = Box::pin(async {
+                let fetch = async {
+                    let mut body = self.open(call).await?;
+                    while let Some(piece) = body.next().await? {
+                        take(&piece)?;
+                    }
+                    Ok(())
+                };
+                tokio::time::timeout(call.deadline, fetch).await.unwrap_or(Err(Failure::TimedOut(call.deadline)))
+            });
+            let result = match slot {
+                Some(slot) => slot.during(attempt).await,
                 None => attempt.await,
             };
             match result {
@@ -160,7 +186,7 @@ impl Cluster {
     }
 
     /// Makes a request and returns the body of a successful answer, unread.
-    async fn open(&self, call: &Call) -> Result<Body, Failure> {
+    async fn open(&self, call: &Call) -> Result<Pieces, Failure> {
         let channel = self.transport.channel().await;
         let mut response = self.exchange(call.request()?).await?;
         if response.status() == StatusCode::UNAUTHORIZED
@@ -169,10 +195,11 @@ impl Cluster {
             response = self.exchange(call.request()?).await?;
         }
         let (head, body) = response.into_parts();
+        let body = Pieces::of(&head.headers, body);
         if head.status.is_success() {
             return Ok(body);
         }
-        Err(Failure::from_response(head.status.as_u16(), &head.headers, &body.collect_bytes().await?))
+        Err(Failure::from_response(head.status.as_u16(), &head.headers, &body.refusal().await?))
     }
 
     async fn exchange(&self, mut request: Request<Body>) -> Result<Response<Body>, Failure> {

@@ -4,12 +4,11 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::wire::{AnyChange, Decode, parse};
+use super::page::{ListMeta, Page};
+use super::wire::{AnyChange, Decode};
 use super::{Call, Cluster, Failure};
 use crate::model::{Kind, Object, Origin};
 
@@ -45,21 +44,6 @@ pub enum Deletion {
     Terminating(Box<Object>),
     /// It was not there.
     Absent,
-}
-
-#[derive(Deserialize)]
-struct Page<'a> {
-    metadata: ListMeta,
-    // A list always has this field, even if null. An answer without it must not pass for an empty list.
-    #[serde(borrow, deserialize_with = "Option::deserialize")]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ListMeta {
-    resource_version: String,
-    r#continue: String,
 }
 
 /// Turns the one failure that proves an object's absence into `None`.
@@ -105,7 +89,7 @@ impl Cluster {
             .ok_or_else(|| Failure::Unavailable(format!("the server's {} cannot be understood", kind.id)))
     }
 
-    /// Hands `each` a consistent list, one page in memory at a time, and returns its resourceVersion.
+    /// Hands `each` a consistent list as it arrives, and returns its resourceVersion.
     pub async fn list<T: Decode>(
         &self,
         kind: &Arc<Kind>,
@@ -150,29 +134,48 @@ impl Cluster {
         let mut asked = Instant::now();
         let mut result = Err(Failure::Fenced);
         for version in self.versions.to_try(kind) {
-            let page = self.bytes(&call(&version, size).within(first_page.unwrap_or(deadline))).await;
-            if self.versions.settles(&version, page.map(|body| (version.clone(), body)), &mut result) {
+            let mut has_begun = false;
+            let first = call(&version, size).within(first_page.unwrap_or(deadline));
+            let begin = |item| {
+                has_begun = true;
+                each(item);
+            };
+            let page = match self.page(&version, first, begin).await {
+                // Another version would bring the same objects again.
+                Err(failure) if has_begun => return Err(failure),
+                page => page,
+            };
+            if self.versions.settles(&version, page.map(|page| (version.clone(), page)), &mut result) {
                 break;
             }
         }
-        let (kind, mut body) = result?;
-        let kind = &kind;
+        let (kind, mut page) = result?;
         // A list that has begun is worth waiting for.
         let patient = Self { waits_when_throttled: true, ..self.clone() };
-        loop {
+        while T::HAS_ITEMS && !page.r#continue.is_empty() {
             size = next_page_size(size, asked.elapsed());
-            let page: Page = parse(&body)?;
-            for item in page.items.unwrap_or_default() {
-                T::decode(kind, item.get())?.into_iter().for_each(&mut each);
-            }
-            if page.metadata.r#continue.is_empty() || !T::HAS_ITEMS {
-                return Ok(page.metadata.resource_version);
-            }
-            let next = call(kind, size).query("continue", &page.metadata.r#continue);
-            drop(body);
             asked = Instant::now();
-            body = patient.bytes(&next).await?;
+            let next = call(&kind, size).query("continue", &page.r#continue);
+            page = patient.page(&kind, next, &mut each).await?;
         }
+        Ok(page.resource_version)
+    }
+
+    async fn page<T: Decode>(
+        &self,
+        kind: &Arc<Kind>,
+        call: Call,
+        mut each: impl FnMut(T),
+    ) -> Result<ListMeta, Failure> {
+        let mut page = Page::default();
+        let mut decode = |json: &str| {
+            if let Some(item) = T::decode(kind, json)? {
+                each(item);
+            }
+            Ok(())
+        };
+        self.receive(&call.compressed(), |piece| page.read(piece, &mut decode)).await?;
+        page.end()
     }
 
     pub async fn list_all<T: Decode>(&self, kind: &Arc<Kind>) -> Result<Vec<T>, Failure> {
@@ -184,14 +187,9 @@ impl Cluster {
     /// The objects of `kind` in `namespace`, if they can be listed and fit into one page.
     pub async fn list_if_few(&self, kind: &Arc<Kind>, namespace: &str, selector: Option<&str>) -> Option<Vec<Object>> {
         let call = selecting(kind, namespace, selector).query("limit", &PAGE.0.to_string()).accept(Object::LIST);
-        let body = self.bytes(&call.within(Duration::from_secs(10))).await.ok()?;
-        let page = parse::<Page>(&body).ok().filter(|page| page.metadata.r#continue.is_empty())?;
-        page.items
-            .iter()
-            .flatten()
-            .filter_map(|item| Object::decode(kind, item.get()).transpose())
-            .map(Result::ok)
-            .collect()
+        let mut objects = Vec::new();
+        let page = self.page(kind, call.within(Duration::from_secs(10)), |object| objects.push(object)).await.ok()?;
+        if page.r#continue.is_empty() { Some(objects) } else { None }
     }
 
     /// The same, for their names.

@@ -1,5 +1,6 @@
 //! Reads and writes kube-tether's own resources.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -15,6 +16,9 @@ use crate::api::{
 };
 use crate::model::text::hex;
 use crate::model::{Kind, Origin, names};
+
+/// More would make too long a URL.
+const DIGESTS_IN_A_SELECTOR: usize = 100;
 
 pub(super) fn own_kind(kind: &str, plural: &str, namespaced: bool) -> Arc<Kind> {
     Arc::new(Kind { origin: Origin::Custom, ..Kind::known(names::API_VERSION, kind, plural, namespaced) })
@@ -44,8 +48,8 @@ impl From<&Failure> for Failed {
 }
 
 /// A REF may be too long for a label, and has characters that none may have.
-fn digest(owner: &OwnerName) -> String {
-    hex(&Sha256::digest(owner.reference())[..16])
+fn digest(reference: &str) -> String {
+    hex(&Sha256::digest(reference)[..16])
 }
 
 /// One resource that does not parse must not hide the others.
@@ -116,16 +120,30 @@ impl Cluster {
 
     /// The records of the owners that have had this name. One that a release without names wrote is not among them.
     pub async fn namesakes(&self, owner: &OwnerName) -> Result<Vec<Record>, Failure> {
-        let selector = format!("{}={}", names::NAME_DIGEST, digest(owner));
+        self.records_of_names(&HashSet::from([owner.reference()])).await
+    }
+
+    /// The same for several names, given as REFs, in one list.
+    pub async fn records_of_names(&self, references: &HashSet<String>) -> Result<Vec<Record>, Failure> {
+        let mut selector = names::NAME_DIGEST.to_owned();
+        if references.len() <= DIGESTS_IN_A_SELECTOR {
+            let digests: Vec<String> = references.iter().map(|reference| digest(reference)).collect();
+            selector = format!("{selector} in ({})", digests.join(","));
+        }
         let mut records = Vec::new();
-        let keep = |record: Record| records.extend(Some(record).filter(|record| record.owner.is(owner)));
+        let keep = |record: Record| {
+            if references.contains(&record.owner.reference()) {
+                records.push(record);
+            }
+        };
         self.list(&record_kind(), "", Some(&selector), keep).await?;
         Ok(records)
     }
 
     /// Makes the record one of its `namesakes`, and notes when its owner was released if that is given.
     pub async fn mark_record(&self, record: &Record, released_at: Option<jiff::Timestamp>) -> Result<Record, Failure> {
-        let mut metadata = json!({"uid": record.uid, "labels": {names::NAME_DIGEST: digest(&record.owner)}});
+        let mut metadata =
+            json!({"uid": record.uid, "labels": {names::NAME_DIGEST: digest(&record.owner.reference())}});
         if let Some(time) = released_at {
             metadata["annotations"] = json!({names::RELEASED_AT: time});
         }
@@ -177,7 +195,7 @@ impl Cluster {
         let body = json!({
             "apiVersion": names::API_VERSION,
             "kind": kind.id.kind,
-            "metadata": {"name": owner_uid, "labels": {names::NAME_DIGEST: digest(owner)}},
+            "metadata": {"name": owner_uid, "labels": {names::NAME_DIGEST: digest(&owner.reference())}},
             "spec": {"owner": owner},
         });
         match self.decoded(&kind, Call::collection(&kind, "").post(&body)).await {

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use anyhow::anyhow;
-use http::header::AUTHORIZATION;
+use http::Request;
+use http::header::{ACCEPT_ENCODING, AUTHORIZATION};
 use jiff::Timestamp;
-use kube::client::ConfigExt;
+use kube::client::{Body, ConfigExt};
 use tower::{BoxError, ServiceBuilder};
 
 use super::config::{Login, Settings};
@@ -41,12 +42,16 @@ impl Session {
             None => Arc::new(Pool::new(route)?),
         };
         let shared = pool.clone();
+        let disables_compression = settings.disables_compression;
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
             .option_layer(config.auth_layer().map_err(|error| anyhow!("cannot use the auth-provider: {error}"))?)
             .layer(config.extra_headers_layer()?)
             .map_err(BoxError::from)
-            .service_fn(move |request| {
+            .service_fn(move |mut request: Request<Body>| {
+                if disables_compression {
+                    request.headers_mut().remove(ACCEPT_ENCODING);
+                }
                 let pool = shared.clone();
                 async move { pool.send(request).await }
             });

@@ -8,7 +8,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, timeout};
@@ -129,8 +128,7 @@ impl Cluster {
         let mut body = opened.map_err(|_| Failure::TimedOut(call.deadline))??;
         let end = Instant::now() + Duration::from_secs(seconds + 10);
         let mut pending = Vec::new();
-        while let Ok(Some(Ok(frame))) = tokio::time::timeout_at(end, body.frame()).await {
-            let Ok(data) = frame.into_data() else { continue };
+        while let Ok(Ok(Some(data))) = tokio::time::timeout_at(end, body.next()).await {
             for part in data.split_inclusive(|byte| *byte == b'\n') {
                 pending.extend_from_slice(part);
                 if part.ends_with(b"\n") {

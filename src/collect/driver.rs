@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Collector;
 use super::writes::{Write, Writer};
+use crate::cluster::without_a_place;
 use crate::index::Change;
 use crate::lifecycle::Progress;
 use crate::lifecycle::cleanup::{Cleanup, Command, End};
@@ -70,7 +71,8 @@ impl Collector {
                 Command::Wait(until) => {
                     busy = None;
                     let pause = between(now(), until);
-                    stop.run_until_cancelled(self.wait(&mut cleanup, pause, changes.as_mut(), now)).await;
+                    let wait = Box::pin(self.wait(&mut cleanup, pause, changes.as_mut(), now));
+                    stop.run_until_cancelled(without_a_place(wait)).await;
                 }
                 Command::End(mut end) => {
                     // A cleanup that has had nothing to delete may have been going by a policy that is out of date.
@@ -86,6 +88,11 @@ impl Collector {
                     }
                     report.send_replace(cleanup.progress().clone());
                     return end;
+                }
+                // All who wait check on their waits at the same time, and share one list.
+                Command::List(listing) if listing.is_routine => {
+                    let list = async { cleanup.listed(Box::pin(self.list_for(&rules, listing)).await, now()) };
+                    stop.run_until_cancelled(without_a_place(list)).await;
                 }
                 read => drop(
                     stop.run_until_cancelled(Box::pin(self.read(read, &mut cleanup, (&grounds, &rules), now))).await,

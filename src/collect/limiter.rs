@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use governor::{DefaultDirectRateLimiter, Quota};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 
-use crate::cluster::{ConcurrencyLimit, Slot};
+use crate::cluster::{BacklogGate, ConcurrencyLimit, Slot};
 
 /// How many writes an owner may begin in one turn. They share the reads that permit them.
 const WRITES_IN_A_TURN: usize = 8;
@@ -26,6 +26,7 @@ impl Limits {
 pub struct Limiter {
     rate: Option<DefaultDirectRateLimiter>,
     slots: ConcurrencyLimit,
+    gate: BacklogGate,
     /// tokio's mutex is first come, first served.
     queue: Arc<Mutex<()>>,
 }
@@ -58,6 +59,7 @@ impl Limiter {
         Self {
             rate: quota.map(DefaultDirectRateLimiter::direct),
             slots: ConcurrencyLimit::new(limits.concurrency),
+            gate: BacklogGate::default(),
             queue: Arc::default(),
         }
     }
@@ -68,7 +70,7 @@ impl Limiter {
         let mut own = turn.head.lock().await;
         let (head, begun) = match own.take() {
             Some(held) => held,
-            None => (self.queue.clone().lock_owned().await, 0),
+            None => (self.gate.pass(self.queue.clone().lock_owned()).await, 0),
         };
         let slot = self.slots.acquire().await;
         if let Some(rate) = &self.rate {

@@ -14,7 +14,7 @@ use tracing::info;
 use super::Controller;
 use super::worker::FAILURES;
 use crate::api::{Blocker, Record, TetherStatus};
-use crate::cluster::{Failure, backoff};
+use crate::cluster::{Failure, backoff, without_a_place};
 use crate::collect::Job;
 use crate::index::Change;
 use crate::lifecycle::cleanup::{End, HICCUP};
@@ -31,6 +31,8 @@ const CATCH_UP: Duration = Duration::from_millis(500);
 /// How long a cleanup that live reads have called off waits for the watches to show why. Until they do, it would only
 /// begin again.
 const LAGGING: Duration = Duration::from_secs(10);
+/// How long the watch of the records has for showing a write, before a list stands in for it.
+const ECHO: Duration = Duration::from_secs(2);
 /// How long a cleanup that is called off may wait for the answers to its last writes.
 const LAST_ANSWERS: Duration = Duration::from_secs(2);
 
@@ -66,12 +68,19 @@ impl Controller {
         bell: &Notify,
     ) -> Result<Option<Duration>, Failure> {
         let grounds = Grounds::Deleted { owner: owner.clone(), policy: policy.clone() };
-        // The watch of the records may lag behind the release of an earlier owner of this name.
-        let namesakes = match grounds.owner_name().filter(|_| !policy.names().is_empty()) {
-            Some(name) => self.collector.cluster.namesakes(&name).await?,
-            None => Vec::new(),
-        };
+        let known = self.record(&owner.uid);
+        let mut echo = self.records.listen_for_echo(&owner.uid);
         let (record, _) = self.describe(owner, policy, |status| begin(status, &grounds, self.now())).await?;
+        let was_written = known.is_none_or(|known| known.resource_version != record.resource_version);
+        // The watch of the records may lag behind the release of an earlier owner of this name.
+        let mut namesakes = Vec::new();
+        if !policy.names().is_empty() {
+            let has_caught_up = was_written && timeout(ECHO, echo.of(&record)).await.is_ok();
+            if !has_caught_up {
+                namesakes = self.collector.namesakes(&record.owner).await?;
+            }
+        }
+        drop(echo);
         let rules = Rules {
             keep_dependents: record.status.keep_dependents,
             ..self.rules_for(owner, Some(&record), &namesakes)
@@ -175,7 +184,7 @@ impl Controller {
         }
         drop(subscription);
         if !stop.is_cancelled() && matches!(grounds, Grounds::Deleted { .. }) {
-            drop(timeout(LAGGING, outdated).await);
+            drop(without_a_place(timeout(LAGGING, outdated)).await);
         }
         Ok(None)
     }
@@ -217,7 +226,7 @@ impl Controller {
             let latest = self.record(&record.owner_uid);
             match self.write(latest.as_deref().unwrap_or(record), show(&state, self.now())).await {
                 Err(failure) if failure.is_transient() && tries.next().is_some() => {
-                    sleep(pauses.next().unwrap_or_default()).await
+                    without_a_place(sleep(pauses.next().unwrap_or_default())).await
                 }
                 result => break result?,
             }
@@ -245,7 +254,7 @@ impl Controller {
                     .write(&record, show(&State::Unfinished(Blocker::refused("patch", owner, &failure)), self.now()))
                     .await?;
             }
-            sleep(pauses.next().unwrap_or_default().max(failure.retry_after())).await;
+            without_a_place(sleep(pauses.next().unwrap_or_default().max(failure.retry_after()))).await;
             // What the policy replaces may have changed meanwhile.
             if !self.collector.policies().sound.iter().any(|now| **now == *policy) {
                 return Err(failure);

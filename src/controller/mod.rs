@@ -13,6 +13,7 @@ mod metrics;
 mod owner;
 mod policy_status;
 mod record;
+mod records;
 mod sources;
 mod stripped;
 mod sweep;
@@ -54,7 +55,7 @@ struct Controller {
     names: DashMap<OwnerKey, Uid>,
     /// The last state of owners that are gone, and the policies of that time, until their worker has seen it.
     departed: DashMap<Uid, (Arc<Object>, Arc<Policies>)>,
-    records: DashMap<Uid, Arc<Record>>,
+    records: records::Records,
     /// What each record says is waited for, as far as this process has told of it: the reason and the object.
     announced: DashMap<Uid, Vec<(String, String)>>,
     policies: DashMap<String, CleanupPolicy>,
@@ -93,7 +94,7 @@ pub async fn run(
         owners: DashMap::new(),
         names: DashMap::new(),
         departed: DashMap::new(),
-        records: DashMap::new(),
+        records: records::Records::default(),
         announced: DashMap::new(),
         policies: DashMap::new(),
         owner_lists: DashMap::new(),
@@ -160,7 +161,7 @@ impl Controller {
     }
 
     fn record(&self, owner: &str) -> Option<Arc<Record>> {
-        self.records.get(owner).map(|record| record.clone())
+        self.records.get(owner)
     }
 
     fn owner(&self, uid: &str) -> Option<Arc<Object>> {
@@ -168,12 +169,12 @@ impl Controller {
     }
 
     fn all_records(&self) -> Vec<Arc<Record>> {
-        self.records.iter().map(|record| record.clone()).collect()
+        self.records.all()
     }
 
     /// The records of all owners that have had this name.
     fn namesakes(&self, name: &OwnerName) -> Vec<Arc<Record>> {
-        self.records.iter().filter(|record| record.owner.is(name)).map(|record| record.clone()).collect()
+        self.records.namesakes(name)
     }
 
     async fn keep_counts(self: Arc<Self>) -> std::convert::Infallible {

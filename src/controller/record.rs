@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tracing::warn;
 
-use super::{Controller, is_behind};
+use super::Controller;
 use crate::api::{OwnerName, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
 use crate::facts::{Container, RESTORE};
@@ -37,12 +37,7 @@ impl Controller {
             Ok(written) if written.resource_version == record.resource_version => Arc::new(written),
             Ok(written) => {
                 let written = Arc::new(written);
-                let mut known = self.records.entry(record.owner_uid.clone()).or_insert_with(|| written.clone());
-                // The watch may have shown a later change before this answer came.
-                if !is_behind(&written.resource_version, &known.resource_version) {
-                    *known = written.clone();
-                }
-                drop(known);
+                self.records.insert_unless_behind(written.clone());
                 // A conflict may have brought in another's change, which the watch will now take for known.
                 if written.is_taken_over_since(record) {
                     self.workers.wake(&record.owner_uid);

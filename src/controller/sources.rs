@@ -71,7 +71,7 @@ impl Controller {
 
     fn wake_all(&self) {
         self.owners.iter().for_each(|owner| self.workers.wake(owner.key()));
-        self.records.iter().for_each(|record| self.workers.wake(record.key()));
+        self.records.owners().iter().for_each(|owner| self.workers.wake(owner));
     }
 
     /// The watch only rings. What counts is a read, such as every cleanup makes before it deletes.
@@ -123,7 +123,7 @@ impl Controller {
             self.workers.wake(&uid);
         };
         let sink = |change: Change<Record>| match change {
-            Change::Listing => relist.begin(self.records.iter().map(|record| record.key().clone())),
+            Change::Listing => relist.begin(self.records.owners()),
             Change::ListFailed(failure) => complain("Tethers", failure, &mut last_failure),
             Change::Listed => {
                 relist.end().for_each(forget);
@@ -133,23 +133,28 @@ impl Controller {
             Change::Removed(record) => forget(record.owner_uid),
             Change::Applied(record) => {
                 let is_listed = relist.see(&record.owner_uid);
-                let is_known = |known: Arc<Record>| {
-                    *known == record || (!is_listed && is_behind(&record.resource_version, &known.resource_version))
-                };
-                if !self.record(&record.owner_uid).is_some_and(is_known) {
-                    let uid = record.owner_uid.clone();
-                    if !record.is_understood {
-                        warn!(
-                            owner = record.owner.reference(),
-                            "a later release wrote the owner's record, so it is left alone"
-                        );
-                    }
-                    self.records.insert(uid.clone(), record.into());
-                    self.workers.wake(&uid);
-                }
+                self.see_record(record.into(), is_listed);
             }
         };
         self.collector.cluster.follow(&record_kind(), None, sink).await
+    }
+
+    /// `is_listed` says that `record` comes from a list, and so wins even over a newer version.
+    fn see_record(&self, record: Arc<Record>, is_listed: bool) {
+        let is_known = |known: Arc<Record>| {
+            known == record || (!is_listed && is_behind(&record.resource_version, &known.resource_version))
+        };
+        if !self.record(&record.owner_uid).is_some_and(is_known) {
+            if !record.is_understood {
+                let owner = record.owner.reference();
+                warn!(owner, "a later release wrote the owner's record, so it is left alone");
+            }
+            self.records.insert(record.clone());
+            self.workers.wake(&record.owner_uid);
+        }
+        if !is_listed {
+            self.records.echo(&record);
+        }
     }
 
     /// Reads discovery again when a CRD or an APIService changes, and every half minute in case those may not be watched.

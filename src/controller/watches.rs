@@ -58,7 +58,7 @@ impl Controller {
         let built_in = &policies.sound[0];
         let is_idle = policies.written().iter().any(|policy| policy.kinds != Kinds::all())
             && !self.owners.iter().any(|owner| owner.kind.id == built_in.kind)
-            && !self.records.iter().any(|record| record.is_open() && record.status.policy == built_in.name);
+            && !self.all_records().iter().any(|record| record.is_open() && record.status.policy == built_in.name);
         let at_work = &policies.sound[usize::from(is_idle)..];
         let mut wanted = HashSet::new();
         for kind in self.collector.scope() {

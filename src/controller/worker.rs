@@ -1,4 +1,5 @@
 //! A queue keyed by UID. An owner has at most one task, and only while there is something to do for it.
+//! The task is small until it has one of the [`Places`].
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -14,14 +15,18 @@ use tokio::time::timeout;
 use tracing::{Instrument, debug, info_span, warn};
 
 use super::Controller;
-use crate::api::{Blocker, OwnerName};
-use crate::cluster::{Failure, backoff};
+use crate::api::{Blocker, OwnerName, Reason};
+use crate::cluster::{Failure, Places, Rank, Ranking, backoff};
 use crate::model::Uid;
 
 /// How many failures in a row are more than a hiccup.
 pub(super) const FAILURES: usize = 6;
 
+/// An owner with more dependents than this would keep a prompt place from others for too long.
+const SMALL: i64 = 100;
+
 pub(super) struct Workers {
+    places: Places,
     bells: DashMap<Uid, Arc<Notify>>,
     queue: mpsc::UnboundedSender<(Uid, Arc<Notify>)>,
 }
@@ -31,7 +36,7 @@ pub(super) type Queue = mpsc::UnboundedReceiver<(Uid, Arc<Notify>)>;
 impl Workers {
     pub fn new() -> (Self, Queue) {
         let (queue, receiver) = mpsc::unbounded_channel();
-        (Self { bells: DashMap::new(), queue }, receiver)
+        (Self { places: Places::default(), bells: DashMap::new(), queue }, receiver)
     }
 
     pub fn wake(&self, owner: &Uid) {
@@ -53,8 +58,7 @@ impl Controller {
         loop {
             tokio::select! {
                 Some((owner, bell)) = queue.recv() => {
-                    let span = info_span!("owner", id = &*owner);
-                    tasks.spawn(self.clone().work(owner, bell).instrument(span));
+                    tasks.spawn(self.clone().work(owner, bell));
                 }
                 Some(ended) = tasks.join_next() => {
                     // An owner without a worker would be stuck in silence.
@@ -83,13 +87,44 @@ impl Controller {
         }
     }
 
+    /// The later an owner was created or deleted, the higher. One that is large, or whose requests may hang, has none.
+    fn rank(&self, uid: &Uid) -> Rank {
+        if let Some(record) = self.record(uid) {
+            let may_hang = record.status.blockers.iter().any(|blocker| blocker.reason == Reason::Unavailable);
+            if may_hang || (record.status.dependents > SMALL && !self.departed.contains_key(uid)) {
+                return None;
+            }
+        }
+        if self.departed.contains_key(uid) {
+            // Its record is to say when it went.
+            return Some(self.now());
+        }
+        let owner = self.owner(uid)?;
+        Some(owner.deleted.unwrap_or(owner.created))
+    }
+
+    /// Reconciles `owner` once, as soon as there is a place for it.
+    async fn take_a_turn(
+        self: &Arc<Self>,
+        owner: &Uid,
+        bell: &Notify,
+        has_failed: bool,
+    ) -> Result<Option<Duration>, Failure> {
+        let controller = self.clone();
+        let uid = owner.clone();
+        let ranking: Ranking = Arc::new(move || if has_failed { None } else { controller.rank(&uid) });
+        let place = self.workers.places.take(&ranking, bell).await;
+        bell.notified().now_or_never();
+        let reconcile = Box::pin(self.reconcile(owner, bell));
+        Box::pin(place.during(ranking, reconcile).instrument(info_span!("owner", id = &**owner))).await
+    }
+
     async fn work(self: Arc<Self>, owner: Uid, bell: Arc<Notify>) {
         let retries = backoff(Duration::from_millis(100), Duration::from_secs(15));
         let mut pauses = retries.build();
         let mut failures = 0;
         loop {
-            bell.notified().now_or_never();
-            let again = match Box::pin(self.reconcile(&owner, &bell)).await {
+            let again = match self.take_a_turn(&owner, &bell, failures > 0).await {
                 Ok(again) => {
                     pauses = retries.build();
                     failures = 0;
@@ -100,7 +135,7 @@ impl Controller {
                     if failures == FAILURES {
                         self.complain(&owner, &failure);
                     }
-                    debug!("trying again: {failure}");
+                    debug!(uid = &*owner, "trying again: {failure}");
                     Some(pauses.next().unwrap_or_default().max(failure.retry_after()))
                 }
             };

@@ -7,6 +7,7 @@ mod health;
 mod listing;
 mod lists;
 mod lookups;
+mod namesakes;
 mod owners;
 mod rounds;
 mod scan;
@@ -50,6 +51,7 @@ pub struct Shared {
     rounds: rounds::Rounds,
     /// By the list, and the namespace to fall back on.
     lists: shared::SharedReads<(List, Option<String>), Arc<lists::Listed>>,
+    namesake_lists: namesakes::NamesakeLists,
     last_reading: settings::LastReading,
 }
 
@@ -77,6 +79,7 @@ impl Reader {
             presumed_live: Default::default(),
             rounds: Default::default(),
             lists: Default::default(),
+            namesake_lists: Default::default(),
             last_reading: Default::default(),
             cluster,
             flags,

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod a_backlog_delays_no_newcomer;
 mod a_blocker_ends_with_its_cause;
 mod a_cleanup_starts_at_the_right_time;
 mod a_cleanup_survives_its_collector;
@@ -14,6 +15,7 @@ mod a_record_of_another_release_is_read;
 mod a_refused_delete_is_reported_and_resumes;
 mod a_restore_deletes_nothing;
 mod a_terminal_is_asked_first;
+mod a_wrong_clock_changes_nothing;
 mod admission_leaves_other_objects_alone;
 mod alerts_and_dashboard_match_the_metrics;
 mod an_operator_marks_what_it_makes;

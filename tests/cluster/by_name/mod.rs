@@ -3,6 +3,7 @@
 mod a_helm_release_goes_with_its_namespace;
 mod a_name_is_weaker_evidence;
 mod dependents_go_and_are_never_written_to;
+mod owners_share_their_reads_of_the_records;
 
 use crate::support::*;
 

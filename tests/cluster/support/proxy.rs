@@ -14,7 +14,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 use http::{Request, Response, header};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
@@ -45,6 +45,10 @@ impl Call {
         self.path.contains("/validatingadmissionpolic") || self.is("PATCH", "/cleanuppolicies/")
     }
 
+    pub fn is_list_of(&self, plural: &str) -> bool {
+        self.is("GET", "") && self.path.rsplit('/').next() == Some(plural)
+    }
+
     pub fn is_watch(&self) -> bool {
         self.parameter("watch").is_some_and(|value| value == "true" || value == "1")
     }
@@ -68,6 +72,8 @@ pub enum Fault {
     Query(String),
     /// Passes it as a request for plain JSON, as a gateway does that knows no other form.
     PlainJson,
+    /// Passes it without the offer to take a compressed answer.
+    Uncompressed,
     /// Answers with a Status of this code that names no object. A 429 has `Retry-After: 1`.
     Status(u16),
     /// Answers with this code and body.
@@ -140,6 +146,7 @@ struct State {
     upstream: kube::Client,
     rule: Mutex<Option<Rule>>,
     calls: Mutex<Vec<Call>>,
+    downloaded: AtomicUsize,
     watches: Mutex<CancellationToken>,
 }
 
@@ -156,8 +163,13 @@ impl Proxy {
 
     /// A proxy for the server of this anonymous client.
     pub fn to(upstream: kube::Client) -> Self {
-        let state =
-            Arc::new(State { upstream, rule: Mutex::default(), calls: Mutex::default(), watches: Mutex::default() });
+        let state = Arc::new(State {
+            upstream,
+            rule: Mutex::default(),
+            calls: Mutex::default(),
+            downloaded: AtomicUsize::new(0),
+            watches: Mutex::default(),
+        });
         let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let running = CancellationToken::new();
@@ -203,6 +215,11 @@ impl Proxy {
         std::mem::take(&mut self.state.calls.lock().unwrap())
     }
 
+    /// The bytes in the bodies of the server's answers so far.
+    pub fn downloaded(&self) -> usize {
+        self.state.downloaded.load(Ordering::SeqCst)
+    }
+
     /// For how many requests so far [`Call::is`] holds.
     pub fn count(&self, method: &str, part: &str) -> usize {
         self.state.calls.lock().unwrap().iter().filter(|call| call.is(method, part)).count()
@@ -244,6 +261,7 @@ async fn handle(state: Arc<State>, request: Request<Incoming>) -> anyhow::Result
     match &fault {
         Fault::Query(query) => head.uri = format!("{}?{query}", head.uri.path()).parse()?,
         Fault::PlainJson => drop(head.headers.insert(header::ACCEPT, "application/json".parse()?)),
+        Fault::Uncompressed => drop(head.headers.remove(header::ACCEPT_ENCODING)),
         Fault::Status(code) => return answer(*code, &status(*code)),
         Fault::Answer(code, body) => return answer(*code, body),
         Fault::Expired => return answer(200, &json!({"type": "ERROR", "object": status(410)})),
@@ -262,7 +280,8 @@ async fn handle(state: Arc<State>, request: Request<Incoming>) -> anyhow::Result
         _ => {}
     }
     Ok(response.map(|body| {
-        let pieces = body.into_data_stream().then(move |piece| valve.clone().pass(piece));
+        let count = move |piece: &bytes::Bytes| _ = state.downloaded.fetch_add(piece.len(), Ordering::SeqCst);
+        let pieces = body.into_data_stream().inspect_ok(count).then(move |piece| valve.clone().pass(piece));
         axum::body::Body::from_stream(pieces.take_until(cut.cancelled_owned()))
     }))
 }
