@@ -4,34 +4,16 @@
 
 mod common;
 #[path = "common/program.rs"]
-#[allow(dead_code)]
 mod program;
 #[path = "../tests/cluster/support/mod.rs"]
 mod support;
 
 use std::cell::Cell;
-use std::process::{Command, ExitCode, Stdio};
+use std::process::ExitCode;
 
 use common::{Figures, interleaved, seconds, setting};
+use program::measure;
 use support::*;
-
-/// Runs a command, and returns its seconds and the most memory that it was seen to have had, in MiB.
-fn measure(mut command: Command) -> (f64, f64) {
-    let mut peak = 0.0;
-    let took = seconds(|| {
-        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-        while child.try_wait().unwrap().is_none() {
-            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-            let kib = status
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
-            peak = kib.map_or(peak, |kib| kib / 1024.0);
-            std::thread::sleep(ms(5));
-        }
-        assert!(child.wait().unwrap().success(), "{command:?}");
-    });
-    (took, peak)
-}
 
 fn requests_of_a_sweep(w: &World) -> Vec<Call> {
     let proxy = Proxy::start(w);
@@ -72,6 +54,15 @@ fn beside_unmarked_objects(figures: &mut Figures) {
     figures.at_most("MiB at the audit's peak", memory.get(), 60.0);
 }
 
+/// The seconds that the bare client takes to list Helm's records, in Secrets and in ConfigMaps.
+fn look_at_helms_records(client: &Client) -> f64 {
+    seconds(|| {
+        for kind in [secret("", ""), config_map("", "")] {
+            client.list(&kind, "owner=helm");
+        }
+    })
+}
+
 /// Every object is a release's, which is the most that the audit has to remember.
 fn among_releases(figures: &mut Figures) {
     const RELEASES: usize = 500;
@@ -98,7 +89,14 @@ fn among_releases(figures: &mut Figures) {
         let [ours, theirs] = race(&w, &memory);
         figures
             .note(&format!("seconds among {objects} objects of {RELEASES} releases, of which {lost} are gone"), ours);
-        figures.at_least("times as fast as kubectl", theirs / ours, 8.0);
+        // A release that seems gone takes two more looks at Helm's records, and an old etcd sends every object for each.
+        let looks = if lost > 0 { 2.0 * look_at_helms_records(&auditor) } else { 0.0 };
+        figures.note("times as fast as kubectl", theirs / ours);
+        figures.at_most(
+            "seconds, against an eighth of kubectl's and the bare client's looks",
+            ours,
+            theirs / 8.0 + looks,
+        );
         let found = auditor.through(&proxy).findings("").len();
         assert_eq!(found, (0..objects).filter(|n| n % RELEASES < lost).count());
         let calls = proxy.take_calls();

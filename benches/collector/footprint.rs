@@ -1,12 +1,14 @@
 //! Memory, CPU and writes, and how they and the time grow. Memory is the resident set from /proc.
 
 use crate::arena::{Arena, UNLIMITED};
-use crate::common::{Figures, median};
+use crate::common::{Figures, median, scaled};
 use crate::support::*;
 use crate::{profile, program};
 
 /// Two processes with the same work differ by this much. The unrelated objects are 40 MB.
 const SLACK_MIB: f64 = 2.0;
+/// What is allowed for the difference between two single runs of the same work.
+const NOISE: f64 = 1.15;
 
 pub fn idle(figures: &mut Figures) {
     let arena = Arena::new(1);
@@ -48,14 +50,27 @@ fn collect(arena: Arena, count: usize) -> (f64, f64) {
     (took, memory)
 }
 
+/// The seconds and the peak MiB of a cleanup, and the bare client's seconds for as many deletes.
+struct Run {
+    took: f64,
+    memory: f64,
+    bare: f64,
+}
+
 pub fn many_dependents(figures: &mut Figures) {
     println!("    {}", profile::COLUMNS);
     // The short runs lie on both sides of the long one, because a shared machine's speed drifts.
-    let [first, second, many, third] = [10_000, 10_000, 100_000, 10_000].map(|count| collect(Arena::new(10), count));
-    let few = (median(vec![first.0, second.0, third.0]), median(vec![first.1, second.1, third.1]));
-    figures.at_most("MiB at the peak with 100,000 dependents", many.1, 100.0);
-    figures.at_most("times the time for ten times the dependents", many.0 / few.0, 12.0);
-    figures.at_most("times the memory for ten times the dependents", many.1 / few.1, 12.0);
+    let sizes = [10_000, 100_000, 10_000].map(scaled);
+    let [before, many, after] = sizes.map(|count| {
+        let (took, memory) = collect(Arena::new(10), count);
+        Run { took, memory, bare: Arena::new(10).bare(count) }
+    });
+    let growth = |figure: fn(&Run) -> f64| figure(&many) * 2.0 / (figure(&before) + figure(&after));
+    figures.at_most(&format!("MiB at the peak with {} dependents", sizes[1]), many.memory, 100.0);
+    figures.at_most("times the memory for ten times the dependents", growth(|run| run.memory), 12.0);
+    let bare = growth(|run| run.bare);
+    figures.note("times the bare client's time for ten times the objects", bare);
+    figures.at_most("times kube-tether's time", growth(|run| run.took), bare * NOISE);
 }
 
 pub fn many_dependents_by_name(figures: &mut Figures) {

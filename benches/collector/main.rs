@@ -8,6 +8,7 @@
 
 #[path = "../common/arena.rs"]
 mod arena;
+mod backlog;
 #[path = "../common/mod.rs"]
 mod common;
 mod footprint;
@@ -15,6 +16,7 @@ mod neighbours;
 mod profile;
 #[path = "../common/program.rs"]
 mod program;
+mod reading;
 mod speed;
 #[path = "../../tests/cluster/support/mod.rs"]
 mod support;
@@ -30,6 +32,13 @@ fn main() -> std::process::ExitCode {
         ("shipped", speed::as_shipped),
         ("small", speed::small_owners),
         ("owners", speed::many_owners),
+        ("at-once", backlog::deleted_at_once),
+        ("backlog", backlog::at_the_start),
+        ("blocked", backlog::that_waits),
+        ("owners-by-name", backlog::by_name),
+        ("records", reading::beside_records),
+        ("helm-objects", reading::beside_helm_objects),
+        ("large-objects", reading::large_objects),
         ("neighbours", neighbours::during_a_cleanup),
         ("idle", footprint::idle),
         ("dependents", footprint::many_dependents),

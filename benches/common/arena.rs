@@ -96,6 +96,25 @@ impl Arena {
         owners
     }
 
+    /// Creates owners as a collector that is no longer running would have left them, but without records.
+    pub fn owners_with_the_finalizer(&self, count: usize, each: usize) -> Vec<Value> {
+        let new = |_| instance(&self.kind, &self.namespaces[0], &unique("owner")).with_finalizers(&[FINALIZER]);
+        let owners = self.w.create_all((0..count).map(new));
+        self.fill(count * each, |n, object| object.owned_by(&owners[n / each]));
+        owners
+    }
+
+    /// Stands for the ConfigMaps in one of the namespaces.
+    pub fn a_dependent(&self) -> Value {
+        config_map(&self.namespaces[0], "")
+    }
+
+    /// Deletes an owner, and waits until it is gone. Beside a backlog, a watch would bring the events of all the others.
+    pub fn collect_by_polling(&self, owner: &Value) {
+        self.w.delete(owner);
+        until(|| !self.w.exists(owner));
+    }
+
     /// Deletes owners that cannot go, and waits until each says so.
     pub fn block(&self, owners: &[Value]) {
         self.delete_all(owners);
@@ -117,7 +136,7 @@ impl Arena {
         assert!(self.w.request("GET", "/debug/pprof/heap?gc=1", Value::Null).is_ok());
     }
 
-    fn has_any(&self, like: &Value) -> bool {
+    pub fn has_any(&self, like: &Value) -> bool {
         let path = format!("{}?limit=1", kube_tether::sandbox::collection_path(like));
         !self.w.request("GET", &path, Value::Null).body.items("/items").is_empty()
     }

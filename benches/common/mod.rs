@@ -22,6 +22,11 @@ pub fn setting(variable: &str, usual: usize) -> usize {
     std::env::var(variable).map_or(usual, |number| number.parse().unwrap())
 }
 
+/// The share of `full` that `TETHER_BENCH_PERCENT` asks for. The targets stay those of the full size.
+pub fn scaled(full: usize) -> usize {
+    (full * setting("TETHER_BENCH_PERCENT", 100) / 100).max(1)
+}
+
 pub fn runs(usual: usize) -> usize {
     setting("TETHER_BENCH_RUNS", usual)
 }

@@ -3,11 +3,14 @@
 //! `TETHER_BENCH_BINARY` names another program than this build's. `TETHER_BENCH_BASELINE` names one that each part then
 //! measures too, and whose misses do not count. Each program is installed with the manifests that it prints.
 
+// Each benchmark uses a different part.
+#![allow(dead_code)]
+
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::{Command, ExitCode, Stdio};
 use std::sync::RwLock;
 
-use crate::common::Figures;
+use crate::common::{Figures, seconds};
 use crate::support::*;
 
 pub type Part = (&'static str, fn(&mut Figures));
@@ -39,6 +42,24 @@ pub fn run_parts(parts: &[Part]) -> ExitCode {
         }
     }
     figures.exit_code()
+}
+
+/// Runs a command, and returns its seconds and the most memory that it was seen to have had, in MiB.
+pub fn measure(mut command: Command) -> (f64, f64) {
+    let mut peak = 0.0;
+    let took = seconds(|| {
+        let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        while child.try_wait().unwrap().is_none() {
+            let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
+            let kib = status
+                .lines()
+                .find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse::<f64>().ok());
+            peak = kib.map_or(peak, |kib| kib / 1024.0);
+            std::thread::sleep(ms(5));
+        }
+        assert!(child.wait().unwrap().success(), "{command:?}");
+    });
+    (took, peak)
 }
 
 /// A control plane with the program's manifests in force, and no service running yet.
