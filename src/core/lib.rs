@@ -6,13 +6,14 @@
 //! ```text
 //! state machines    lifecycle
 //! rules             plan  other_tools
-//! knowledge         facts  graph  index
+//! knowledge         facts  helm_release  graph  index
 //! vocabulary        mark  api  model
 //! ```
 
 pub mod api;
 pub mod facts;
 pub mod graph;
+pub mod helm_release;
 pub mod index;
 pub mod lifecycle;
 pub mod mark;

@@ -3,7 +3,9 @@
 //! Nothing here writes, and nothing here decides. The collector, the audit and every command read through a [`Reader`].
 
 mod containers;
+mod gates;
 mod health;
+mod helm_records;
 mod listing;
 mod lists;
 mod lookups;
@@ -21,7 +23,9 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 pub use containers::LOOK;
+pub use gates::Gates;
 pub use health::Health;
+pub use helm_records::newest_helm_record;
 pub use listing::setback;
 pub use rounds::{Query, Target};
 pub use scan::Scan;

@@ -39,6 +39,17 @@ pub struct Gate {
     pub passage: Passage,
 }
 
+/// What is behind a gate's Service.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Server {
+    Up,
+    NoEndpoints,
+    /// The Service does not exist.
+    Gone,
+    /// It is a `url` or an external name, or it could not be read.
+    Unknown,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Passage {
     Admission(Box<Webhook>),
@@ -119,6 +130,18 @@ pub fn has_ready_address(slice: &Value) -> bool {
 }
 
 impl Gate {
+    /// Says why this gate fails every request now, if it does.
+    pub fn outage(&self, server: Server) -> Option<String> {
+        let service = self.service.as_ref()?;
+        let service = format!("its Service {}/{}", service.namespace, service.name);
+        match (server, &self.passage) {
+            (Server::Gone, _) => Some(format!("{service} does not exist")),
+            (Server::NoEndpoints, _) => Some(format!("{service} has no ready endpoint")),
+            (_, Passage::Api { outage: Some(reason), .. }) => Some(format!("it is not available: {reason}")),
+            (Server::Up | Server::Unknown, _) => None,
+        }
+    }
+
     /// Whether `request` for `object` fails while this gate's server does. `namespace` has the labels of the Namespace
     /// that the object is in, if they are known.
     pub fn intercepts(&self, request: Request, object: &Object, namespace: Option<&Labels>) -> Certainty {
