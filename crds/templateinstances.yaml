@@ -252,6 +252,11 @@ spec:
                 required:
                 - name
                 type: object
+              warnings:
+                description: What the API server said of the objects when it accepted them, such as that it dropped an unknown field.
+                items:
+                  type: string
+                type: array
             type: object
         required:
         - spec

@@ -15,7 +15,7 @@ use super::terminal::{Page, emit, say, warn};
 use super::{Exit, Global};
 use crate::api::{CreatedObject, Template, TemplateInstance};
 use crate::cluster::{Call, Cluster, Failure, instance_kind, secret_kind};
-use crate::instance::{DryRun, dry_run};
+use crate::instance::{DryRun, dry_run, server_warnings};
 use crate::model::text::{count, printable, shell_word};
 use crate::model::{GroupKind, reference};
 use crate::template::{self, Lists, NewInstance, State, Values, ValuesSecret, redact};
@@ -60,6 +60,10 @@ pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
         let result = interruptible(async { dry_run(&cluster, &new, &given).await.map_err(explained) }).await?;
         return show_dry_run(&new.instance, &result);
     }
+    // With --wait the warnings are those of the real creates, which the instance's status lists.
+    if !args.wait {
+        interruptible(warn_ahead(&cluster, &new, &given)).await?;
+    }
     // Ctrl-C between the two requests would leave an instance that waits for its Secret for ever.
     let created = async {
         let created = create(&cluster, &new, &given).await?;
@@ -81,6 +85,14 @@ pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
         print_message(&cluster, &ready, given.clone()).await
     })
     .await
+}
+
+async fn warn_ahead(cluster: &Cluster, new: &NewInstance, given: &Values) -> anyhow::Result<()> {
+    match server_warnings(cluster, new, given).await {
+        Ok(warnings) => warnings.iter().for_each(warn),
+        Err(error) => warn(format!("the objects could not be checked for unknown fields: {error}")),
+    }
+    Ok(())
 }
 
 fn explained(error: anyhow::Error) -> anyhow::Error {
@@ -184,6 +196,7 @@ async fn wait(cluster: &Cluster, created: &TemplateInstance) -> anyhow::Result<T
     let began = Instant::now();
     let mut changes = cluster.changes_of(&instance_kind(), &namespace, &name);
     let mut listed = 0;
+    let mut warned = 0;
     let mut said = String::new();
     loop {
         changes.next().await;
@@ -195,13 +208,17 @@ async fn wait(cluster: &Cluster, created: &TemplateInstance) -> anyhow::Result<T
                     say(format!("  {} created", shown(object)))?;
                     listed += 1;
                 }
+                for warning in now.status.iter().flat_map(|status| &status.warnings).skip(warned) {
+                    warn(warning);
+                    warned += 1;
+                }
                 match State::of(&now) {
                     State::Ready => return Ok(now),
                     State::Failed(why) => bail!("{why}\nTo remove the instance: kubectl delete {}", arguments(created)),
                     State::Deleting => bail!("the instance is being deleted"),
                     State::New if began.elapsed() < UNSEEN => continue,
                     State::New => {
-                        "waiting for `tether instantiate`; `tether manifests --with-templates` installs it".into()
+                        "waiting for `tether instantiate`; `tether manifests --image IMAGE --with-templates` installs it".into()
                     }
                     State::Working(progress) => progress,
                 }

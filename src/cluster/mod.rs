@@ -24,6 +24,7 @@ mod records;
 mod session;
 mod transport;
 mod versions;
+mod warnings;
 mod watch;
 mod wire;
 
@@ -47,6 +48,7 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 pub use transport::Server;
 use transport::Transport;
+pub use warnings::Warnings;
 pub use watch::{Change, backoff};
 pub use wire::{AnyChange, Decode, WithBody};
 
@@ -61,6 +63,7 @@ pub struct Cluster {
     fence: Option<Arc<Fence>>,
     impersonation: Arc<[(HeaderName, HeaderValue)]>,
     waits_when_throttled: bool,
+    warnings: Option<Warnings>,
     versions: Arc<versions::Versions>,
     clock: Arc<clock::ServerClock>,
 }
@@ -83,6 +86,7 @@ impl Cluster {
             fence: None,
             impersonation: Arc::new([]),
             waits_when_throttled: true,
+            warnings: None,
             versions: Arc::default(),
             clock: Arc::default(),
         }
@@ -116,6 +120,11 @@ impl Cluster {
     /// A handle that writes nothing once `fence` has closed.
     pub fn fenced(&self, fence: Arc<Fence>) -> Self {
         Self { fence: Some(fence), ..self.clone() }
+    }
+
+    /// A handle that adds the API server's warnings to `warnings`.
+    pub fn collecting(&self, warnings: &Warnings) -> Self {
+        Self { warnings: Some(warnings.clone()), ..self.clone() }
     }
 
     /// A handle that acts as another user.
@@ -213,6 +222,9 @@ impl Cluster {
         let sent = Instant::now();
         let response = channel.send(request).await?;
         self.clock.observe(sent, response.headers());
+        if let Some(warnings) = &self.warnings {
+            warnings.observe(response.headers());
+        }
         Ok(response)
     }
 }

@@ -9,11 +9,11 @@ use tokio::time::Instant;
 use super::StepError;
 use super::kinds::honours_a_dry_run;
 use super::plan::Planned;
-use super::preflight::already_exists;
-use super::readiness::condition;
+use super::taken::{Taken, already_exists, owner_of};
 use crate::api::CreatedObject;
-use crate::cluster::{Call, Cluster, Decode, Failure};
-use crate::model::Object;
+use crate::cluster::{Call, Cluster, Decode, Failure, Warnings};
+use crate::model::workload::condition;
+use crate::model::{Object, reference};
 use crate::template::{Values, redact};
 
 /// The server gives up on a create after this. It leaves room for one webhook to run into its default timeout.
@@ -39,6 +39,12 @@ impl CreateError {
     }
 }
 
+pub struct Created {
+    pub object: CreatedObject,
+    /// The API server's, without the parameters' values.
+    pub warnings: Vec<String>,
+}
+
 /// Moves `unsettled` on if the create may yet land.
 pub async fn create(
     cluster: &Cluster,
@@ -46,15 +52,20 @@ pub async fn create(
     object: &Planned,
     values: &Values,
     unsettled: &mut Instant,
-) -> Result<CreatedObject, CreateError> {
+) -> Result<Created, CreateError> {
+    let warnings = Warnings::default();
     let call = Call::collection(&object.kind, &object.namespace).query("timeout", &format!("{}s", TIMEOUT.as_secs()));
-    let uid = match requester.json::<Value>(&call.within(SETTLE).post(&object.body)).await {
+    let uid = match requester.collecting(&warnings).json::<Value>(&call.within(SETTLE).post(&object.body)).await {
         Ok(created) => created["metadata"]["uid"].as_str().map(str::to_owned),
         Err(Failure::AlreadyExists(_)) => match inspect(cluster, requester, object).await {
             Ok(Some(found)) if object.is(&found) => Some(found.uid.to_string()),
             Ok(None) => return Err(CreateError::Other(StepError::Stale)),
             Err(failure) if failure.is_transient() => return Err(create_error(object, &failure, values)),
-            Ok(Some(_)) | Err(_) => return Err(CreateError::Other(already_exists(&object.reference()))),
+            found => {
+                let owner = found.ok().flatten().and_then(|found| owner_of(&found));
+                let taken = Taken::from([(object.reference(), owner)]);
+                return Err(CreateError::Other(already_exists(cluster, requester, &taken).await));
+            }
         },
         Err(failure) => {
             if failure.may_have_happened() {
@@ -71,13 +82,26 @@ pub async fn create(
         uid,
         ..ObjectReference::default()
     };
-    Ok(CreatedObject { reference, awaited: object.is_awaited() })
+    let shown = |warning: &String| format!("{}: {}", object.reference(), redact(warning, values));
+    Ok(Created {
+        object: CreatedObject { reference, awaited: object.is_awaited() },
+        warnings: warnings.take().iter().map(shown).collect(),
+    })
+}
+
+/// Whether `failure` says that the object's namespace does not exist.
+pub fn lacks_its_namespace(object: &Planned, failure: &Failure) -> bool {
+    matches!(failure, Failure::NotFound { name, message } if *name == object.namespace && message.starts_with("namespaces "))
 }
 
 fn create_error(object: &Planned, failure: &Failure, values: &Values) -> CreateError {
-    let why = failure.to_string();
-    // The name may be the very value that was refused.
-    let message = format!("cannot create {}", redact(&format!("{}: {why}", object.reference()), values));
+    let message = if lacks_its_namespace(object, failure) {
+        let shown = reference(&object.kind.id, &object.namespace, &redact(&object.name, values));
+        format!("cannot create {shown}: the namespace {} does not exist", object.namespace)
+    } else {
+        // The name may be the very value that was refused.
+        format!("cannot create {}", redact(&format!("{}: {failure}", object.reference()), values))
+    };
     match failure {
         _ if failure.is_premature() => CreateError::Early(message),
         _ if failure.is_transient() || failure.is_of_impersonation() => {

@@ -17,12 +17,13 @@ mod queue;
 mod readiness;
 mod rule;
 mod status;
+mod taken;
 mod values;
 mod worker;
 
 use std::time::Duration;
 
-pub use dry_run::{DryRun, dry_run};
+pub use dry_run::{DryRun, dry_run, server_warnings};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;

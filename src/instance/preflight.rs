@@ -1,23 +1,21 @@
 //! Finds out, as the requester and before anything is created, what would make an instance fail halfway.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::de::IgnoredAny;
 
-use super::StepError;
 use super::plan::Planned;
+use super::{StepError, taken};
 use crate::api::TemplateInstance;
 use crate::cluster::{Call, Cluster, Failure};
-use crate::model::Object;
 use crate::template::{Values, redact};
 
-const AT_ONCE: usize = 8;
-/// One page of a list costs the server about as much as this many reads.
-const READS_PER_LIST: usize = 8;
+pub const AT_ONCE: usize = 8;
 
 pub async fn check(
+    cluster: &Cluster,
     requester: &Cluster,
     instance: &TemplateInstance,
     planned: &[Planned],
@@ -33,9 +31,9 @@ pub async fn check(
         );
         return Err(StepError::Fail("Forbidden", message));
     }
-    let taken = taken(requester, planned).await;
+    let taken = taken::find(requester, planned).await;
     if !taken.is_empty() {
-        return Err(already_exists(&Vec::from_iter(taken).join(", ")));
+        return Err(taken::already_exists(cluster, requester, &taken).await);
     }
     for object in planned.iter().filter(|object| object.kind.id.group == "rbac.authorization.k8s.io") {
         if let Some(why) = escalation(requester, object).await {
@@ -62,7 +60,7 @@ impl fmt::Display for MissingRight<'_> {
 }
 
 /// The objects by kind and namespace.
-fn groups(planned: &[Planned]) -> Vec<Vec<&Planned>> {
+pub fn groups(planned: &[Planned]) -> Vec<Vec<&Planned>> {
     let mut groups: BTreeMap<_, Vec<&Planned>> = BTreeMap::new();
     for object in planned {
         groups.entry((&object.kind.id, &object.namespace)).or_default().push(object);
@@ -72,17 +70,6 @@ fn groups(planned: &[Planned]) -> Vec<Vec<&Planned>> {
 
 pub async fn missing_rights<'a>(requester: &Cluster, planned: &'a [Planned]) -> Result<Vec<MissingRight<'a>>, Failure> {
     stream::iter(&groups(planned)).map(|group| missing_in(requester, group)).buffered(AT_ONCE).try_concat().await
-}
-
-/// The REFs of the objects that exist already.
-pub async fn taken(requester: &Cluster, planned: &[Planned]) -> BTreeSet<String> {
-    let taken = stream::iter(&groups(planned)).map(|group| taken_in(requester, group)).buffered(AT_ONCE).concat().await;
-    taken.into_iter().collect()
-}
-
-pub fn already_exists(objects: &str) -> StepError {
-    let way_out = "Choose another name or delete the object, then delete this instance and create it again";
-    StepError::Fail("AlreadyExists", format!("{objects} already exists, and is not this instance's. {way_out}"))
 }
 
 /// A refusal of the requester is final. One of this account's right to impersonate can be mended.
@@ -113,24 +100,11 @@ async fn missing_in<'a>(requester: &Cluster, group: &[&'a Planned]) -> Result<Ve
                 objects.push(*object);
             }
         }
-        missing.extend((!objects.is_empty()).then_some(MissingRight { verb, objects }));
+        if !objects.is_empty() {
+            missing.push(MissingRight { verb, objects });
+        }
     }
     Ok(missing)
-}
-
-/// The REFs that exist already, of objects of one kind in one namespace. The requester need not be able to read: what is
-/// missed here, the create finds.
-async fn taken_in(requester: &Cluster, group: &[&Planned]) -> Vec<String> {
-    let listed = match group {
-        [first, ..] if group.len() > READS_PER_LIST => requester.names_if_few(&first.kind, &first.namespace).await,
-        _ => None,
-    };
-    let exists = async |object: &Planned| match &listed {
-        Some(names) => names.contains(&*object.name),
-        None => matches!(requester.get::<Object>(&object.kind, &object.namespace, &object.name).await, Ok(Some(_))),
-    };
-    let checks = stream::iter(group).map(async |object| exists(object).await.then(|| object.reference()));
-    checks.buffered(AT_ONCE).filter_map(async |name| name).collect().await
 }
 
 /// Any other refusal of a dry run may only mean that an earlier object is not there yet.

@@ -99,7 +99,8 @@ impl Queue {
                 return all.iter().map(|instance| ObjectRef::from_obj(&**instance)).collect();
             }
             Err(failure) => tracing::warn!(
-                "cannot list TemplateInstances; `tether manifests --with-templates` installs what is needed: {failure}"
+                "cannot list TemplateInstances; `tether manifests --image IMAGE --with-templates` installs what is \
+                 needed: {failure}"
             ),
         }
         Vec::new()

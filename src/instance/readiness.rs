@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::model::workload::condition;
 use crate::model::{Kind, Origin};
 
 #[derive(Debug, PartialEq)]
@@ -11,12 +12,6 @@ pub enum Readiness {
     Failed(&'static str),
     /// A BuildConfig is as ready as its latest Build, which has this name.
     AsBuild(String),
-}
-
-/// The status condition of this type, or null.
-pub fn condition<'a>(object: &'a Value, name: &str) -> &'a Value {
-    let mut conditions = object["status"]["conditions"].as_array().into_iter().flatten();
-    conditions.find(|condition| condition["type"] == name).unwrap_or(&Value::Null)
 }
 
 pub fn readiness(object: &Value) -> Readiness {
@@ -39,9 +34,10 @@ pub fn readiness(object: &Value) -> Readiness {
     }
     match (kind.id.group.as_str(), kind.id.kind.as_str()) {
         ("apps", "Deployment") | ("apps.openshift.io", "DeploymentConfig") => {
-            match condition(object, "Progressing")["reason"] == "ProgressDeadlineExceeded" {
-                true => Readiness::Failed("its rollout passed its deadline"),
-                false => replicas("availableReplicas", &spec["replicas"]),
+            if condition(object, "Progressing")["reason"] == "ProgressDeadlineExceeded" {
+                Readiness::Failed("its rollout passed its deadline")
+            } else {
+                replicas("availableReplicas", &spec["replicas"])
             }
         }
         ("apps", "StatefulSet" | "ReplicaSet") | ("", "ReplicationController") => {

@@ -10,7 +10,7 @@ use crate::cluster::{Call, Cluster, instance_kind};
 use crate::model::Kind;
 use crate::model::names::{API_VERSION, PROBE_USER, REQUESTER_RULE};
 
-const WAY_OUT: &str = "apply `tether manifests`, then delete this instance and create it again";
+const WAY_OUT: &str = "apply `tether manifests --image IMAGE`, then delete this instance and create it again";
 
 pub async fn prove(cluster: &Cluster, instance: &TemplateInstance) -> Result<(), StepError> {
     let unchecked = |why: &str| {

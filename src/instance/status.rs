@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, ObjectMeta, Time};
-use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -16,6 +15,8 @@ use crate::model::text::{clip, printable};
 use crate::template::{FAILURE, READY, check_weight};
 
 const MESSAGE_BYTES: usize = 16_000;
+/// How many of the API server's warnings the status holds.
+const WARNINGS: usize = 20;
 const CREATING: &str = "Creating";
 const WAITING: &str = "WaitingForObjects";
 
@@ -76,8 +77,8 @@ impl<'a> Instance<'a> {
     }
 
     pub fn time_in_stage(&self) -> Duration {
-        let elapsed = self.condition(READY).map(|ready| Timestamp::now().duration_since(ready.last_transition_time.0));
-        elapsed.and_then(|elapsed| elapsed.try_into().ok()).unwrap_or_default()
+        let Some(ready) = self.condition(READY) else { return Duration::ZERO };
+        self.context.cluster.now().duration_since(ready.last_transition_time.0).try_into().unwrap_or_default()
     }
 
     pub fn is_deleted(&self) -> bool {
@@ -164,6 +165,17 @@ impl<'a> Instance<'a> {
         Ok(())
     }
 
+    /// Keeps a warning of the API server for the status, and raises it as an Event.
+    pub async fn note_server_warning(&mut self, warning: &str) {
+        let note = match self.status.warnings.len() {
+            kept if kept < WARNINGS => clip(warning, 500),
+            WARNINGS => "there are more warnings; `tether new --dry-run` shows all".to_owned(),
+            _ => return,
+        };
+        self.warn("ServerWarning", &note).await;
+        self.status.warnings.push(note);
+    }
+
     pub async fn warn(&self, reason: &str, note: &str) {
         let source = ("templates", "Instantiate");
         self.context.cluster.warn_from(source, self.uid, self.object, reason, note).await;
@@ -171,15 +183,17 @@ impl<'a> Instance<'a> {
 
     fn set(&mut self, name: &str, holds: bool, reason: &str, message: &str) {
         let status = if holds { "True" } else { "False" };
-        let unchanged = self.condition(name).filter(|old| old.status == status && old.reason == reason);
+        let last_transition_time = match self.condition(name) {
+            Some(old) if old.status == status && old.reason == reason => old.last_transition_time.clone(),
+            _ => Time(self.context.cluster.now()),
+        };
         let condition = Condition {
             type_: name.to_owned(),
             status: status.to_owned(),
             reason: reason.to_owned(),
             message: clip(message, MESSAGE_BYTES),
             observed_generation: self.stored.metadata.generation,
-            last_transition_time: unchanged
-                .map_or_else(|| Time(Timestamp::now()), |old| old.last_transition_time.clone()),
+            last_transition_time,
         };
         self.status.conditions.retain(|old| old.type_ != name);
         self.status.conditions.push(condition);

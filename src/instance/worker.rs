@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::StreamExt;
 use kube::ResourceExt;
 use serde_json::Value;
 use tokio::time::Instant;
@@ -13,8 +13,8 @@ use super::status::{Instance, Stage};
 use super::{Context, StepError, create, kinds, preflight, rule, values};
 use crate::api::{CreatedObject, OwnerName, TemplateInstance};
 use crate::cluster::{Cluster, Failure, InstanceMeta, instance_kind};
-use crate::model::text::count;
-use crate::model::{GroupKind, names, reference};
+use crate::model::text::{clip, count};
+use crate::model::{GroupKind, names, reference, workload};
 use crate::template::{self, Lists, Values};
 
 /// How long a kind may be missing from discovery, which lags behind a new CRD.
@@ -103,7 +103,7 @@ impl Worker<'_> {
         };
         let (planned, warnings) = self.plan(&whole, &values).await?;
         if fresh {
-            preflight::check(&requester, &whole, &planned, &values).await?;
+            preflight::check(cluster, &requester, &whole, &planned, &values).await?;
             instance.hold().await?;
             instance.status.values = values::store(self.context, &requester, &whole, &values).await?;
             instance.enter(Stage::Creating, &format!("creating {}", count(planned.len(), "object"))).await?;
@@ -164,7 +164,11 @@ impl Worker<'_> {
                 return instance.save().await.and(Err(StepError::Stale));
             }
             let created = create::create(cluster, requester, object, values, &mut self.unsettled).await;
-            instance.status.objects.push(created.map_err(|error| error.after(instance.time_in_stage()))?);
+            let created = created.map_err(|error| error.after(instance.time_in_stage()))?;
+            instance.status.objects.push(created.object);
+            for warning in &created.warnings {
+                instance.note_server_warning(warning).await;
+            }
             self.context.metrics.objects.inc();
             if shown.elapsed() > PROGRESS {
                 instance.enter(Stage::Creating, &format!("created {} of {}", index + 1, planned.len())).await?;
@@ -179,49 +183,80 @@ impl Worker<'_> {
         if awaited.is_empty() {
             return Ok(());
         }
-        let requester = self.requester(&instance.whole()?)?;
-        let check = |object| self.unready(&requester, object);
-        let checks = futures::stream::iter(awaited).map(check).buffered(4);
-        let unready: Vec<String> = checks.try_filter_map(async |why| Ok(why)).try_collect().await?;
-        let list = unready.join("; ");
-        let limit = self.context.settings.ready_timeout;
-        match unready.is_empty() {
-            true => Ok(()),
-            false if instance.time_in_stage() < limit => {
-                Err(StepError::Wait("NotReady", format!("waiting for {list}")))
-            }
-            false => {
-                Err(StepError::Fail("NotReady", format!("gave up after {}: {list}", humantime::format_duration(limit))))
-            }
+        let whole = instance.whole()?;
+        let requester = self.requester(&whole)?;
+        let checks = futures::stream::iter(awaited).map(|object| self.unready(&requester, object)).buffered(4);
+        let unready: Vec<Unready> = checks.filter_map(async |unready| unready).collect().await;
+        if unready.is_empty() {
+            return Ok(());
         }
+        // A cause may quote a value, so it is left out unless the values can be read.
+        let mut values = None;
+        if unready.iter().any(|object| object.cause.is_some()) {
+            values = values::recall(self.context, &requester, &whole, instance.status.values.as_ref()).await.ok();
+        }
+        let why = |object: &Unready| match (&object.cause, &values) {
+            (Some(cause), Some(values)) => format!("{}; {}", object.why, clip(&template::redact(cause, values), 1000)),
+            _ => object.why.clone(),
+        };
+        if let Some(failed) = unready.iter().find(|object| object.has_failed) {
+            return Err(StepError::Fail(
+                "NotReady",
+                format!("{} will not become ready: {}", failed.shown, why(failed)),
+            ));
+        }
+        let list: Vec<String> = unready.iter().map(|object| format!("{} ({})", object.shown, why(object))).collect();
+        let list = list.join("; ");
+        let limit = self.context.settings.ready_timeout;
+        if instance.time_in_stage() < limit {
+            return Err(StepError::Wait("NotReady", format!("waiting for {list}")));
+        }
+        Err(StepError::Fail("NotReady", format!("gave up after {}: {list}", humantime::format_duration(limit))))
     }
 
-    /// Why the object is not ready yet.
-    async fn unready(&self, requester: &Cluster, object: &CreatedObject) -> Result<Option<String>, StepError> {
+    /// `None` if the object is ready.
+    async fn unready(&self, requester: &Cluster, object: &CreatedObject) -> Option<Unready> {
         let [version, kind, namespace, name] = object.address();
-        let uid = object.reference.uid.as_deref();
+        let shown = reference(&GroupKind::of(version, kind), namespace, name);
+        let now = match self.awaited(requester, object).await {
+            Ok(Some(now)) => now,
+            Ok(None) => return Some(Unready { shown, why: "it was deleted".into(), cause: None, has_failed: true }),
+            Err(failure) => return Some(Unready { shown, why: failure.to_string(), cause: None, has_failed: false }),
+        };
+        let state = readiness(&now);
+        let has_failed = matches!(state, Readiness::Failed(_));
+        let why = match state {
+            Readiness::Ready => return None,
+            Readiness::Waiting(why) => why,
+            Readiness::AsBuild(_) => "no build has started".to_owned(),
+            Readiness::Failed(why) => why.to_owned(),
+        };
+        let cause = workload::why_not_ready(&now).map(|cause| cause.to_string());
+        Some(Unready { shown, why, cause, has_failed })
+    }
+
+    /// The object as it is now, or for a BuildConfig its latest Build, if it has one.
+    async fn awaited(&self, requester: &Cluster, object: &CreatedObject) -> Result<Option<Value>, Failure> {
+        let [version, kind, namespace, name] = object.address();
         let read = async |kind: &str, name: &str| -> Result<Option<Value>, Failure> {
             let kinds = self.context.cluster.kinds_in([version].into()).await?;
             let kind = kinds.iter().find(|served| served.id.kind == kind);
             requester.read(kind.ok_or_else(|| Failure::NotServed(version.to_owned()))?, namespace, name).await
         };
-        let state = async {
-            let now = read(kind, name).await?.filter(|now| now["metadata"]["uid"].as_str() == uid);
-            let mut state = now.as_ref().map_or(Readiness::Failed("it was deleted"), readiness);
-            if let Readiness::AsBuild(build) = &state {
-                state = read("Build", build).await?.as_ref().map_or(state, readiness);
-            }
-            Ok::<_, Failure>(state)
-        };
-        let shown = reference(&GroupKind::of(version, kind), namespace, name);
-        match state.await {
-            Ok(Readiness::Ready) => Ok(None),
-            Ok(Readiness::Waiting(why)) => Ok(Some(format!("{shown} ({why})"))),
-            Ok(Readiness::AsBuild(_)) => Ok(Some(format!("{shown} (no build has started)"))),
-            Ok(Readiness::Failed(why)) => {
-                Err(StepError::Fail("NotReady", format!("{shown} will not become ready: {why}")))
-            }
-            Err(failure) => Ok(Some(format!("{shown} ({failure})"))),
+        let uid = object.reference.uid.as_deref();
+        let now = read(kind, name).await?.filter(|now| now["metadata"]["uid"].as_str() == uid);
+        match now.as_ref().map(readiness) {
+            Some(Readiness::AsBuild(build)) => Ok(read("Build", &build).await?.or(now)),
+            _ => Ok(now),
         }
     }
+}
+
+/// An awaited object that is not ready.
+struct Unready {
+    shown: String,
+    why: String,
+    /// From the object's own status, which may quote a parameter's value.
+    cause: Option<String>,
+    has_failed: bool,
 }

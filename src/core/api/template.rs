@@ -236,6 +236,9 @@ pub struct TemplateInstanceStatus {
     /// the requester may create, get and delete Secrets here, and otherwise in kube-tether's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<SecretName>,
+    /// What the API server said of the objects when it accepted them, such as that it dropped an unknown field.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

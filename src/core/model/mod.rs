@@ -11,6 +11,7 @@ mod relist;
 mod selector;
 pub mod text;
 mod time;
+pub mod workload;
 mod writers;
 
 pub use catalog::{Catalog, Exclusions, Kinds, is_never_watched};
