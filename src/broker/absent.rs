@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::Broker;
 use super::locator::{self, INSTANCE_LABEL, Locator};
-use super::reply::Refusal;
+use super::reply::BrokerError;
 use crate::cluster::{Call, Failure, instance_kind};
 use crate::model::text::printable;
 use crate::model::{Kind, Object, names};
@@ -21,9 +21,11 @@ impl Broker {
     ///
     /// An instance whose locator is lost is not taken up again. Its label proves nothing: a tenant can write it, and a
     /// copy that was restored into another namespace has it too.
-    pub(super) async fn locate(&self, instance_id: &str) -> Result<Option<Locator>, Refusal> {
+    pub(super) async fn locate(&self, instance_id: &str) -> Result<Option<Locator>, BrokerError> {
         let name = locator::name_of(instance_id);
         if let Some(locator) = self.locator(&name).await? {
+            self.settings.require_user(&locator.requester)?;
+            self.settings.require_namespace(&locator.namespace)?;
             return Ok(Some(locator));
         }
         let selector = format!("{INSTANCE_LABEL}={}", locator::hash(instance_id));
@@ -36,7 +38,7 @@ impl Broker {
             }
             // A provision may have come since the first read.
             return self.locator(&name).await?.map(Some).ok_or_else(|| {
-                Refusal::unavailable(format!(
+                BrokerError::unavailable(format!(
                     "the TemplateInstance {namespace}/{instance} has this ID, but the broker's ConfigMap {}/{name} is \
                      missing. Restore the ConfigMap, or run `kubectl delete templateinstances.kube-tether.dev \
                      {instance} -n {namespace}`. If the instance is a copy that should stay, take its label \
@@ -48,7 +50,7 @@ impl Broker {
         Ok(None)
     }
 
-    pub(super) async fn was_deprovisioned(&self, instance_id: &str) -> Result<bool, Refusal> {
+    pub(super) async fn was_deprovisioned(&self, instance_id: &str) -> Result<bool, BrokerError> {
         let name = locator::name_of(instance_id);
         Ok(self.cluster.read::<IgnoredAny>(&event_kind(), &self.settings.home, &name).await?.is_some())
     }
@@ -57,7 +59,7 @@ impl Broker {
     pub(super) async fn note_deprovisioned(&self, locator: &Locator) {
         let home = &self.settings.home;
         let name = &locator.stored.name;
-        let now = format!("{:.0}", jiff::Timestamp::now());
+        let now = format!("{:.0}", self.cluster.now());
         let event = json!({
             "metadata": {"name": name},
             "involvedObject": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": home, "name": name},

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Broker;
 use super::locator::{Locator, hash};
 use super::poll::is_usable;
-use super::reply::{Refusal, Reply, answer};
+use super::reply::{BrokerError, Reply, answer};
 use super::request::Request;
 use crate::api::{Requester, TemplateInstance};
 use crate::template::State;
@@ -14,8 +14,8 @@ use crate::template::State;
 /// They must fit into the locator.
 const BINDINGS: usize = 5000;
 
-fn no_binding(status: StatusCode) -> Refusal {
-    Refusal::new(status, "there is no binding with this ID")
+fn no_binding(status: StatusCode) -> BrokerError {
+    BrokerError::new(status, "there is no binding with this ID")
 }
 
 impl Broker {
@@ -30,23 +30,23 @@ impl Broker {
             .and(request.text("bind_resource.app_guid"))
             .and(request.text("bind_resource.route"))?;
         if request.text("predecessor_binding_id")?.is_some() {
-            return Err(Refusal::bad("bindings cannot be rotated; leave predecessor_binding_id out"));
+            return Err(BrokerError::bad("bindings cannot be rotated; leave predecessor_binding_id out"));
         }
 
-        let absent = || Refusal::bad("there is no instance with this ID; provision it first");
+        let absent = || BrokerError::bad("there is no instance with this ID; provision it first");
         let locator = self.locate(&request.instance_id).await?.ok_or_else(absent)?;
         let instance = self.instance_for(Some(user), &locator).await?;
         locator.require_plan(plan)?;
         if !locator.bindable {
-            return Err(Refusal::bad("this service is not bindable"));
+            return Err(BrokerError::bad("this service is not bindable"));
         }
-        let busy = || Refusal::concurrent("this instance is being provisioned or deprovisioned; wait for that");
+        let busy = || BrokerError::concurrent("this instance is being provisioned or deprovisioned; wait for that");
         let instance = match instance.map(|instance| (State::of(&instance), instance)) {
             _ if locator.deprovisioner.is_some() => return Err(busy()),
             Some((State::Ready, instance)) => instance,
             Some((State::New | State::Working(_), _)) => return Err(busy()),
-            None if locator.claimed_until().is_some() => return Err(busy()),
-            _ => return Err(Refusal::unprocessable(format!("{} has failed or was deleted", locator.shown()))),
+            None if locator.claimed_until(self.cluster.now()).is_some() => return Err(busy()),
+            _ => return Err(BrokerError::unprocessable(format!("{} has failed or was deleted", locator.shown()))),
         };
         let credentials = self.credentials(Some(user), &locator, &instance).await?;
 
@@ -58,11 +58,14 @@ impl Broker {
                 _ if now.deprovisioner.is_some() => return Err(busy()),
                 Some(known) if *known == digest => StatusCode::OK,
                 Some(_) => {
-                    return Err(Refusal::new(StatusCode::CONFLICT, "this binding ID is in use for another request"));
+                    return Err(BrokerError::new(
+                        StatusCode::CONFLICT,
+                        "this binding ID is in use for another request",
+                    ));
                 }
-                None if parameters.is_some() => return Err(Refusal::bad("a binding takes no parameters")),
+                None if parameters.is_some() => return Err(BrokerError::bad("a binding takes no parameters")),
                 None if now.bindings.len() >= BINDINGS => {
-                    return Err(Refusal::unprocessable(format!(
+                    return Err(BrokerError::unprocessable(format!(
                         "an instance can have {BINDINGS} bindings; unbind one"
                     )));
                 }
@@ -105,7 +108,7 @@ impl Broker {
         &self,
         request: &Request,
         user: Option<&Requester>,
-    ) -> Result<Option<(Locator, Option<TemplateInstance>)>, Refusal> {
+    ) -> Result<Option<(Locator, Option<TemplateInstance>)>, BrokerError> {
         let Some(locator) = self.locate(&request.instance_id).await? else { return Ok(None) };
         let instance = self.instance_for(user, &locator).await?;
         Ok(locator.bindings.contains_key(&hash(&request.binding_id)).then_some((locator, instance)))

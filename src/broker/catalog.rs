@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::memory::{MemoryBudget, Reservation};
-use super::reply::Refusal;
+use super::reply::BrokerError;
 use crate::api::{Parameter, Template};
 use crate::cluster::{Change, Cluster, Decode, Failure, template_kind};
 use crate::document::Size;
@@ -122,12 +122,12 @@ impl Catalog {
     }
 
     /// A platform withdraws the services that are not in the catalog, so a part of it is never served.
-    fn require_complete(&self) -> Result<(), Refusal> {
-        let unread = || Refusal::unavailable("the Templates have not been listed yet; the broker's log says why");
+    fn require_complete(&self) -> Result<(), BrokerError> {
+        let unread = || BrokerError::unavailable("the Templates have not been listed yet; the broker's log says why");
         self.is_complete().then_some(()).ok_or_else(unread)
     }
 
-    pub fn page(&self) -> Result<String, Refusal> {
+    pub fn page(&self) -> Result<String, BrokerError> {
         self.require_complete()?;
         let namespaces: Vec<_> = self.0.values().map(lock).collect();
         let services: Vec<&str> =
@@ -141,9 +141,9 @@ impl Catalog {
         cluster: &Cluster,
         [service_id, plan_id]: [&str; 2],
         budget: &MemoryBudget,
-    ) -> Result<(Template, Reservation), Refusal> {
+    ) -> Result<(Template, Reservation), BrokerError> {
         self.require_complete()?;
-        let unknown = || Refusal::bad("the catalog has no service with this service_id; fetch /v2/catalog again");
+        let unknown = || BrokerError::bad("the catalog has no service with this service_id; fetch /v2/catalog again");
         let found = self.0.iter().find_map(|(namespace, offers)| {
             let offers = lock(offers);
             let (name, offer) = offers.by_name.iter().find(|(_, offer)| offer.service_id == service_id)?;
@@ -152,12 +152,14 @@ impl Catalog {
         let (namespace, name, memory) = found.ok_or_else(unknown)?;
         let only = id("plan", namespace, &name);
         if plan_id != only {
-            return Err(Refusal::bad(format!("the service {name} has no plan with this plan_id; its plan is {only}")));
+            return Err(BrokerError::bad(format!(
+                "the service {name} has no plan with this plan_id; its plan is {only}"
+            )));
         }
         let reservation = budget.reserve(4 * memory.min(MAX_INSTANCE_MEMORY)).await?;
         let json: Box<RawValue> = cluster.read(&template_kind(), namespace, &name).await?.ok_or_else(unknown)?;
-        check_weight(json.get()).map_err(|error| Refusal::bad(format!("{name}: {error}")))?;
-        let invalid = |error| Refusal::bad(format!("the Template {name} is not valid: {error}"));
+        check_weight(json.get()).map_err(|error| BrokerError::bad(format!("{name}: {error}")))?;
+        let invalid = |error| BrokerError::bad(format!("the Template {name} is not valid: {error}"));
         Ok((serde_json::from_str(json.get()).map_err(invalid)?, reservation))
     }
 }

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Broker;
 use super::expose::{self, Credentials};
 use super::locator::Locator;
-use super::reply::Refusal;
+use super::reply::BrokerError;
 use crate::api::{CreatedObject, Requester, TemplateInstance};
 use crate::cluster::{Cluster, Failure, secret_kind};
 use crate::model::names::OWNER_LABEL;
@@ -27,12 +27,12 @@ impl Broker {
         user: Option<&Requester>,
         locator: &Locator,
         instance: &TemplateInstance,
-    ) -> Result<BTreeMap<String, String>, Refusal> {
+    ) -> Result<BTreeMap<String, String>, BrokerError> {
         let requester = self.acting_as(&instance.spec.requester)?;
-        // A restore gives the objects new UIDs. They are known by their owner label then.
+        // An object that was restored, or made again and adopted, has a new UID. It is known by its owner label.
         let uid = instance.uid().unwrap_or_default();
         let is_restored = locator.uids().any(|known| *known != uid);
-        let owners: Vec<&String> = locator.uids().chain([&uid]).filter(|_| is_restored).collect();
+        let owners: Vec<&String> = locator.uids().chain([&uid]).collect();
         let mut objects = instance.status.as_ref().map(|status| status.objects.clone()).unwrap_or_default();
         if is_restored && objects.is_empty() {
             objects = self.exposing_objects(&requester, instance).await?;
@@ -47,30 +47,36 @@ impl Broker {
         let reads: Vec<_> = objects.iter().map(|object| read(&requester, kind_of(object), object, &owners)).collect();
         let mut reads = stream::iter(reads).buffered(READS_AT_ONCE);
         let mut credentials = Credentials::default();
-        let mut missed = Vec::new();
+        // Few binds need the template, which is large.
+        let mut template = None;
         for object in &objects {
             let [version, kind, namespace, name] = object.address();
             let shown = reference(&GroupKind::of(version, kind), namespace, name);
-            match (reads.next().await, kind_of(object)) {
-                (Some(Ok(now)), Some(kind)) if expose::is_exposing(&now) => {
-                    if let Some(user) = user {
-                        self.authorize(user, "get", kind, if kind.namespaced { namespace } else { "" }, name).await?;
+            let unusable = |why: String| BrokerError::unprocessable(format!("{shown}: {why}"));
+            let Some(mut now) = reads.next().await else { break };
+            let is_as_created = now.as_ref().is_ok_and(|now| expose::is_exposing(now) || has_its_uid(now, object));
+            if !is_as_created {
+                let (spec, _memory) = match &template {
+                    Some(template) => template,
+                    None => template.insert(self.spec_of(instance).await?),
+                };
+                let origins = expose::origins(&spec.template.objects, kind, name);
+                match &mut now {
+                    Ok(now) => expose::annotate_as_in_template(now, &origins).map_err(unusable)?,
+                    Err(error) if origins.iter().any(|origin| expose::is_exposing(origin)) => {
+                        let why = format!("cannot read the credentials in {shown}: {}", error.description);
+                        return Err(BrokerError::new(error.status, why));
                     }
-                    let unusable = |why| Refusal::unprocessable(format!("{shown}: {why}"));
-                    expose::collect(&now, &mut credentials).map_err(unusable)?;
+                    Err(_) => {}
                 }
-                (Some(Err(refusal)), _) => missed.push((kind, name, shown, refusal)),
-                _ => {}
             }
-        }
-        // An object that cannot be read matters only if the template has it expose something.
-        if !missed.is_empty() {
-            let (spec, _memory) = self.spec_of(instance).await?;
-            for (kind, name, shown, refusal) in missed {
-                if expose::may_expose(&spec.template.objects, kind, name) {
-                    let why = format!("cannot read the credentials in {shown}: {}", refusal.description);
-                    return Err(Refusal::new(refusal.status, why));
+            if let (Ok(now), Some(kind)) = (now, kind_of(object))
+                && expose::is_exposing(&now)
+            {
+                if let Some(user) = user {
+                    self.authorize(user, "get", kind, if kind.namespaced { namespace } else { "" }, name).await?;
                 }
+                expose::collect(&now, &mut credentials).map_err(unusable)?;
             }
         }
         Ok(credentials.values)
@@ -81,9 +87,9 @@ impl Broker {
         &self,
         requester: &Cluster,
         instance: &TemplateInstance,
-    ) -> Result<Vec<CreatedObject>, Refusal> {
+    ) -> Result<Vec<CreatedObject>, BrokerError> {
         let lost = |why: &str| {
-            Refusal::unprocessable(format!(
+            BrokerError::unprocessable(format!(
                 "the instance was restored without its status, and {why}; restore it with its status, as Velero's \
                  --status-include-resources does"
             ))
@@ -92,7 +98,7 @@ impl Broker {
         let home = instance.namespace().unwrap_or_default();
         let mut values = Values::new();
         if let Some(pin) = &spec.secret {
-            let secret = requester.read(&secret_kind(), &home, &pin.name).await.map_err(Refusal::of_user)?;
+            let secret = requester.read(&secret_kind(), &home, &pin.name).await.map_err(BrokerError::of_user)?;
             let given = secret.and_then(|secret| template::values_in(secret, pin).ok());
             values = given.ok_or_else(|| lost(&format!("without its Secret {}", pin.name)))?;
         }
@@ -120,14 +126,19 @@ async fn read(
     kind: Option<&Kind>,
     object: &CreatedObject,
     owners: &[&String],
-) -> Result<Value, Refusal> {
+) -> Result<Value, BrokerError> {
     let [version, _, namespace, name] = object.address();
     let kind = kind.ok_or_else(|| Failure::NotServed(version.to_owned()))?;
-    let now: Option<Value> = requester.read(kind, namespace, name).await.map_err(Refusal::of_user)?;
-    let is_the_instances = |now: &Value| {
-        now["metadata"]["uid"].as_str() == object.reference.uid.as_deref()
-            || owners.iter().any(|owner| now["metadata"]["labels"][OWNER_LABEL] == **owner)
-    };
-    now.filter(is_the_instances)
-        .ok_or_else(|| Refusal::unprocessable("it was deleted or replaced; provision another instance"))
+    let now: Option<Value> = requester.read(kind, namespace, name).await.map_err(BrokerError::of_user)?;
+    let is_labelled = |now: &Value| owners.iter().any(|owner| now["metadata"]["labels"][OWNER_LABEL] == **owner);
+    match now {
+        Some(now) if has_its_uid(&now, object) || is_labelled(&now) => Ok(now),
+        _ => Err(BrokerError::unprocessable(
+            "it was deleted or replaced; make it again, and give it to the TemplateInstance with `tether adopt`",
+        )),
+    }
+}
+
+fn has_its_uid(now: &Value, object: &CreatedObject) -> bool {
+    now["metadata"]["uid"].as_str() == object.reference.uid.as_deref()
 }

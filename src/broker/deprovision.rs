@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use super::Broker;
 use super::locator::Locator;
-use super::reply::{DEPROVISION, Refusal, Reply, accepted};
+use super::reply::{BrokerError, DEPROVISION, Reply, accepted};
 use super::request::Request;
 use crate::api::{Blocker, Phase, Record, TemplateInstance};
 use crate::cluster::instance_kind;
@@ -20,8 +20,8 @@ pub enum Progress {
     Waiting(String),
 }
 
-pub fn gone() -> Refusal {
-    Refusal::new(StatusCode::GONE, "there is no instance with this ID")
+pub fn gone() -> BrokerError {
+    BrokerError::new(StatusCode::GONE, "there is no instance with this ID")
 }
 
 impl Broker {
@@ -38,7 +38,7 @@ impl Broker {
         let instance = self.instance(&locator).await?;
         match &instance {
             Some(instance) => self.delete_instance(&user, &instance.metadata).await?,
-            None if locator.claimed_until().is_none() => {}
+            None if locator.claimed_until(self.cluster.now()).is_none() => {}
             None => self.authorize(&user, "delete", &instance_kind(), &locator.namespace, &locator.name).await?,
         }
         let mark = |now: &mut Locator| {
@@ -61,7 +61,7 @@ impl Broker {
         &self,
         locator: &Locator,
         instance: Option<TemplateInstance>,
-    ) -> Result<Progress, Refusal> {
+    ) -> Result<Progress, BrokerError> {
         let shown = locator.shown();
         if let Some(instance) = instance {
             // It may have been restored since the deprovision began.
@@ -73,16 +73,16 @@ impl Broker {
             if let (None, Some(user)) = (&instance.metadata.deletion_timestamp, &locator.deprovisioner) {
                 return Ok(Progress::Waiting(match self.delete_instance(user, &instance.metadata).await {
                     Ok(()) => format!("deleting {shown}"),
-                    Err(refusal) => format!(
+                    Err(error) => format!(
                         "cannot delete {shown}: {}. Allow that, or deprovision as another user.",
-                        refusal.description
+                        error.description
                     ),
                 }));
             }
             let record = self.cluster.record(&instance.uid().unwrap_or_default()).await?;
             return Ok(Progress::Waiting(cleanup(locator, &instance, record.as_ref())));
         }
-        if let Some(until) = locator.claimed_until() {
+        if let Some(until) = locator.claimed_until(self.cluster.now()) {
             return Ok(Progress::Waiting(format!("a provision is still under way; it ends by {until:.0}")));
         }
         for uid in locator.uids() {
@@ -105,8 +105,11 @@ impl Broker {
     }
 
     /// Removes a locator whose provision died before it had made anything. Returns whether it is gone.
-    pub(super) async fn remove_if_abandoned(&self, locator: &Locator) -> Result<bool, Refusal> {
-        if locator.placed || locator.claimed_until().is_some() || self.instance(locator).await?.is_some() {
+    pub(super) async fn remove_if_abandoned(&self, locator: &Locator) -> Result<bool, BrokerError> {
+        if locator.placed
+            || locator.claimed_until(self.cluster.now()).is_some()
+            || self.instance(locator).await?.is_some()
+        {
             return Ok(false);
         }
         self.remove_locator(locator).await
@@ -128,8 +131,8 @@ impl Broker {
                     None => Ok(()),
                 }
             };
-            if let Err(refusal) = finish.await {
-                tracing::warn!(locator = &*name, "{}", printable(&refusal.description));
+            if let Err(error) = finish.await {
+                tracing::warn!(locator = &*name, "{}", printable(&error.description));
             }
         }
     }

@@ -38,8 +38,8 @@ pub fn is_exposing(object: &Value) -> bool {
     exposures(object).next().is_some()
 }
 
-/// Whether an object of this kind and name can have come of one of a template's `objects` that exposes something.
-pub fn may_expose(objects: &[Value], kind: &str, name: &str) -> bool {
+/// Those of a template's `objects` that an object of this kind and name can have come of.
+pub fn origins<'a>(objects: &'a [Value], kind: &str, name: &str) -> Vec<&'a Value> {
     // What lies between the first parameter and the last can be anything.
     let fits = |written: &str, text: &str| match (written.find("${"), written.rfind('}')) {
         (Some(start), Some(end)) if start < end => {
@@ -47,11 +47,36 @@ pub fn may_expose(objects: &[Value], kind: &str, name: &str) -> bool {
         }
         _ => written == text,
     };
-    objects.iter().any(|object| {
-        let named = object["metadata"]["name"].as_str().is_none_or(|written| fits(written, name));
-        let is_it = named && object["kind"].as_str().is_some_and(|written| fits(written, kind));
-        (is_it && is_exposing(object)) || object["items"].as_array().is_some_and(|items| may_expose(items, kind, name))
-    })
+    let mut found = Vec::new();
+    for object in objects {
+        let has_the_name = object["metadata"]["name"].as_str().is_none_or(|written| fits(written, name));
+        if has_the_name && object["kind"].as_str().is_some_and(|written| fits(written, kind)) {
+            found.push(object);
+        }
+        if let Some(items) = object["items"].as_array() {
+            found.extend(origins(items, kind, name));
+        }
+    }
+    found
+}
+
+/// Gives an object that was made again without its annotations those that the template has for it.
+pub fn annotate_as_in_template(object: &mut Value, origins: &[&Value]) -> Result<(), String> {
+    if origins.is_empty() || !origins.iter().all(|origin| is_exposing(origin)) {
+        return Ok(());
+    }
+    let has_parameters = |origin: &Value| {
+        exposures(origin).any(|exposure| exposure.annotation.contains("${") || exposure.path.contains("${"))
+    };
+    match origins {
+        [origin] if !has_parameters(origin) => {
+            for Exposure { annotation, path, .. } in exposures(origin) {
+                object["metadata"]["annotations"][annotation] = path.into();
+            }
+            Ok(())
+        }
+        _ => Err(format!("it was made again without the template's annotations {PLAIN}*; put them back")),
+    }
 }
 
 pub fn collect(object: &Value, credentials: &mut Credentials) -> Result<(), String> {
@@ -136,7 +161,8 @@ mod tests {
     fn an_unread_object_is_recognized_through_its_parameters() {
         let metadata = json!({"name": "${NAME}-login", "annotations": {format!("{PLAIN}a"): "x"}});
         let objects = [json!({"kind": "List", "items": [{"kind": "Secret", "metadata": metadata}]})];
-        assert!(may_expose(&objects, "Secret", "db-login"));
-        assert!(!may_expose(&objects, "Secret", "db-tls") && !may_expose(&objects, "ConfigMap", "db-login"));
+        assert_eq!(origins(&objects, "Secret", "db-login"), [&objects[0]["items"][0]]);
+        assert!(origins(&objects, "Secret", "db-tls").is_empty());
+        assert!(origins(&objects, "ConfigMap", "db-login").is_empty());
     }
 }

@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 
 use super::locator::Locator;
 use super::memory::Reservation;
-use super::reply::Refusal;
+use super::reply::BrokerError;
 use super::request::Origin;
 use super::{Broker, catalog};
 use crate::api::{Requester, TemplateInstance, TemplateInstanceSpec, TemplateInstanceStatus};
@@ -74,25 +74,29 @@ async fn read(cluster: &Cluster, locator: &Locator) -> Result<Option<TemplateIns
 
 impl Broker {
     /// The user whose rights count for a request.
-    pub(super) fn user<'a>(&'a self, origin: &'a Origin) -> Result<&'a Requester, Refusal> {
+    pub(super) fn user<'a>(&'a self, origin: &'a Origin) -> Result<&'a Requester, BrokerError> {
         match origin {
-            Origin::Kubernetes(user) => Ok(user),
-            _ => self.settings.default_requester.as_ref().ok_or_else(|| {
-                Refusal::bad(
-                    "X-Broker-API-Originating-Identity names no Kubernetes user; send one, or start the broker with \
-                     --default-requester",
-                )
-            }),
+            Origin::Kubernetes(user) if !self.settings.is_confined => return Ok(user),
+            // The groups that the platform claims for the default user do not count.
+            Origin::Kubernetes(user) => self.settings.require_user(user)?,
+            Origin::Platform | Origin::Foreign => {}
         }
+        self.settings.default_requester.as_ref().ok_or_else(|| {
+            BrokerError::bad(
+                "X-Broker-API-Originating-Identity names no Kubernetes user; send one, or start the broker with \
+                 --default-requester",
+            )
+        })
     }
 
     /// As [`Self::user`], for requests that a platform also makes by itself, which have none.
-    pub(super) fn user_if_any<'a>(&'a self, origin: &'a Origin) -> Result<Option<&'a Requester>, Refusal> {
+    pub(super) fn user_if_any<'a>(&'a self, origin: &'a Origin) -> Result<Option<&'a Requester>, BrokerError> {
         if *origin == Origin::Platform { Ok(None) } else { self.user(origin).map(Some) }
     }
 
-    pub(super) fn acting_as(&self, user: &Requester) -> Result<Cluster, Refusal> {
-        self.cluster.acting_as(user).map_err(Refusal::of_user)
+    pub(super) fn acting_as(&self, user: &Requester) -> Result<Cluster, BrokerError> {
+        self.settings.require_user(user)?;
+        self.cluster.acting_as(user).map_err(BrokerError::of_user)
     }
 
     /// `name` may be empty.
@@ -103,22 +107,22 @@ impl Broker {
         kind: &Kind,
         namespace: &str,
         name: &str,
-    ) -> Result<(), Refusal> {
-        if self.acting_as(user)?.may(verb, kind, namespace, name).await.map_err(Refusal::of_user)? {
+    ) -> Result<(), BrokerError> {
+        if self.acting_as(user)?.may(verb, kind, namespace, name).await.map_err(BrokerError::of_user)? {
             return Ok(());
         }
         let what = format!("{} {name}", kind.resource());
         let place = if namespace.is_empty() { "at cluster scope".into() } else { format!("in {namespace}") };
         let why = format!("{} may not {verb} {} {place}; grant that, and ask again", user.username, what.trim_end());
-        Err(Refusal::new(StatusCode::FORBIDDEN, why))
+        Err(BrokerError::new(StatusCode::FORBIDDEN, why))
     }
 
-    pub(super) async fn instance(&self, locator: &Locator) -> Result<Option<TemplateInstance>, Refusal> {
+    pub(super) async fn instance(&self, locator: &Locator) -> Result<Option<TemplateInstance>, BrokerError> {
         Ok(read(&self.cluster, locator).await?)
     }
 
     /// Whether an instance exists, and is of a Template from a namespace that this broker offers.
-    pub(super) async fn is_from_the_catalog(&self, namespace: &str, name: &str) -> Result<bool, Refusal> {
+    pub(super) async fn is_from_the_catalog(&self, namespace: &str, name: &str) -> Result<bool, BrokerError> {
         let found: Option<Summary> = self.cluster.read(&instance_kind(), namespace, name).await?;
         Ok(found.is_some_and(|found| self.settings.template_namespaces.contains(&found.template()[0])))
     }
@@ -127,7 +131,7 @@ impl Broker {
     pub(super) async fn spec_of(
         &self,
         instance: &TemplateInstance,
-    ) -> Result<(TemplateInstanceSpec, Reservation), Refusal> {
+    ) -> Result<(TemplateInstanceSpec, Reservation), BrokerError> {
         #[derive(Deserialize)]
         struct Stored {
             metadata: ObjectMeta,
@@ -140,7 +144,8 @@ impl Broker {
         let spec = stored
             .filter(|stored| stored.metadata.uid == instance.metadata.uid && check_weight(stored.spec.get()).is_ok())
             .and_then(|stored| serde_json::from_str(stored.spec.get()).ok());
-        let unreadable = || Refusal::unprocessable(format!("the TemplateInstance {namespace}/{name} cannot be read"));
+        let unreadable =
+            || BrokerError::unprocessable(format!("the TemplateInstance {namespace}/{name} cannot be read"));
         Ok((spec.ok_or_else(unreadable)?, memory))
     }
 
@@ -150,22 +155,22 @@ impl Broker {
         &self,
         user: Option<&Requester>,
         locator: &Locator,
-    ) -> Result<Option<TemplateInstance>, Refusal> {
+    ) -> Result<Option<TemplateInstance>, BrokerError> {
         let Some(user) = user else { return self.instance(locator).await };
         match read(&self.acting_as(user)?, locator).await {
             Err(Failure::Forbidden(_)) if self.instance(locator).await?.is_none() => Ok(None),
-            read => read.map_err(Refusal::of_user),
+            read => read.map_err(BrokerError::of_user),
         }
     }
 
     /// Deletes this very instance, as `user`.
-    pub(super) async fn delete_instance(&self, user: &Requester, instance: &ObjectMeta) -> Result<(), Refusal> {
+    pub(super) async fn delete_instance(&self, user: &Requester, instance: &ObjectMeta) -> Result<(), BrokerError> {
         let [namespace, name] = [&instance.namespace, &instance.name].map(|text| text.as_deref().unwrap_or_default());
         let options = json!({"propagationPolicy": "Background", "preconditions": {"uid": instance.uid}});
         let call = Call::object(&instance_kind(), namespace, name).delete(&options);
         match self.acting_as(user)?.json::<IgnoredAny>(&call).await {
             Ok(_) | Err(Failure::NotFound { .. } | Failure::Conflict(_)) => Ok(()),
-            Err(failure) => Err(Refusal::of_user(failure)),
+            Err(failure) => Err(BrokerError::of_user(failure)),
         }
     }
 }

@@ -8,7 +8,7 @@ use ring::hmac;
 use serde_json::{Value, json};
 
 use super::Broker;
-use super::reply::Refusal;
+use super::reply::BrokerError;
 use crate::cluster::{Call, Failure, secret_kind};
 use crate::model::names::{APP, BROKER_KEY};
 use crate::model::text::hex;
@@ -23,7 +23,7 @@ impl Key {
 }
 
 impl Broker {
-    pub(super) async fn key(&self) -> Result<Key, Refusal> {
+    pub(super) async fn key(&self) -> Result<Key, BrokerError> {
         let kind = secret_kind();
         let home = &self.settings.home;
         let secret: Secret = match self.cluster.read(&kind, home, BROKER_KEY).await? {
@@ -39,7 +39,9 @@ impl Broker {
             }
         };
         let key = secret.data.unwrap_or_default().remove("key").filter(|key| key.0.len() >= 16).ok_or_else(|| {
-            Refusal::unavailable(format!("the Secret {home}/{BROKER_KEY} has no key of 16 bytes or more; delete it"))
+            BrokerError::unavailable(format!(
+                "the Secret {home}/{BROKER_KEY} has no key of 16 bytes or more; delete it"
+            ))
         })?;
         Ok(Key(hmac::Key::new(hmac::HMAC_SHA256, &key.0)))
     }

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::reply::Refusal;
+use super::reply::BrokerError;
 use super::{Broker, backoff};
 use crate::api::Requester;
 use crate::cluster::{Call, Failure};
@@ -80,8 +80,8 @@ fn kind() -> Kind {
 
 impl Locator {
     /// Until when a create of the instance may still land.
-    pub fn claimed_until(&self) -> Option<Timestamp> {
-        self.claims.values().max().copied().filter(|until| *until > Timestamp::now())
+    pub fn claimed_until(&self, now: Timestamp) -> Option<Timestamp> {
+        self.claims.values().max().copied().filter(|until| *until > now)
     }
 
     /// Every UID that the instance is known to have had.
@@ -96,11 +96,11 @@ impl Locator {
         self.former_uids.remove(uid);
     }
 
-    pub fn require_plan(&self, [service_id, plan_id]: [&str; 2]) -> Result<(), Refusal> {
+    pub fn require_plan(&self, [service_id, plan_id]: [&str; 2]) -> Result<(), BrokerError> {
         if service_id == self.service_id && plan_id == self.plan_id {
             return Ok(());
         }
-        Err(Refusal::bad(format!("this instance has service_id {} and plan_id {}", self.service_id, self.plan_id)))
+        Err(BrokerError::bad(format!("this instance has service_id {} and plan_id {}", self.service_id, self.plan_id)))
     }
 
     /// The TemplateInstance, in a sentence.
@@ -108,12 +108,12 @@ impl Locator {
         format!("the TemplateInstance {}/{}", self.namespace, self.name)
     }
 
-    fn parse(map: ConfigMap) -> Result<Self, Refusal> {
+    fn parse(map: ConfigMap) -> Result<Self, BrokerError> {
         let [name, uid, resource_version] =
             [map.metadata.name, map.metadata.uid, map.metadata.resource_version].map(Option::unwrap_or_default);
         let parsed = map.data.and_then(|data| serde_json::from_str::<Self>(data.get(DATA_KEY)?).ok());
         let mut locator = parsed.ok_or_else(|| {
-            Refusal::unavailable(format!("the broker's ConfigMap {name} is damaged; restore it, or delete it"))
+            BrokerError::unavailable(format!("the broker's ConfigMap {name} is damaged; restore it, or delete it"))
         })?;
         if locator.written_to != uid {
             locator.written_to = uid;
@@ -137,12 +137,12 @@ impl Locator {
 }
 
 impl Broker {
-    pub(super) async fn locator(&self, name: &str) -> Result<Option<Locator>, Refusal> {
+    pub(super) async fn locator(&self, name: &str) -> Result<Option<Locator>, BrokerError> {
         self.cluster.read(&kind(), &self.settings.home, name).await?.map(Locator::parse).transpose()
     }
 
     /// The locator as it is now, or `None` if it is gone, even if its ID has been used again.
-    pub(super) async fn reread(&self, locator: &Locator) -> Result<Option<Locator>, Refusal> {
+    pub(super) async fn reread(&self, locator: &Locator) -> Result<Option<Locator>, BrokerError> {
         Ok(self.locator(&locator.stored.name).await?.filter(|now| now.name == locator.name))
     }
 
@@ -156,7 +156,7 @@ impl Broker {
     }
 
     /// `None` if the name is taken.
-    pub(super) async fn create_locator(&self, name: &str, locator: &Locator) -> Result<Option<Locator>, Refusal> {
+    pub(super) async fn create_locator(&self, name: &str, locator: &Locator) -> Result<Option<Locator>, BrokerError> {
         match self.cluster.json(&Call::collection(&kind(), &self.settings.home).post(&locator.config_map(name))).await {
             Err(Failure::AlreadyExists(_)) => Ok(None),
             created => Locator::parse(created?).map(Some),
@@ -167,8 +167,8 @@ impl Broker {
     pub(super) async fn edit_locator(
         &self,
         mut locator: Locator,
-        mut change: impl FnMut(&mut Locator) -> Result<(), Refusal>,
-    ) -> Result<Option<Locator>, Refusal> {
+        mut change: impl FnMut(&mut Locator) -> Result<(), BrokerError>,
+    ) -> Result<Option<Locator>, BrokerError> {
         let mut pauses = backoff(Duration::from_millis(4), Duration::from_millis(200)).build();
         loop {
             let mut changed = locator.clone();
@@ -190,7 +190,7 @@ impl Broker {
     }
 
     /// Whether the locator is gone now. It stays if it has changed since it was read.
-    pub(super) async fn remove_locator(&self, locator: &Locator) -> Result<bool, Refusal> {
+    pub(super) async fn remove_locator(&self, locator: &Locator) -> Result<bool, BrokerError> {
         let options = json!({"preconditions": {"resourceVersion": locator.stored.resource_version}});
         let call = Call::object(&kind(), &self.settings.home, &locator.stored.name).delete(&options);
         match self.cluster.json::<IgnoredAny>(&call).await {

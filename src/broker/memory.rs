@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::reply::Refusal;
+use super::reply::BrokerError;
 
 /// It leaves the request the rest of its 45 seconds.
 const QUEUE_TIMEOUT: Duration = Duration::from_secs(20);
@@ -27,11 +27,11 @@ impl MemoryBudget {
         Self { bytes, free: Arc::new(Semaphore::new(bytes as usize)) }
     }
 
-    pub async fn reserve(&self, bytes: usize) -> Result<Reservation, Refusal> {
+    pub async fn reserve(&self, bytes: usize) -> Result<Reservation, BrokerError> {
         let bytes = u32::try_from(bytes).unwrap_or(u32::MAX).min(self.bytes);
         match tokio::time::timeout(QUEUE_TIMEOUT, self.free.clone().acquire_many_owned(bytes)).await {
             Ok(Ok(permit)) => Ok(Reservation { _permit: Arc::new(permit) }),
-            _ => Err(Refusal::unavailable("the broker is busy with other large requests; repeat the request")),
+            _ => Err(BrokerError::unavailable("the broker is busy with other large requests; repeat the request")),
         }
     }
 }

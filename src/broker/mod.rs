@@ -10,6 +10,8 @@
 mod absent;
 mod bind;
 mod catalog;
+mod confinement;
+mod context;
 mod credentials;
 mod deprovision;
 mod expose;
@@ -47,6 +49,8 @@ pub struct Settings {
     pub template_namespaces: Vec<String>,
     pub default_namespace: Option<String>,
     pub default_requester: Option<Requester>,
+    /// Whether the two defaults are the only user and the only namespace that the broker acts for.
+    pub is_confined: bool,
 }
 
 pub struct Broker {
@@ -87,7 +91,7 @@ impl Broker {
     async fn maintain(&self, ready: &AtomicBool) -> Infallible {
         let _ = (|| self.key())
             .retry(backoff(Duration::from_millis(400), Duration::from_secs(10)))
-            .notify(|refusal, _| tracing::warn!("not ready: {}", refusal.description))
+            .notify(|error, _| tracing::warn!("not ready: {}", error.description))
             .await;
         while !self.catalog.is_complete() {
             tokio::time::sleep(Duration::from_millis(20)).await;

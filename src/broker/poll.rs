@@ -6,7 +6,7 @@ use serde_json::json;
 use super::Broker;
 use super::deprovision::{Progress, gone};
 use super::locator::Locator;
-use super::reply::{DEPROVISION, PROVISION, Refusal, Reply, answer};
+use super::reply::{BrokerError, DEPROVISION, PROVISION, Reply, answer};
 use super::request::Request;
 use crate::api::TemplateInstance;
 use crate::template::{READY, State};
@@ -14,8 +14,8 @@ use crate::template::{READY, State};
 const IN_PROGRESS: &str = "in progress";
 const FAILED: &str = "failed";
 
-pub fn not_found() -> Refusal {
-    Refusal::new(StatusCode::NOT_FOUND, "there is no provisioned instance with this ID")
+pub fn not_found() -> BrokerError {
+    BrokerError::new(StatusCode::NOT_FOUND, "there is no provisioned instance with this ID")
 }
 
 /// Whether the instance can be fetched and bound.
@@ -28,7 +28,7 @@ impl Broker {
         let user = self.user_if_any(&request.origin)?;
         let operation = request.query("operation");
         if operation.is_some_and(|name| name != PROVISION && name != DEPROVISION) {
-            return Err(Refusal::bad(format!("operation must be {PROVISION} or {DEPROVISION}")));
+            return Err(BrokerError::bad(format!("operation must be {PROVISION} or {DEPROVISION}")));
         }
         let Some(locator) = self.locate(&request.instance_id).await? else {
             // Only the answer to a deprovision names that operation, so a platform that does was told of one.
@@ -45,8 +45,10 @@ impl Broker {
                 Progress::Done => return Err(gone()),
                 Progress::Waiting(why) => (IN_PROGRESS, why),
             },
-            (None, Some(DEPROVISION)) => return Err(Refusal::bad("no deprovision of this instance has been accepted")),
-            (None, _) => provision(&locator, instance.as_ref()),
+            (None, Some(DEPROVISION)) => {
+                return Err(BrokerError::bad("no deprovision of this instance has been accepted"));
+            }
+            (None, _) => self.state_of_provision(&locator, instance.as_ref()),
         };
         answer(StatusCode::OK, json!({"state": state, "description": description}))
     }
@@ -61,25 +63,35 @@ impl Broker {
         let metadata = json!({"attributes": {"namespace": namespace, "templateInstance": name}});
         answer(StatusCode::OK, json!({"service_id": service_id, "plan_id": plan_id, "metadata": metadata}))
     }
-}
 
-fn provision(locator: &Locator, instance: Option<&TemplateInstance>) -> (&'static str, String) {
-    let shown = locator.shown();
-    let conditions = instance.and_then(|instance| instance.status.as_ref()).map(|status| &status.conditions);
-    let lacks_values = conditions.into_iter().flatten().any(|c| c.type_ == READY && c.reason == "WaitingForSecret");
-    if !locator.placed && (instance.is_none() || lacks_values) {
-        return match locator.claimed_until() {
-            Some(_) => (IN_PROGRESS, format!("creating {shown}")),
-            None => (FAILED, "the provision was cut short; repeat it, or deprovision".to_owned()),
-        };
-    }
-    match instance.map(State::of) {
-        Some(State::Ready) => ("succeeded", format!("{shown} is ready")),
-        Some(State::Working(progress)) => (IN_PROGRESS, format!("{shown}: {progress}")),
-        Some(State::New) => {
-            (IN_PROGRESS, format!("{shown} waits for `tether instantiate`; if this lasts, check that it runs"))
+    /// The specification's word for the state, and a description.
+    fn state_of_provision(&self, locator: &Locator, instance: Option<&TemplateInstance>) -> (&'static str, String) {
+        let is_in_default_namespace = self.settings.default_namespace.as_ref() == Some(&locator.namespace);
+        let shown = locator.shown();
+        let status = instance.and_then(|instance| instance.status.clone()).unwrap_or_default();
+        let warnings = &status.warnings;
+        let has_reason = |reason: &str| status.conditions.iter().any(|c| c.type_ == READY && c.reason == reason);
+        let lacks_values = has_reason("WaitingForSecret");
+        if !locator.placed && (instance.is_none() || lacks_values) {
+            return match locator.claimed_until(self.cluster.now()) {
+                Some(_) => (IN_PROGRESS, format!("creating {shown}")),
+                None => (FAILED, "the provision was cut short; repeat it, or deprovision".to_owned()),
+            };
         }
-        Some(State::Failed(why)) => (FAILED, format!("{shown} has failed: {why}")),
-        Some(State::Deleting) | None => (FAILED, format!("{shown} was deleted in the cluster; deprovision it")),
+        match instance.map(State::of) {
+            Some(State::Ready) if warnings.is_empty() => ("succeeded", format!("{shown} is ready")),
+            Some(State::Ready) => ("succeeded", format!("{shown} is ready, with warnings: {}", warnings.join("; "))),
+            Some(State::Working(progress)) => (IN_PROGRESS, format!("{shown}: {progress}")),
+            Some(State::New) => {
+                (IN_PROGRESS, format!("{shown} waits for `tether instantiate`; if this lasts, check that it runs"))
+            }
+            Some(State::Failed(why)) if has_reason("AlreadyExists") && is_in_default_namespace => {
+                let shared =
+                    format!("The broker puts the instances of all spaces and users into {}", locator.namespace);
+                (FAILED, format!("{shown} has failed: {why}. {shared}, unless the platform sends context.namespace"))
+            }
+            Some(State::Failed(why)) => (FAILED, format!("{shown} has failed: {why}")),
+            Some(State::Deleting) | None => (FAILED, format!("{shown} was deleted in the cluster; deprovision it")),
+        }
     }
 }

@@ -18,11 +18,12 @@ use kube::ResourceExt;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout_at};
 
+use super::context::{self, CONTEXT_ANNOTATION};
 use super::deprovision::Progress;
 use super::key::Key;
 use super::locator::{self, INSTANCE_LABEL, Locator};
 use super::memory::Reservation;
-use super::reply::{PROVISION, Refusal, Reply, accepted, answer};
+use super::reply::{BrokerError, PROVISION, Reply, accepted, answer};
 use super::request::Request;
 use super::{Broker, backoff, catalog};
 use crate::api::{Requester, Template, TemplateInstance};
@@ -33,7 +34,7 @@ use crate::template::{NewInstance, State, Values, ValuesSecret, redact};
 
 /// How long a request may take from its claim to its last create.
 const CREATE_TIMEOUT: Duration = Duration::from_secs(15);
-/// How long others honour the claim. The rest is for a write that is under way, and for clocks that differ.
+/// How long others honour the claim. The rest is for a write that is under way.
 const CLAIM: Duration = Duration::from_secs(25);
 /// How long a repeat leaves the work to the request before it, which may be dead.
 const WAIT_FOR_EARLIER: Duration = Duration::from_secs(2);
@@ -45,6 +46,7 @@ struct Provision<'a> {
     namespace: &'a str,
     user: &'a Requester,
     values: Values,
+    context: Option<String>,
     key: Key,
     memory: &'a Reservation,
 }
@@ -66,11 +68,14 @@ impl Provision<'_> {
     }
 
     /// Every replica makes the same Secret of the same request.
-    fn new_instance(&self, name: &str, template: Template, requester: &Requester) -> Result<NewInstance, Refusal> {
+    fn new_instance(&self, name: &str, template: Template, requester: &Requester) -> Result<NewInstance, BrokerError> {
         let salt = self.key.digest(&json!(["salt", name]));
         let new = NewInstance::new(self.namespace, name, template, requester.clone(), &self.values, &salt);
-        let mut new = new.map_err(|error| Refusal::bad(error.to_string()))?;
+        let mut new = new.map_err(|error| BrokerError::bad(error.to_string()))?;
         new.instance.labels_mut().insert(INSTANCE_LABEL.to_owned(), locator::hash(self.id));
+        if let Some(context) = &self.context {
+            new.instance.annotations_mut().insert(CONTEXT_ANNOTATION.to_owned(), context.clone());
+        }
         Ok(new)
     }
 }
@@ -92,20 +97,19 @@ impl Attempt {
         Self { token, deadline: Instant::now() + CREATE_TIMEOUT, new, values: provision.values.clone(), _memory }
     }
 
-    fn claim(&self, locator: &mut Locator) {
-        let now = Timestamp::now();
+    fn claim(&self, locator: &mut Locator, now: Timestamp) {
         locator.claims.retain(|_, until| *until > now);
         locator.claims.insert(self.token.clone(), now + CLAIM);
     }
 }
 
-fn refused(what: &str, failure: Failure, values: &Values) -> Refusal {
-    let refusal = Refusal::of_user(failure);
-    Refusal::new(refusal.status, format!("cannot create {what}: {}", redact(&refusal.description, values)))
+fn refused(what: &str, failure: Failure, values: &Values) -> BrokerError {
+    let error = BrokerError::of_user(failure);
+    BrokerError::new(error.status, format!("cannot create {what}: {}", redact(&error.description, values)))
 }
 
-fn overtaken() -> Refusal {
-    Refusal::concurrent("this instance was deprovisioned, or refused, while the request was under way")
+fn overtaken() -> BrokerError {
+    BrokerError::concurrent("this instance was deprovisioned, or refused, while the request was under way")
 }
 
 impl Broker {
@@ -122,10 +126,10 @@ impl Broker {
         }
     }
 
-    async fn check_provision<'a>(&'a self, request: &'a Request) -> Result<Provision<'a>, Refusal> {
+    async fn check_provision<'a>(&'a self, request: &'a Request) -> Result<Provision<'a>, BrokerError> {
         let plan = request.plan_in_body()?;
         let values = request.parameters()?;
-        request.text("organization_guid").and(request.text("space_guid"))?;
+        let context = context::of(request)?;
         let namespace = request.text("context.namespace")?.or(self.settings.default_namespace.as_deref());
         let namespace = namespace
             .ok_or_else(|| {
@@ -133,12 +137,13 @@ impl Broker {
             })
             .and_then(|name| namespace_name(name).map(|_| name).map_err(|why| format!("context.namespace: {why}")));
         let (namespace, user) = match (namespace, self.user(&request.origin)) {
-            (Err(one), Err(other)) => return Err(Refusal::bad(format!("{one}. Also, {}", other.description))),
-            (namespace, user) => (namespace.map_err(Refusal::bad)?, user?),
+            (Err(one), Err(other)) => return Err(BrokerError::bad(format!("{one}. Also, {}", other.description))),
+            (namespace, user) => (namespace.map_err(BrokerError::bad)?, user?),
         };
+        self.settings.require_namespace(namespace)?;
         request.require_async()?;
         if request.text("maintenance_info.version")?.is_some() {
-            return Err(Refusal::coded("MaintenanceInfoConflict", "no plan of this broker has a maintenance_info"));
+            return Err(BrokerError::coded("MaintenanceInfoConflict", "no plan of this broker has a maintenance_info"));
         }
         Ok(Provision {
             id: &request.instance_id,
@@ -146,17 +151,18 @@ impl Broker {
             namespace,
             user,
             values,
+            context,
             key: self.key().await?,
             memory: &request.memory,
         })
     }
 
-    async fn may_provision(&self, provision: &Provision<'_>) -> Result<(), Refusal> {
+    async fn may_provision(&self, provision: &Provision<'_>) -> Result<(), BrokerError> {
         self.authorize(provision.user, "create", &instance_kind(), provision.namespace, "").await
     }
 
     /// `None` if another request has taken the ID meanwhile.
-    async fn provision_anew(self: &Arc<Self>, provision: &Provision<'_>) -> Result<Option<Response>, Refusal> {
+    async fn provision_anew(self: &Arc<Self>, provision: &Provision<'_>) -> Result<Option<Response>, BrokerError> {
         let (template, memory) = self.catalog.template(&self.cluster, provision.plan, &self.template_memory).await?;
         let title = template.name_any();
         let bindable = catalog::is_bindable(&template);
@@ -167,7 +173,7 @@ impl Broker {
         self.may_provision(provision).await?;
         let user = self.acting_as(provision.user)?;
         // The API server adds groups to an identity, and the requester rule wants exactly what it sees.
-        let requester = user.whoami().await.map_err(Refusal::of_user)?;
+        let requester = user.whoami().await.map_err(BrokerError::of_user)?;
         new.instance.spec.requester = requester.clone();
         if let Some(secret) = &new.instance.spec.secret {
             let no_secret = |failure| refused("the Secret for the parameters", failure, &provision.values);
@@ -187,7 +193,7 @@ impl Broker {
             ..Locator::default()
         };
         let attempt = Attempt::begin(new, provision, memory);
-        attempt.claim(&mut locator);
+        attempt.claim(&mut locator, self.cluster.now());
         match self.create_locator(&locator::name_of(provision.id), &locator).await? {
             Some(locator) => self.place(attempt, locator).await.map(Some),
             None => Ok(None),
@@ -199,12 +205,14 @@ impl Broker {
         self: &Arc<Self>,
         provision: &Provision<'_>,
         mut locator: Locator,
-    ) -> Result<Option<Response>, Refusal> {
+    ) -> Result<Option<Response>, BrokerError> {
         self.may_provision(provision).await?;
         if locator.deprovisioner.is_some() {
             return match self.advance(&locator, self.instance(&locator).await?).await? {
                 Progress::Done => Ok(None),
-                Progress::Waiting(_) => Err(Refusal::concurrent("this instance is being deprovisioned; wait for that")),
+                Progress::Waiting(_) => {
+                    Err(BrokerError::concurrent("this instance is being deprovisioned; wait for that"))
+                }
             };
         }
         if self.remove_if_abandoned(&locator).await? {
@@ -212,13 +220,13 @@ impl Broker {
         }
         if let Some(difference) = provision.difference(&locator) {
             let why = format!("this instance ID is in use with {difference}; choose another, or deprovision it");
-            return Err(Refusal::new(StatusCode::CONFLICT, why));
+            return Err(BrokerError::new(StatusCode::CONFLICT, why));
         }
 
         let pauses =
             backoff(Duration::from_millis(40), Duration::from_millis(300)).with_total_delay(Some(WAIT_FOR_EARLIER));
         for pause in pauses.build() {
-            if locator.placed || locator.claimed_until().is_none() {
+            if locator.placed || locator.claimed_until(self.cluster.now()).is_none() {
                 break;
             }
             sleep(pause).await;
@@ -233,7 +241,7 @@ impl Broker {
                 Locator { deprovisioner: Some(_), .. } => Err(overtaken()),
                 Locator { placed: true, .. } => Ok(()),
                 _ => {
-                    attempt.claim(now);
+                    attempt.claim(now, self.cluster.now());
                     Ok(())
                 }
             };
@@ -246,7 +254,7 @@ impl Broker {
             Some(State::Ready) => answer(StatusCode::OK, json!({})).map(Some),
             None | Some(State::Deleting) => {
                 let why = format!("{} has been deleted; deprovision this instance ID first", locator.shown());
-                Err(Refusal::new(StatusCode::CONFLICT, why))
+                Err(BrokerError::new(StatusCode::CONFLICT, why))
             }
             Some(_) => accepted(PROVISION).map(Some),
         }
@@ -260,11 +268,11 @@ impl Broker {
             let outcome = timeout_at(attempt.deadline, broker.create(&attempt, &locator, &mut instance)).await;
             match outcome.unwrap_or_else(|_| Err(Failure::TimedOut(CREATE_TIMEOUT).into())) {
                 // A create may yet land, so the claim stays until it expires.
-                Err(refusal) if refusal.status.is_server_error() => Err(refusal),
+                Err(error) if error.status.is_server_error() => Err(error),
                 outcome => broker.conclude(&attempt, locator, instance, outcome).await,
             }
         });
-        task.await.map_err(|_| Refusal::unavailable("the provision was cut short; repeat the request"))?
+        task.await.map_err(|_| BrokerError::unavailable("the provision was cut short; repeat the request"))?
     }
 
     async fn create(
@@ -272,7 +280,7 @@ impl Broker {
         attempt: &Attempt,
         locator: &Locator,
         instance: &mut Option<TemplateInstance>,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), BrokerError> {
         // A slow write of the claim may have used up all the time.
         if Instant::now() >= attempt.deadline {
             return Err(Failure::TimedOut(CREATE_TIMEOUT).into());
@@ -292,7 +300,7 @@ impl Broker {
         attempt: &Attempt,
         locator: Locator,
         instance: Option<TemplateInstance>,
-        outcome: Result<(), Refusal>,
+        outcome: Result<(), BrokerError>,
     ) -> Reply {
         let requester = locator.requester.clone();
         let uid = instance.as_ref().and_then(ResourceExt::uid);
@@ -300,7 +308,7 @@ impl Broker {
             now.claims.remove(&attempt.token);
             now.instance_uid = now.instance_uid.take().or(uid.clone());
             now.placed |= outcome.is_ok();
-            if !now.placed && now.claimed_until().is_none() {
+            if !now.placed && now.claimed_until(self.cluster.now()).is_none() {
                 now.deprovisioner.get_or_insert(requester.clone());
             }
             Ok(())

@@ -12,7 +12,7 @@ use crate::model::text::clip;
 pub const PROVISION: &str = "provision";
 pub const DEPROVISION: &str = "deprovision";
 
-pub type Reply = Result<Response, Refusal>;
+pub type Reply = Result<Response, BrokerError>;
 
 pub fn answer(status: StatusCode, body: Value) -> Reply {
     Ok((status, Json(body)).into_response())
@@ -23,14 +23,14 @@ pub fn accepted(operation: &str) -> Reply {
 }
 
 #[derive(Clone, Debug)]
-pub struct Refusal {
+pub struct BrokerError {
     pub status: StatusCode,
     /// One of the specification's error codes.
     code: Option<&'static str>,
     pub description: String,
 }
 
-impl Refusal {
+impl BrokerError {
     pub fn new(status: StatusCode, description: impl AsRef<str>) -> Self {
         Self { status, code: None, description: clip(description.as_ref(), 4000) }
     }
@@ -66,17 +66,19 @@ impl Refusal {
 }
 
 /// A failure of the broker's own request is never the platform's fault.
-impl From<Failure> for Refusal {
+impl From<Failure> for BrokerError {
     fn from(failure: Failure) -> Self {
         let way_out = match failure {
-            Failure::Forbidden(_) | Failure::NotServed(_) => "`tether manifests --with-broker` has what it needs",
+            Failure::Forbidden(_) | Failure::NotServed(_) => {
+                "`tether manifests --image IMAGE --with-broker` has what it needs"
+            }
             _ => "repeat the request",
         };
         Self::unavailable(format!("the broker's request to the API server failed: {failure}; {way_out}"))
     }
 }
 
-impl IntoResponse for Refusal {
+impl IntoResponse for BrokerError {
     fn into_response(self) -> Response {
         let mut body = json!({"description": self.description});
         if let Some(code) = self.code {

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 
 use super::Broker;
 use super::memory::Reservation;
-use super::reply::Refusal;
+use super::reply::BrokerError;
 use crate::api::Requester;
 use crate::document::{MAP_SIZE, Size};
 use crate::model::text::clip;
@@ -64,9 +64,9 @@ fn memory_for(bytes: usize) -> usize {
 }
 
 impl FromRequest<Arc<Broker>> for Request {
-    type Rejection = Refusal;
+    type Rejection = BrokerError;
 
-    async fn from_request(request: axum::extract::Request, state: &Arc<Broker>) -> Result<Self, Refusal> {
+    async fn from_request(request: axum::extract::Request, state: &Arc<Broker>) -> Result<Self, BrokerError> {
         let (mut head, body) = request.into_parts();
         let in_head = head.headers.get(IDENTITY).map_or(0, |identity| identity.len())
             + head.uri.path_and_query().map_or(0, |path| path.as_str().len());
@@ -78,17 +78,17 @@ impl FromRequest<Arc<Broker>> for Request {
         };
         let ids = Path::<Ids>::from_request_parts(&mut head, state).await;
         let Path(Ids { instance_id, binding_id }) =
-            ids.map_err(|_| Refusal::bad("an ID must be percent-encoded UTF-8"))?;
+            ids.map_err(|_| BrokerError::bad("an ID must be percent-encoded UTF-8"))?;
         if instance_id.is_empty() {
-            return Err(Refusal::bad("the instance ID is empty"));
+            return Err(BrokerError::bad("the instance ID is empty"));
         }
         let query: HashMap<_, _> =
             form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
         let is_boolean = |value: &String| ["true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word));
         if !query.get("accepts_incomplete").is_none_or(is_boolean) {
-            return Err(Refusal::bad("accepts_incomplete must be true or false"));
+            return Err(BrokerError::bad("accepts_incomplete must be true or false"));
         }
-        let origin = origin(&head.headers).map_err(|why| Refusal::bad(format!("{IDENTITY} {why}")))?;
+        let origin = origin(&head.headers).map_err(|why| BrokerError::bad(format!("{IDENTITY} {why}")))?;
         Ok(Self { instance_id, binding_id, origin, memory, query, body })
     }
 }
@@ -98,30 +98,31 @@ impl Request {
         self.query.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    pub fn require_async(&self) -> Result<(), Refusal> {
+    pub fn require_async(&self) -> Result<(), BrokerError> {
         if self.query("accepts_incomplete").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
             return Ok(());
         }
-        Err(Refusal::coded("AsyncRequired", "this operation is asynchronous; send accepts_incomplete=true"))
+        Err(BrokerError::coded("AsyncRequired", "this operation is asynchronous; send accepts_incomplete=true"))
     }
 
     /// The service and the plan that a DELETE names.
-    pub fn plan_in_query(&self) -> Result<[&str; 2], Refusal> {
-        let required =
-            |name| self.query(name).ok_or_else(|| Refusal::bad(format!("{name} is missing from the query, or empty")));
+    pub fn plan_in_query(&self) -> Result<[&str; 2], BrokerError> {
+        let required = |name| {
+            self.query(name).ok_or_else(|| BrokerError::bad(format!("{name} is missing from the query, or empty")))
+        };
         Ok([required("service_id")?, required("plan_id")?])
     }
 
-    pub fn plan_in_body(&self) -> Result<[&str; 2], Refusal> {
+    pub fn plan_in_body(&self) -> Result<[&str; 2], BrokerError> {
         Ok([self.required("service_id")?, self.required("plan_id")?])
     }
 
-    pub fn required(&self, name: &str) -> Result<&str, Refusal> {
-        self.text(name)?.ok_or_else(|| Refusal::bad(format!("{name} is missing from the body, or empty")))
+    pub fn required(&self, name: &str) -> Result<&str, BrokerError> {
+        self.text(name)?.ok_or_else(|| BrokerError::bad(format!("{name} is missing from the body, or empty")))
     }
 
     /// The body's field at a dotted path. A null counts as absent.
-    fn field(&self, path: &str) -> Result<Option<&Value>, Refusal> {
+    fn field(&self, path: &str) -> Result<Option<&Value>, BrokerError> {
         let field = match path.rsplit_once('.') {
             Some((parent, name)) => self.object(parent)?.and_then(|parent| parent.get(name)),
             None => self.body.get(path),
@@ -130,28 +131,28 @@ impl Request {
     }
 
     /// An empty string counts as absent.
-    pub fn text(&self, path: &str) -> Result<Option<&str>, Refusal> {
-        let wrong = || Refusal::bad(format!("{path} must be a string"));
+    pub fn text(&self, path: &str) -> Result<Option<&str>, BrokerError> {
+        let wrong = || BrokerError::bad(format!("{path} must be a string"));
         let text = self.field(path)?.map(|value| value.as_str().ok_or_else(wrong)).transpose()?;
         Ok(text.filter(|text| !text.is_empty()))
     }
 
-    pub fn object(&self, path: &str) -> Result<Option<&Map<String, Value>>, Refusal> {
-        let wrong = || Refusal::bad(format!("{path} must be an object"));
+    pub fn object(&self, path: &str) -> Result<Option<&Map<String, Value>>, BrokerError> {
+        let wrong = || BrokerError::bad(format!("{path} must be an object"));
         self.field(path)?.map(|value| value.as_object().ok_or_else(wrong)).transpose()
     }
 
-    pub fn parameters(&self) -> Result<Values, Refusal> {
+    pub fn parameters(&self) -> Result<Values, BrokerError> {
         let text = |(name, value): (&String, &Value)| match value {
             Value::String(value) => Ok((name.clone(), value.clone())),
-            _ => Err(Refusal::bad(format!("the parameter {} must be a string; put it in quotes", clip(name, 80)))),
+            _ => Err(BrokerError::bad(format!("the parameter {} must be a string; put it in quotes", clip(name, 80)))),
         };
         self.object("parameters")?.into_iter().flatten().map(text).collect()
     }
 }
 
-async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, Refusal> {
-    let too_large = || Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 1 MiB");
+async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, BrokerError> {
+    let too_large = || BrokerError::new(StatusCode::PAYLOAD_TOO_LARGE, "the body is over the limit of 1 MiB");
     let declared = usize::try_from(body.size_hint().lower()).unwrap_or(usize::MAX);
     if declared > if headers.contains_key(EXPECT) { BODY_BYTES } else { DRAINED_BYTES } {
         return Err(too_large());
@@ -160,7 +161,7 @@ async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, Refusal> {
     let mut total = 0;
     let whole = tokio::time::timeout(READ_TIMEOUT, async {
         while let Some(frame) = body.frame().await.filter(|_| total <= DRAINED_BYTES) {
-            let data = frame.map_err(|_| Refusal::bad("the body broke off"))?.into_data().unwrap_or_default();
+            let data = frame.map_err(|_| BrokerError::bad("the body broke off"))?.into_data().unwrap_or_default();
             total += data.len();
             if total.max(declared) <= BODY_BYTES {
                 bytes.extend_from_slice(&data);
@@ -171,22 +172,22 @@ async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, Refusal> {
     match whole.await {
         _ if total.max(declared) > BODY_BYTES => Err(too_large()),
         Ok(read) => read.map(|()| bytes),
-        Err(_) => Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 10 seconds")),
+        Err(_) => Err(BrokerError::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive within 10 seconds")),
     }
 }
 
-fn parse(body: &[u8]) -> Result<Map<String, Value>, Refusal> {
+fn parse(body: &[u8]) -> Result<Map<String, Value>, BrokerError> {
     // A syntax error gives a position, and quotes nothing. Neither this check nor the count takes memory.
-    let not_json = |error| Refusal::bad(format!("the body is not JSON: {error}"));
+    let not_json = |error| BrokerError::bad(format!("the body is not JSON: {error}"));
     let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     serde_json::from_slice::<IgnoredAny>(body).map_err(not_json)?;
     if Size::of_json(body).values > BODY_VALUES {
         let why = format!("the body is over the limit of {BODY_VALUES} values");
-        return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+        return Err(BrokerError::new(StatusCode::PAYLOAD_TOO_LARGE, why));
     }
     match serde_json::from_slice(body).map_err(not_json)? {
         Value::Object(fields) => Ok(fields),
-        _ => Err(Refusal::bad("the body must be a JSON object")),
+        _ => Err(BrokerError::bad("the body must be a JSON object")),
     }
 }
 

@@ -18,7 +18,7 @@ use serde_json::json;
 use tokio::time::{Instant, timeout};
 
 use super::Broker;
-use super::reply::{Refusal, Reply, answer};
+use super::reply::{BrokerError, Reply, answer};
 use super::request::Request;
 use crate::model::text::{clip, printable};
 
@@ -52,8 +52,8 @@ pub fn router(broker: &Arc<Broker>) -> Router {
             BINDING_OPERATION,
             get(async |State(broker): Shared, request: Request| broker.poll_binding(&request).await),
         )
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "no such route; a slash in an ID is written %2F"))
-        .method_not_allowed_fallback(async || Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "no such method here"))
+        .fallback(async || BrokerError::new(StatusCode::NOT_FOUND, "no such route; a slash in an ID is written %2F"))
+        .method_not_allowed_fallback(async || BrokerError::new(StatusCode::METHOD_NOT_ALLOWED, "no such method here"))
         .layer(from_fn_with_state(broker.clone(), around))
         .with_state(broker.clone())
 }
@@ -81,7 +81,9 @@ async fn catalog(State(broker): Shared) -> Reply {
 
 async fn update(request: Request) -> Reply {
     request.required("service_id")?;
-    let description = "an instance cannot be updated; provision another, and deprovision this one";
+    let description = "an instance is made once, and cannot be updated. Edit its objects in the cluster, or provision \
+                       another and move your data there. A deprovision deletes all of this instance's objects, with \
+                       its volume claims and the data on them";
     let body = json!({"description": description, "instance_usable": true, "update_repeatable": false});
     answer(StatusCode::UNPROCESSABLE_ENTITY, body)
 }
@@ -91,16 +93,17 @@ async fn around(State(broker): Shared, request: extract::Request, next: Next) ->
     let route = route(&request);
     let path = printable(&clip(request.uri().path(), 500));
     let identity = request.headers().get(REQUEST_IDENTITY).cloned();
-    let late = |_| Refusal::unavailable("the API server did not answer in time; repeat the request").into_response();
+    let late =
+        |_| BrokerError::unavailable("the API server did not answer in time; repeat the request").into_response();
     let mut response = match admit(&broker, request.headers()) {
         Ok(()) => timeout(DEADLINE, next.run(request)).await.unwrap_or_else(late),
-        Err(refusal) => refusal.into_response(),
+        Err(error) => error.into_response(),
     };
 
     let status = response.status();
     broker.metrics.observe(route, status, began.elapsed());
     let request_id = identity.as_ref().map(|id| printable(&clip(&String::from_utf8_lossy(id.as_bytes()), 200)));
-    let cause = response.extensions().get::<Refusal>().map(|refusal| printable(&refusal.description));
+    let cause = response.extensions().get::<BrokerError>().map(|error| printable(&error.description));
     if status.is_server_error() {
         tracing::warn!(route, path, status = status.as_u16(), request_id, cause, "answered");
     } else {
@@ -118,16 +121,20 @@ async fn around(State(broker): Shared, request: extract::Request, next: Next) ->
     response
 }
 
-fn admit(broker: &Broker, headers: &HeaderMap) -> Result<(), Refusal> {
+fn admit(broker: &Broker, headers: &HeaderMap) -> Result<(), BrokerError> {
     let text = |name: &str| headers.get(name).map(|value| value.to_str().unwrap_or_default());
     if !text(AUTHORIZATION.as_str()).is_some_and(|header| broker.files.accepts(header)) {
-        return Err(Refusal::new(StatusCode::UNAUTHORIZED, "send a user and password from the broker's --auth-file"));
+        return Err(BrokerError::new(
+            StatusCode::UNAUTHORIZED,
+            "send a user and password from the broker's --auth-file",
+        ));
     }
-    let version = text(VERSION).ok_or_else(|| Refusal::bad(format!("the header {VERSION} is missing; send 2.17")))?;
+    let version =
+        text(VERSION).ok_or_else(|| BrokerError::bad(format!("the header {VERSION} is missing; send 2.17")))?;
     // Minor versions only add to the API.
     match version.strip_prefix("2.").map(str::parse::<u32>) {
         Some(Ok(_)) => Ok(()),
-        _ => Err(Refusal::new(StatusCode::PRECONDITION_FAILED, format!("{VERSION} must be 2.x, such as 2.17"))),
+        _ => Err(BrokerError::new(StatusCode::PRECONDITION_FAILED, format!("{VERSION} must be 2.x, such as 2.17"))),
     }
 }
 

@@ -15,7 +15,7 @@ use crate::service::{self, Signals, endpoints, parse_address};
 
 #[derive(clap::Args)]
 #[command(after_help = "The broker keeps its state in the namespace from -n [default: kube-tether].
-Whoever has one of its passwords can act as any user of the cluster.")]
+Whoever has one of its passwords can act as any user of the cluster, unless it runs with --confine.")]
 pub struct Args {
     /// Serve the API, /metrics, /healthz and /readyz here
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8443", value_parser = parse_address)]
@@ -41,6 +41,9 @@ pub struct Args {
     /// The user to act as if the platform names no Kubernetes user, such as system:serviceaccount:apps:cloud-foundry
     #[arg(long, value_name = "USER", value_parser = NonEmptyStringValueParser::new())]
     default_requester: Option<String>,
+    /// Refuse every user but --default-requester, and every namespace but --default-namespace
+    #[arg(long, requires_all = ["default_namespace", "default_requester"])]
+    confine: bool,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -59,6 +62,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         template_namespaces: offered,
         default_namespace: args.default_namespace,
         default_requester: args.default_requester.map(|username| Requester { username, ..Requester::default() }),
+        is_confined: args.confine,
     };
     service::raise_open_file_limit();
     let cluster = global.connect_for_others().await?;

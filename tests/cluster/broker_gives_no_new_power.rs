@@ -54,7 +54,24 @@ fn a_bind_shows_only_what_both_the_user_and_the_requester_may_read() {
     let login = t.world.get(&secret(&t.home, "login"));
     t.world.force_delete(&login);
     t.world.create(secret(&t.home, "login").annotated(&format!("{EXPOSE}name"), "planted"));
-    t.platform.bind(&purchase, "c").says(422, &["deleted or replaced"]);
+    t.platform.bind(&purchase, "c").says(422, &["deleted or replaced", "tether adopt"]);
+}
+
+#[test]
+fn a_secret_that_is_made_again_binds_once_it_is_adopted() {
+    let login = secret("", "login").annotated(&format!("{EXPOSE}word"), "{.data.word}");
+    let t = Tenant::of([login.clone().with(json!({"stringData": {"word": "${WORD}"}}))]);
+    t.platform.establish(&t.purchase);
+    let instance = t.instances().remove(0);
+    // With the template's annotations, as from a file, and without, as from `kubectl create secret`.
+    for (word, again) in [("first", login), ("second", secret("", "login"))] {
+        t.world.force_delete(&t.world.get(&secret(&t.home, "login")));
+        let again = again.with(json!({"metadata": {"namespace": t.home}, "stringData": {"word": word}}));
+        t.world.create(again);
+        t.platform.bind(&t.purchase, word).says(422, &["tether adopt"]);
+        t.world.tether(format!("adopt {} secret/login --yes", instance.arguments())).ok();
+        assert_eq!(t.platform.bind(&t.purchase, word).is(201), json!({"credentials": {"word": word}}));
+    }
 }
 
 #[test]
@@ -93,6 +110,51 @@ fn another_platform_gets_the_defaults_or_is_told_of_them() {
     assert_eq!(shared_broker().platform.get(&purchase.binding("b")).is(200)["credentials"]["word"], WORD);
     platform.remove(&purchase);
     t.assert_nothing_left();
+}
+
+#[test]
+fn a_confined_broker_serves_one_user_in_one_namespace_and_says_whose_an_instance_is() {
+    let t = Tenant::new();
+    let flags = format!("--confine --default-namespace {} --default-requester {}", t.home, t.user.user);
+    let broker = Broker::start(&t.world.account(BROKER), &flags);
+    let foundry = broker.platform.with(IDENTITY, Some(&identity("cloudfoundry", json!({"user_id": "1"}))));
+    let of_space = |name: &str| {
+        let context = json!({"platform": "cloudfoundry", "namespace": null, "space_name": name});
+        Purchase { id: unique("id"), ..t.purchase.with(json!({"context": context})) }
+    };
+    eventually("the catalog", || {
+        foundry.get("/v2/catalog").body.to_string().contains(t.purchase.body.text("/plan_id"))
+    });
+
+    let blue = of_space("blue");
+    foundry.establish(&blue);
+    let first = t.instances().remove(0);
+    let context: Value = serde_json::from_str(first.annotation("kube-tether.dev/broker-context").unwrap()).unwrap();
+    let expected =
+        json!({"platform": "cloudfoundry", "space_name": "blue", "organization_guid": "o", "space_guid": "s"});
+    assert_eq!(context, expected);
+    let green = of_space("green");
+    foundry.provision(&green).is(202);
+    let cause = format!("because the TemplateInstance {}/{} made an object of the same name", t.home, first.name());
+    foundry.outcome(&green).says(200, &[&cause, "all spaces"]);
+    foundry.remove(&green);
+    assert_eq!(foundry.bind(&blue, "b").is(201)["credentials"]["word"], WORD);
+
+    // What another broker has provisioned for somebody else is out of reach too.
+    let elsewhere = t.world.namespace();
+    let other = t.world.requester(&elsewhere, &[rule("create get delete", "", "configmaps secrets")]);
+    let theirs = t.purchase.with(json!({"context": {"namespace": elsewhere}}));
+    broker.for_user(&t.user).provision(&theirs).says(403, &["--confine", &t.home]);
+    broker.for_user(&other).provision(&t.purchase).says(403, &["--confine", &t.user.user]);
+    shared_broker().for_user(&other).establish(&theirs);
+    broker.platform.deprovision(&theirs).says(403, &["--confine"]);
+    broker.platform.get(&theirs.binding("b")).says(403, &["--confine"]);
+
+    let with_groups = identity("kubernetes", json!({"username": t.user.user, "groups": ["system:masters"]}));
+    foundry.remove(&blue);
+    broker.platform.with(IDENTITY, Some(&with_groups)).establish(&of_space("red"));
+    assert_eq!(t.instances()[0]["spec"]["requester"]["groups"], json!(["system:authenticated"]));
+    run(offline("broker --auth-file users --confine"), "").exits(2);
 }
 
 #[test]

@@ -211,3 +211,18 @@ fn credentials_are_selected_as_kubectl_selects() {
         assert_eq!(bound["credentials"][n.to_string()], expected, "{path}");
     }
 }
+
+/// With the specification, the harness checks the replies of the other tests too.
+#[test]
+#[ignore = "needs the specification's openapi.yaml in TETHER_OSB_OPENAPI"]
+fn every_reply_of_a_life_fits_the_specification() {
+    assert!(has_specification(), "TETHER_OSB_OPENAPI is not set");
+    let t = Tenant::new();
+    t.platform.establish(&t.purchase);
+    t.platform.get(&t.purchase.path("")).is(200);
+    t.platform.send("PATCH", &t.purchase.path(""), &t.purchase.body).is(422);
+    t.platform.bind(&t.purchase, "b").is(201);
+    t.platform.get(&t.purchase.binding("b")).is(200);
+    t.platform.unbind(&t.purchase, "b").is(200);
+    t.platform.remove(&t.purchase);
+}

@@ -62,7 +62,7 @@ fn bad_input_is_told_the_cause_and_creates_nothing() {
         assert_eq!(reply.is(422)["error"], "AsyncRequired");
     }
     t.platform.send("DELETE", &path.replace("plan_id", "plan"), &Value::Null).says(400, &["plan_id"]);
-    t.platform.send("PATCH", &path, &t.purchase.body).says(422, &["cannot be updated"]);
+    t.platform.send("PATCH", &path, &t.purchase.body).says(422, &["cannot be updated", "volume claims and the data"]);
     t.platform.bind(&t.purchase, "b").says(400, &["no instance"]);
     t.platform.poll(&t.purchase).is(404);
     t.platform.get("/v2/service_instances/%FF").says(400, &["UTF-8"]);

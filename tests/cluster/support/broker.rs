@@ -12,6 +12,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use sha2::{Digest, Sha256};
 
+pub use super::osb::has_specification;
 use super::*;
 
 pub const LOGIN: &str = "platform:open-sesame";

@@ -1,17 +1,17 @@
-//! Checks the broker's replies against the specification's `openapi.yaml`, whose path is in `TETHER_OSB_OPENAPI`.
+//! Checks the broker's replies against the specification's `openapi.yaml`, if its path is in `TETHER_OSB_OPENAPI`.
 
-use std::io::Write;
 use std::sync::LazyLock;
 
 use super::*;
 
 static SPECIFICATION: LazyLock<Option<Value>> = LazyLock::new(|| {
-    let Some(path) = std::env::var_os("TETHER_OSB_OPENAPI") else {
-        let _ = writeln!(std::io::stderr(), "skipped: checking replies against openapi.yaml (set TETHER_OSB_OPENAPI)");
-        return None;
-    };
+    let path = std::env::var_os("TETHER_OSB_OPENAPI")?;
     Some(serde_saphyr::from_str(&std::fs::read_to_string(path).unwrap()).unwrap())
 });
+
+pub fn has_specification() -> bool {
+    SPECIFICATION.is_some()
+}
 
 /// Refusals that the specification's text allows on any route, and that the file lists on few or none.
 const ANYWHERE: [u16; 6] = [401, 403, 408, 412, 413, 503];
