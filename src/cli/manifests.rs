@@ -4,19 +4,20 @@ use std::io::Write;
 
 use clap::builder::NonEmptyStringValueParser;
 
+use super::terminal::warn;
 use super::{Global, Usage};
 use crate::install;
 
 #[derive(clap::Args)]
-#[command(after_help = "Install with:\n  tether manifests | kubectl apply -f -\n\n\
+#[command(after_help = "Install with:\n  tether manifests --image IMAGE | kubectl apply -f -\n\n\
                         --namespace is where the services run here, and defaults to kube-tether.")]
 pub struct Args {
     /// Print only the CustomResourceDefinitions
     #[arg(long, conflicts_with_all = ["image", "with_templates", "with_broker", "with_audit", "with_tenant_roles"])]
     crds: bool,
-    /// The container image
-    #[arg(long, default_value = install::IMAGE, value_parser = NonEmptyStringValueParser::new())]
-    image: String,
+    /// The container image. Without this the manifests name one that is not published yet
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    image: Option<String>,
     /// Add the controller that instantiates templates, which may impersonate any user
     #[arg(long)]
     with_templates: bool,
@@ -35,8 +36,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
+    let has_no_image = args.image.is_none();
     let mut options = install::Options {
-        image: args.image,
+        image: args.image.unwrap_or_else(|| install::IMAGE.to_owned()),
         templates: args.with_templates || args.with_broker,
         broker: args.with_broker,
         audit: args.with_audit,
@@ -47,10 +49,19 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         install::check_namespace(namespace).map_err(Usage)?;
         options.namespace.clone_from(namespace);
     }
-    let objects = match (args.crds, args.audit_only) {
-        (true, _) => install::crds(),
-        (_, true) => install::audit_only(&options),
-        _ => install::objects(&options),
+    if has_no_image && !args.crds {
+        warn(format!(
+            "the default image, {}, is not published yet, so its Pods cannot start. Applying this also replaces the \
+             image of an installation that exists. Name yours with --image",
+            install::IMAGE
+        ));
+    }
+    let objects = if args.crds {
+        install::crds()
+    } else if args.audit_only {
+        install::audit_only(&options)
+    } else {
+        install::objects(&options)
     };
     Ok(std::io::stdout().write_all(install::to_yaml(&objects).as_bytes())?)
 }

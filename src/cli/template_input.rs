@@ -100,7 +100,8 @@ pub async fn templates(path: &Path) -> anyhow::Result<Vec<Template>> {
 pub fn not_installed(failure: Failure) -> anyhow::Error {
     match failure {
         Failure::NotServed(_) => anyhow!(
-            "kube-tether is not installed in this cluster; run `tether manifests --with-templates | kubectl apply -f -`"
+            "kube-tether is not installed in this cluster; run `tether manifests --image IMAGE --with-templates | \
+             kubectl apply -f -`"
         ),
         other => other.into(),
     }

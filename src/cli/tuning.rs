@@ -76,7 +76,7 @@ impl Scope {
 pub fn require_installation(collector: &Collector) -> anyhow::Result<()> {
     let catalog = collector.catalog();
     if [record_kind(), policy_kind()].iter().any(|kind| catalog.get(&kind.id).is_none()) {
-        bail!("kube-tether's CRDs are not installed; run `tether manifests | kubectl apply -f -`");
+        bail!("kube-tether's CRDs are not installed; run `tether manifests --image IMAGE | kubectl apply -f -`");
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod installation;
 mod permissions;
+mod pods;
 mod services;
 
 use std::sync::Arc;
@@ -53,7 +54,7 @@ pub async fn examine(collector: Collector, namespace: &str) -> Diagnosis {
         say(
             Verdict::Problem,
             "install",
-            "kube-tether is not installed; install it with: tether manifests | kubectl apply -f -",
+            "kube-tether is not installed; install it with: tether manifests --image IMAGE | kubectl apply -f -",
         );
         say(Verdict::Ok, "audit", "`tether audit` needs nothing installed");
         return Diagnosis { lines: doctor.lines, grants: Vec::new() };
@@ -66,6 +67,7 @@ pub async fn examine(collector: Collector, namespace: &str) -> Diagnosis {
     let policies = doctor.collector.cluster.policies().await;
 
     doctor.installed("CRDs", install::crds()).await;
+    doctor.pods().await;
     doctor.services(deployment.as_ref(), policies.as_deref().unwrap_or_default()).await;
     doctor.pause(safeguards.err()).await;
     doctor.installed("admission", install::admission()).await;
@@ -87,6 +89,10 @@ fn excluded_by(deployment: &Value) -> Vec<String> {
 impl Doctor<'_> {
     fn note(&mut self, verdict: Verdict, check: &'static str, text: impl Into<String>) {
         self.lines.push(Line { verdict, check, text: text.into() });
+    }
+
+    fn has_problem(&self, check: &str) -> bool {
+        self.lines.iter().any(|line| line.check == check && line.verdict == Verdict::Problem)
     }
 
     /// Notes that all is well with `check`, unless something else was noted of it.

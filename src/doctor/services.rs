@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::{Doctor, Verdict};
+use super::{Doctor, Verdict, pods};
 use crate::api::CleanupPolicy;
 use crate::cluster::{Failure, secret_kind};
 use crate::install::{BROKER, REINSTALL, TEMPLATES};
-use crate::model::{Kind, Object, names};
+use crate::model::{Kind, Object, names, workload};
 use crate::service::Lease;
 
 type Outcome = (Verdict, String);
@@ -52,6 +52,10 @@ impl Doctor<'_> {
         let namespace = self.namespace;
         match deployment {
             Some(deployment) if deployment["spec"]["replicas"] == 0 => "its Deployment is scaled to 0".to_owned(),
+            Some(deployment) if let Some(cause) = workload::cause(deployment) => {
+                format!("its Deployment says {cause}")
+            }
+            Some(_) if self.has_problem(pods::CHECK) => format!("the check `{}` says why", pods::CHECK),
             Some(_) => format!("see `kubectl logs -n {namespace} deploy/{name}`"),
             None => format!("{namespace} has no Deployment of it; {REINSTALL}, or name its namespace with -n"),
         }

@@ -35,7 +35,7 @@ use crate::model::{names, namespace_name};
 pub const IMAGE: &str = concat!("ghcr.io/kube-tether/kube-tether:", env!("CARGO_PKG_VERSION"));
 
 /// The way out when a shipped object is missing or changed.
-pub const REINSTALL: &str = "run `tether manifests | kubectl apply -f -`, or `helm upgrade`";
+pub const REINSTALL: &str = "run `tether manifests --image IMAGE | kubectl apply -f -`, or `helm upgrade`";
 
 #[derive(Clone)]
 pub struct Options {

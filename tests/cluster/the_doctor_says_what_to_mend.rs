@@ -82,6 +82,15 @@ fn while_the_template_controller_or_the_broker_is_down() {
     templates.stop();
     let report = w.tether("doctor").exits(1).stdout;
     assert!(report.contains(&down[0]) && !report.contains(&down[1]), "{report}");
+
+    let template = w.get(&workload("Deployment", "kube-tether", TEMPLATES))["spec"]["template"].take();
+    let pod = w.create(pod("kube-tether", "stuck").with(template));
+    let waiting = json!({"waiting": {"reason": "ImagePullBackOff", "message": "denied"}});
+    let container = json!({"name": "tether", "image": "", "imageID": "", "ready": false, "restartCount": 0});
+    w.patch_status(&pod, json!({"containerStatuses": [container.with(json!({"state": waiting}))]}));
+    let report = w.tether("doctor").exits(1).stdout;
+    assert_contains(&report, &[pod.text("/spec/containers/0/image"), "ImagePullBackOff: denied", "--image IMAGE"]);
+    assert!(!report.contains("kubectl logs"), "{report}");
 }
 
 #[test]
@@ -92,8 +101,15 @@ fn where_nothing_is_installed() {
         assert_contains(&report, parts);
         assert!(report.lines().count() <= 8, "{report}");
     };
-    in_a_few_lines(&["not installed", "tether manifests | kubectl apply -f -"]);
+    in_a_few_lines(&["not installed", "tether manifests --image IMAGE | kubectl apply -f -"]);
     run(w.command(program("kubectl"), "apply -f -"), w.tether("manifests --crds").ok()).ok();
     eventually("the CRDs", || w.kubectl("get tethers").code == 0);
     in_a_few_lines(&["no controller is running", "are missing", "has no permissions"]);
+}
+
+#[test]
+fn and_the_default_image_is_warned_of_beforehand() {
+    let stderr = |arguments: &str| run(offline(format!("manifests {arguments}")), "").exits(0).stderr;
+    assert_contains(&stderr("--with-templates"), &["is not published", "--image"]);
+    assert_eq!([stderr("--image example.com/tether:1"), stderr("--crds")], ["", ""]);
 }
