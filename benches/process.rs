@@ -34,7 +34,10 @@ fn time(scratch: &Path, body: &str, succeeds: bool) -> f64 {
 }
 
 fn against_oc(scratch: &Path) -> bool {
-    let Some(samples) = corpus::samples(scratch) else { return true };
+    let Some(samples) = corpus::samples(scratch) else {
+        println!("not measured: real templates against oc (set TETHER_TEMPLATE_CORPUS)");
+        return true;
+    };
     let (mut ours, mut theirs) = (0.0, 0.0);
     for sample in &samples {
         let given = || sample.required.iter();

@@ -49,9 +49,10 @@ fn process(body: &str, arguments: &[&str]) -> Outcome {
 }
 
 #[test]
+#[ignore = "needs a folder of templates in TETHER_TEMPLATE_CORPUS"]
 fn real_templates_give_what_oc_gives() {
     let scratch = tempfile::tempdir().unwrap();
-    let Some(samples) = corpus::samples(scratch.path()) else { return };
+    let samples = corpus::samples(scratch.path()).expect("TETHER_TEMPLATE_CORPUS is not set");
     for sample in &samples {
         let given = || sample.required.iter().chain(&sample.generated);
         let ours = Outcome::of(corpus::tether().arg("-f").arg(&sample.path).args(given())).json();

@@ -23,9 +23,10 @@ impl Authority {
         self.0.key().serialize_pem()
     }
 
-    /// A certificate and its key, good both for a client of this name and for a server on loopback.
+    /// A certificate and its key, good both for a client of this name and for a server on loopback, or at the
+    /// address of the Service `kubernetes`.
     pub fn issue(&self, name: &str, group: Option<&str>) -> anyhow::Result<(String, String)> {
-        let mut params = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?;
+        let mut params = CertificateParams::new(["127.0.0.1", "localhost", "10.96.0.1"].map(str::to_owned))?;
         params.distinguished_name = subject(name, group);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ClientAuth, ExtendedKeyUsagePurpose::ServerAuth];
         let key = KeyPair::generate()?;

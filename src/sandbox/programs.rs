@@ -15,7 +15,7 @@ const VERSION_VARIABLE: &str = "TETHER_KUBERNETES_VERSION";
 /// The oldest Kubernetes that kube-tether supports, and the newest, which is the default.
 const VERSIONS: [&str; 2] = ["1.30", "1.34"];
 
-/// The path of `etcd`, `kube-apiserver`, `kube-controller-manager`, `kubectl`, `helm`, `kustomize`, `oc` or `faketime`.
+/// The path of `etcd`, a program of Kubernetes, or one of the other tools that are listed below.
 /// `helm=3` is that major version, from conda-forge.
 pub fn find(program: &str) -> anyhow::Result<PathBuf> {
     let asked = std::env::var(VERSION_VARIABLE).ok().filter(|version| !version.is_empty());
@@ -31,6 +31,9 @@ pub fn find(program: &str) -> anyhow::Result<PathBuf> {
         "kube-apiserver" | "kube-controller-manager" => {
             (format!("kubernetes-server={version}"), Release::kubernetes(version))
         }
+        "kubelet" | "kube-scheduler" | "kube-proxy" => (format!("kubernetes-server={version}"), None),
+        "argocd" => ("argocd-cli".to_owned(), None),
+        "redis-server" | "prometheus" => (program.to_owned(), None),
         "helm" => ("kubernetes-helm".to_owned(), None),
         "helm=3" | "helm=4" => (format!("kubernetes-{program}"), None),
         "faketime" => ("libfaketime".to_owned(), None),
@@ -57,7 +60,7 @@ pub(super) fn on_path(program: &str) -> Option<PathBuf> {
 }
 
 /// Runs `command`, and fails with what it said if it does.
-pub(super) fn succeed(command: &mut Command) -> anyhow::Result<()> {
+pub fn succeed(command: &mut Command) -> anyhow::Result<()> {
     let name = command.get_program().display().to_string();
     let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {name}"))?;
     ensure!(output.status.success(), "{name} failed: {}", clip(String::from_utf8_lossy(&output.stderr).trim(), 600));
@@ -78,7 +81,7 @@ fn is_version(program: &Path, version: &str) -> bool {
 }
 
 /// `bin/program` in the cache entry `name`. One process at a time runs `fill`, and only a filled entry is used.
-fn cached(name: &str, program: &str, fill: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<PathBuf> {
+pub fn cached(name: &str, program: &str, fill: impl FnOnce(&Path) -> anyhow::Result<()>) -> anyhow::Result<PathBuf> {
     let configured = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
     let home = configured.or_else(|| Some(std::env::home_dir()?.join(".cache")));
     let cache = home.context("neither XDG_CACHE_HOME nor HOME is set")?.join("kube-tether");

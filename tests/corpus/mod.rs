@@ -1,6 +1,5 @@
 //! Real templates, from the folder in `TETHER_TEMPLATE_CORPUS`, and `oc` to compare with.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -28,13 +27,9 @@ pub fn oc() -> Command {
     command
 }
 
-/// The templates, or `None`, with a note on standard error, if the variable is not set.
+/// The templates, or `None` if the variable is not set.
 pub fn samples(scratch: &Path) -> Option<Vec<Sample>> {
-    let Some(folder) = std::env::var_os("TETHER_TEMPLATE_CORPUS") else {
-        // The test harness would swallow an `eprintln!`.
-        let _ = writeln!(std::io::stderr(), "skipped: comparing real templates with oc (set TETHER_TEMPLATE_CORPUS)");
-        return None;
-    };
+    let folder = std::env::var_os("TETHER_TEMPLATE_CORPUS")?;
     let mut paths = files(folder.as_ref());
     paths.sort();
     assert!(!paths.is_empty(), "there are no templates in {folder:?}");

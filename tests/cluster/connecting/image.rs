@@ -3,7 +3,6 @@
 //! The image is made around the tests' binary, unless `TETHER_IMAGE` names the archive of a release.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use super::*;
@@ -46,23 +45,10 @@ fn put(root: &Path, path: &str, contents: impl AsRef<[u8]>) {
     fs::write(path, contents).unwrap();
 }
 
-/// Unlike a release, the tests' binary is not static.
-fn lend_libraries(w: &World, root: &Path) {
-    for library in run(w.command("ldd", [TETHER]), "").ok().split_whitespace().filter(|word| word.starts_with('/')) {
-        let copy = root.join(&library[1..]);
-        fs::create_dir_all(copy.parent().unwrap()).unwrap();
-        fs::copy(library, copy).unwrap();
-    }
-}
-
 #[test]
+#[ignore = "needs the right to create a user namespace"]
 fn the_image_collects_an_owner_as_a_pod_would() {
     let w = stage();
-    if run(w.command("unshare", "--map-root-user --mount true"), "").code != 0 {
-        // The test harness would swallow an `eprintln!`.
-        return writeln!(std::io::stderr(), "skipped: running the image (this user may not create a user namespace)")
-            .unwrap();
-    }
     let folder = tempfile::tempdir().unwrap();
     let root = folder.path().join("root");
     let config = match std::env::var_os("TETHER_IMAGE") {
@@ -72,7 +58,6 @@ fn the_image_collects_an_owner_as_a_pod_would() {
             let dist = folder.path().join("dist");
             release.env("DIST", &dist);
             run(release, "").ok();
-            lend_libraries(&w, &root);
             unpack(&w, &fs::read_dir(dist).unwrap().next().unwrap().unwrap().path(), &root)
         }
     };
