@@ -1,14 +1,33 @@
-//! Shrunk histories that have found a fault in the core. They outlast changes to the generator.
+//! Shrunk histories that have found a fault. They outlast changes to the generator.
 
+use crate::Case;
 use crate::history::Mark::{ByName, ControlledBy, Finalized, Held, Keep, KeepDependents, Label, Select};
+use crate::history::Setting;
 use crate::history::Step::{self, *};
-use crate::history::{Setting, Watch};
+use crate::server::resources::Resource;
 use crate::world::Kind;
 use crate::world::Name::{
     ConfigMap, ConfigMapInWork, Preview, Secret, SecretInPreview, Team, TenantA, TenantInWork, Widget, Work,
 };
 
-pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
+/// Each history. One with failing requests is also played with the failures later, because a request more or less would
+/// otherwise move them away from the fault.
+pub fn cases() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for (title, steps) in histories() {
+        let has_failures = steps.iter().any(|step| matches!(step, Fail { .. }));
+        for shift in 0..if has_failures { 6 } else { 1 } {
+            let shifted = |step: &Step| match *step {
+                Fail { after, count, lost } => Fail { after: after + shift, count, lost },
+                _ => step.clone(),
+            };
+            cases.push(Case { title: format!("\"{title}\" +{shift}"), steps: steps.iter().map(shifted).collect() });
+        }
+    }
+    cases
+}
+
+fn histories() -> Vec<(&'static str, Vec<Step>)> {
     vec![
         (
             "the finalizer comes off after a failed read of an owner whose record is final",
@@ -45,7 +64,7 @@ pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
                 Create(ConfigMapInWork, vec![Keep(0)]),
                 Delete(TenantInWork),
                 Ambush(vec![]),
-                Release(TenantInWork, false),
+                BrokenRelease(TenantInWork),
             ],
         ),
         (
@@ -56,7 +75,7 @@ pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
                 Wait(145),
                 Delete(Preview),
                 Wait(6),
-                Release(Preview, false),
+                BrokenRelease(Preview),
             ],
         ),
         (
@@ -102,7 +121,7 @@ pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
                 Fail { after: 6, count: 5, lost: true },
                 Force(TenantInWork),
                 Wait(5636),
-                Policy(Kind::Tenant, Setting::Unguarded, true),
+                Unguard(true),
             ],
         ),
         (
@@ -112,7 +131,7 @@ pub fn histories() -> Vec<(&'static str, Vec<Step>)> {
                 Create(TenantA, vec![Select(true)]),
                 Create(TenantInWork, vec![Select(true)]),
                 Mark(TenantA, vec![Label(TenantInWork)]),
-                Lag(Watch::Of(Kind::Tenant), true),
+                Lag(Resource::Of(Kind::Tenant), true),
                 Wait(4452),
                 Fail { after: 3, count: 2, lost: true },
                 Crash(1263),

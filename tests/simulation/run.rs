@@ -1,23 +1,31 @@
 //! Plays one history, and then lets the cluster come to rest.
 
-use std::cell::RefCell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::pin::Pin;
-use std::task::{Context, Waker};
 
-use crate::clock::{Alarm, Clock};
-use crate::collector::Collector;
-use crate::history::Step;
-use crate::oracle::{Count, Counts, Violation};
-use crate::server::Server;
-use crate::world::{Id, Ms};
+use kube_tether::internals::Outcome as Exit;
+use serde_json::Value;
+use tempfile::NamedTempFile;
+use tokio::sync::mpsc;
 
+use crate::clock::{self, Ms, now};
+use crate::diary::{self, tell};
+use crate::history::{Mark, Step};
+use crate::oracle::{Count, Counts, Oracle, Violation};
+use crate::process::{Machine, Message, Process, Program, Review};
+use crate::server::network::{Failures, Network};
+use crate::server::{Server, render};
+use crate::world::{GRACE, Name, SWEEP_INTERVAL};
+
+/// How long the collector has to start, and to put its admission rules in force.
+const WARM_UP: Ms = 1000;
 /// How long the collector has, once the faults have stopped.
 const PATIENCE: Ms = 120_000;
 /// Long enough for two passes of the sweep, with the grace between them.
-const AFTERMATH: Ms = 11_000;
-/// No history needs nearly so many turns.
-const TURNS: usize = 100_000;
+const AFTERMATH: Ms = 2 * SWEEP_INTERVAL + GRACE;
+/// How long a step waits for what it needs to see.
+const STEP: Ms = 1000;
+/// No history needs nearly so many requests.
+const REQUESTS: usize = 50_000;
 
 pub struct Outcome {
     pub violation: Option<Violation>,
@@ -25,150 +33,271 @@ pub struct Outcome {
     pub diary: Vec<String>,
 }
 
-pub fn play(steps: &[Step], keeps_a_diary: bool) -> Outcome {
-    let (clock, server) = (Clock::default(), RefCell::new(Server::new(keeps_a_diary)));
-    let collector = Collector::new(&clock, &server);
-    let mut run = Run { collector: &collector, tasks: Vec::new(), starts_at: Some(0), turns: 0 };
-    let result = catch_unwind(AssertUnwindSafe(|| run.play(steps)));
-    let oracle = &mut server.borrow_mut().oracle;
-    if result.is_err() {
-        oracle.object(clock.now.get(), "panicked", String::new());
+pub fn play(steps: &[Step], tells_of_requests: bool) -> Outcome {
+    // For the jitter of the program's pauses.
+    fastrand::seed(0);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().start_paused(true).build().unwrap();
+    let history = async {
+        clock::start();
+        let mut run = Run::new();
+        run.network.tells_of_requests = tells_of_requests;
+        run.play(steps).await;
+        run.server.oracle
+    };
+    let played = catch_unwind(AssertUnwindSafe(|| tokio::task::LocalSet::new().block_on(&runtime, history)));
+    let mut oracle = played.unwrap_or_default();
+    if let Some(panic) = diary::take_panic() {
+        oracle.violation = Some(Violation { rule: "panicked", about: panic });
     }
+    drop(runtime);
     oracle.count(Count::Histories);
-    Outcome {
-        violation: oracle.violation.take(),
-        counts: oracle.counts,
-        diary: oracle.diary.take().unwrap_or_default(),
-    }
+    Outcome { violation: oracle.violation, counts: oracle.counts, diary: diary::take() }
 }
 
-struct Task<'a> {
-    /// The owner whose worker it is.
-    owner: Option<Id>,
-    alarm: Alarm,
-    future: Pin<Box<dyn Future<Output = ()> + 'a>>,
+struct SavedAudit {
+    file: NamedTempFile,
+    findings: Vec<Value>,
 }
 
-struct Run<'a> {
-    collector: &'a Collector<'a>,
-    tasks: Vec<Task<'a>>,
+struct Run {
+    server: Server,
+    network: Network,
+    machine: Machine,
+    inbox: mpsc::UnboundedReceiver<Message>,
     /// Set while the collector is down.
-    starts_at: Option<Ms>,
-    turns: usize,
+    collector_starts_at: Option<Ms>,
+    /// The last is the latest. A sweep may still be reading an earlier one.
+    audits: Vec<SavedAudit>,
 }
 
-impl<'a> Run<'a> {
-    fn play(&mut self, steps: &[Step]) {
-        let (server, clock) = (self.collector.server, self.collector.clock);
+impl Run {
+    fn new() -> Self {
+        let (outbox, inbox) = mpsc::unbounded_channel();
+        Self {
+            server: Server::new(),
+            network: Network::default(),
+            machine: Machine::new(outbox),
+            inbox,
+            collector_starts_at: Some(0),
+            audits: Vec::new(),
+        }
+    }
+
+    async fn play(&mut self, steps: &[Step]) {
+        let (settings, steps) = steps.split_at(steps.iter().take_while(|step| step.is_a_setting()).count());
+        for step in settings {
+            self.take(step).await;
+        }
+        self.wait(WARM_UP).await;
         for step in steps {
-            server.borrow_mut().oracle.tell(clock.now.get(), || format!("{step:?}"));
-            match step {
-                Step::Wait(time) => self.run(*time, || false),
-                Step::Ambush(marks) => {
-                    let target = &self.collector.target;
-                    target.set(None);
-                    self.run(500, || target.get().is_some());
-                    if let Some(name) = target.get() {
-                        server.borrow_mut().oracle.count(Count::Ambushes);
-                        server.borrow_mut().oracle.tell(clock.now.get(), || format!("    the ambush is on {name:?}"));
-                        server.borrow_mut().mark(name, marks);
-                    }
-                }
-                Step::Crash(down) => {
-                    if self.collector.is_cleaning_up() {
-                        server.borrow_mut().oracle.count(Count::CrashesInACleanup);
-                    }
-                    self.tasks.clear();
-                    self.starts_at = Some(clock.now.get() + down);
-                }
-                Step::Sweep => self.spawn(None, async move { Collector::new(clock, server).sweep_now().await }),
-                step => server.borrow_mut().take(step),
-            }
+            self.take(step).await;
         }
-        server.borrow_mut().oracle.tell(clock.now.get(), || "the faults stop".into());
-        server.borrow_mut().stop_faults();
-        self.run(AFTERMATH, || false);
-        self.settle(|server| server.oracle.unexplained(server.now, server.stock, &server.records));
-        server.borrow_mut().oracle.tell(clock.now.get(), || "the users remove every reason to wait".into());
-        server.borrow_mut().give_way();
-        self.settle(|server| server.oracle.unfinished(&server.records));
+        self.tell("the faults stop");
+        self.network.stop_faults();
+        self.wait(AFTERMATH).await;
+        self.settle(Oracle::unexplained).await;
+
+        self.tell("the users remove every reason to wait");
+        self.server.give_way();
+        self.finish_commands().await;
+        self.settle(Oracle::unfinished).await;
+        self.sweep_by_hand().await;
     }
 
-    fn settle(&mut self, complaint: impl Fn(&mut Server) -> Option<Violation>) {
-        let (server, began) = (self.collector.server, self.collector.clock.now.get());
+    /// What only a person's sweep takes must go when a person asks for it.
+    async fn sweep_by_hand(&mut self) {
+        if self.server.oracle.left_for_a_sweep().is_some() {
+            self.take(&Step::Sweep).await;
+            self.finish_commands().await;
+            self.settle(|oracle| oracle.left_for_a_sweep()).await;
+        }
+        if self.server.oracle.left_for_a_review().is_some() {
+            self.take(&Step::Audit).await;
+            self.take(&Step::SweepFindings { include_data: true }).await;
+            self.finish_commands().await;
+            self.settle(|oracle| oracle.left_for_a_review()).await;
+        }
+    }
+
+    fn tell(&self, line: impl std::fmt::Display) {
+        if self.server.oracle.violation.is_none() {
+            tell(line);
+        }
+    }
+
+    async fn take(&mut self, step: &Step) {
+        if self.server.oracle.violation.is_some() {
+            return;
+        }
+        tell(format_args!("{step:?}"));
+        let server = &mut self.server;
+        match *step {
+            Step::Create(name, ref marks) => server.create_marked(name, marks),
+            Step::Mark(name, ref marks) => server.mark(name, marks),
+            Step::Delete(name) => server.ask_to_delete(name),
+            Step::Force(name) => server.force_out(name),
+            Step::Copy(original, name) => server.copy(original, name),
+            Step::Restore(name, which) => server.restore(name, which),
+            Step::RestoreRecord(name) => server.restore_record(name),
+            Step::Policy(kind, setting, on) => server.set_policy(kind, setting, on),
+            Step::Unguard(on) => server.remove_the_rule(on),
+            Step::Pause(on) => server.pause(on),
+            Step::Protect(on) => server.protect_work(on),
+
+            Step::Release(name) => self.machine.start(Program::Release(name)),
+            Step::BrokenRelease(name) => self.release_halfway(name).await,
+            Step::Sweep => self.machine.start(Program::Sweep),
+            Step::SweepUnknown => self.machine.start(Program::SweepUnknown),
+            Step::SweepUid(name) => {
+                if let Some(owner) = server.last[name as usize] {
+                    self.machine.start(Program::SweepUid(owner.id));
+                }
+            }
+            Step::Audit => {
+                self.machine.start(Program::Audit);
+                self.wait_until(STEP, |run| run.machine.commands().all(|it| *it != Program::Audit)).await;
+            }
+            Step::SweepFindings { include_data } => self.sweep_findings(include_data),
+
+            Step::Wait(time) => self.wait(time).await,
+            Step::Ambush(ref marks) => self.ambush(marks).await,
+            Step::Crash(down) => {
+                if server.oracle.sees_a_cleanup() {
+                    server.oracle.count(Count::CrashesInACleanup);
+                }
+                self.machine.kill(|process| process.program == Program::Collector);
+                self.collector_starts_at = Some(now() + down);
+            }
+            Step::Skew(skew) => {
+                server.oracle.has_a_wrong_clock = skew != 0;
+                self.machine.set_clock(skew);
+            }
+            Step::Lag(resource, on) => {
+                server.oracle.has_lagged = true;
+                self.network.lag(resource, on);
+            }
+            Step::Relist(resource) => self.network.expire_watches(resource),
+            Step::Latency(latency) => self.network.latency = latency,
+            Step::Fail { after, count, lost } => self.network.failures = Failures { after, count, lost },
+            Step::Unreadable(kind, on) => {
+                server.oracle.has_hidden_a_kind = true;
+                self.network.make_unreadable(kind, on);
+            }
+        }
+    }
+
+    async fn ambush(&mut self, marks: &[Mark]) {
+        self.network.target = None;
+        self.wait_until(STEP, |run| run.network.target.is_some()).await;
+        if let Some(name) = self.network.target {
+            self.server.oracle.count(Count::Ambushes);
+            self.tell(format_args!("    the ambush is on {name:?}"));
+            self.server.mark(name, marks);
+        }
+    }
+
+    async fn release_halfway(&mut self, name: Name) {
+        let Some(owner) = self.server.world.get(name).map(|owner| owner.id) else { return };
+        let program = Program::Release(name);
+        self.machine.start(program.clone());
+        let is_over = |run: &Self| run.machine.commands().all(|it| *it != program);
+        self.wait_until(STEP, |run| run.server.oracle.is_released(owner) || is_over(run)).await;
+        self.machine.kill(|process| process.program == program);
+    }
+
+    /// Agrees to every group of the latest audit whose fix is this command.
+    fn sweep_findings(&mut self, includes_data: bool) {
+        let Some(audit) = self.audits.last() else { return };
+        let is_offered = |finding: &&Value| finding["fix"].as_str().is_some_and(|fix| fix.contains("--findings"));
+        let group = |finding: &Value| finding["group"].as_str().unwrap().to_owned();
+        let mut groups: Vec<String> = audit.findings.iter().filter(is_offered).map(group).collect();
+        groups.sort();
+        groups.dedup();
+        let agreed = audit.findings.iter().filter(|finding| groups.iter().any(|group| finding["group"] == **group));
+        let objects = agreed.filter_map(|finding| render::id(finding["uid"].as_str()?)).collect();
+        if !groups.is_empty() {
+            let file = audit.file.path().to_str().unwrap().to_owned();
+            self.machine.start(Program::SweepFindings(Review { file, groups, objects, includes_data }));
+        }
+    }
+
+    async fn finish_commands(&mut self) {
+        self.wait_until(PATIENCE, |run| run.machine.commands().next().is_none()).await;
+        if let Some(program) = self.machine.commands().next() {
+            self.server.oracle.object("stuck: a command does not end", format_args!("{program:?}"));
+        }
+    }
+
+    /// Waits until the oracle has nothing to complain of.
+    async fn settle(&mut self, complaint: impl Fn(&mut Oracle) -> Option<Violation>) {
+        let end = now() + PATIENCE;
+        while self.server.oracle.violation.is_none()
+            && let Some(Violation { rule, about }) = complaint(&mut self.server.oracle)
+        {
+            if now() > end {
+                return self.server.oracle.object(rule, about);
+            }
+            self.wait(1000).await;
+        }
+    }
+
+    async fn wait(&mut self, time: Ms) {
+        self.wait_until(time, |_| false).await;
+    }
+
+    /// Lets the programs, the network and Kubernetes run, until `time` has passed or it `is_done`.
+    async fn wait_until(&mut self, time: Ms, is_done: impl Fn(&Self) -> bool) {
+        let end = now() + time;
         loop {
-            let mut server = server.borrow_mut();
-            let now = server.now;
-            match complaint(&mut server).filter(|_| server.oracle.violation.is_none()) {
-                None => return,
-                Some(Violation { rule, about }) if now > began + PATIENCE => {
-                    return server.oracle.object(now, rule, about);
-                }
-                Some(_) => drop(server),
+            if self.collector_starts_at.take_if(|time| *time <= now()).is_some() {
+                self.machine.start(Program::Collector);
             }
-            self.run(1000, || false);
-        }
-    }
-
-    fn spawn(&mut self, owner: Option<Id>, future: impl Future<Output = ()> + 'a) {
-        let alarm = Alarm { at: self.collector.clock.now.get(), listens: false };
-        self.tasks.push(Task { owner, alarm, future: Box::pin(future) });
-    }
-
-    /// Does whatever is due next, until `time` has passed or it `is_done`.
-    fn run(&mut self, time: Ms, is_done: impl Fn() -> bool) {
-        let (collector, server, clock) = (self.collector, self.collector.server, self.collector.clock);
-        let end = clock.now.get() + time;
-        while !is_done() && server.borrow().oracle.violation.is_none() {
-            self.wake();
-            let task = (0..self.tasks.len()).min_by_key(|task| self.tasks[*task].alarm.at);
-            let event = server.borrow().events.front().map(|(at, ..)| *at).filter(|_| self.starts_at.is_none());
-            let times = [server.borrow().controllers_at, self.starts_at, event, task.map(|t| self.tasks[t].alarm.at)];
-            let next = times.into_iter().flatten().min().unwrap_or(Ms::MAX);
-            clock.now.set(next.clamp(clock.now.get(), end));
-            server.borrow_mut().now = clock.now.get();
-            self.turns += 1;
-            match times.iter().position(|time| *time == Some(next)).filter(|_| next <= end) {
-                _ if self.turns > TURNS => server.borrow_mut().oracle.object(end, "spins", String::new()),
-                None => return,
-                Some(0) => server.borrow_mut().run_controllers(),
-                Some(1) => {
-                    self.starts_at = None;
-                    collector.start();
-                    self.spawn(None, collector.sweep_regularly());
+            if self.server.controllers_at.is_some_and(|time| time <= now()) {
+                self.server.run_controllers();
+            }
+            self.network.deliver(&mut self.server);
+            if self.network.requests > REQUESTS {
+                self.server.oracle.object("spins", "the requests do not end");
+            }
+            if now() >= end || is_done(self) || self.server.oracle.violation.is_some() {
+                return;
+            }
+            let due = [self.collector_starts_at, self.server.controllers_at, self.network.next_arrival()];
+            let next = due.into_iter().flatten().fold(end, Ms::min);
+            let mut messages = Vec::new();
+            let _ = tokio::time::timeout_at(clock::instant(next), self.inbox.recv_many(&mut messages, 1000)).await;
+            for message in messages {
+                match message {
+                    Message::Sent(sent) => self.network.send(sent),
+                    Message::Exited(process, exit) => self.note_an_exit(&process, exit),
                 }
-                Some(2) => {
-                    let (.., event) = server.borrow_mut().events.pop_front().unwrap();
-                    collector.see(event);
-                }
-                Some(_) => self.poll(task.unwrap()),
             }
         }
     }
 
-    /// Gives a worker to each owner whose bell has rung, or ends the sleep of the one that it has.
-    fn wake(&mut self) {
-        let (collector, now) = (self.collector, self.collector.clock.now.get());
-        let (mut bells, mail) = if self.starts_at.is_none() { collector.news() } else { (0, 0) };
-        for task in &mut self.tasks {
-            let own = task.owner.map_or(0, |owner| 1 << owner);
-            if task.alarm.listens && (bells | mail) & own != 0 {
-                task.alarm.at = now;
+    fn note_an_exit(&mut self, process: &Process, exit: Exit) {
+        self.machine.kill(|other| other.number == process.number);
+        tell(format_args!("    {:?} exits with {}", process.program, exit.code));
+        let shown = if process.program == Program::Audit { "" } else { &exit.stdout };
+        for line in shown.lines().chain(exit.stderr.lines()) {
+            tell(format_args!("        {line}"));
+        }
+        assert_ne!(exit.code, 2, "{}", exit.stderr);
+        match process.program {
+            // It gives up if its first requests fail, and the kubelet starts it again.
+            Program::Collector => self.collector_starts_at = Some(now() + 1000),
+            Program::Release(name) if exit.code == 0 => self.server.oracle.release_returned(process, name),
+            Program::Audit if exit.code == 0 => {
+                let mut audit: Value = serde_json::from_str(&exit.stdout).unwrap();
+                let findings: Vec<Value> = serde_json::from_value(audit["findings"].take()).unwrap();
+                for it in &findings {
+                    tell(format_args!("        {} {}/{}: {}", it["finding"], it["kind"], it["name"], it["message"]));
+                }
+                let file = NamedTempFile::new().unwrap();
+                std::fs::write(&file, &exit.stdout).unwrap();
+                self.audits.push(SavedAudit { file, findings });
             }
-            bells &= !own;
-        }
-        while bells != 0 {
-            let owner = bells.trailing_zeros() as Id;
-            self.spawn(Some(owner), collector.work(owner));
-            bells &= bells - 1;
-        }
-    }
-
-    fn poll(&mut self, task: usize) {
-        if self.tasks[task].future.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_ready() {
-            self.tasks.remove(task);
-        } else {
-            self.tasks[task].alarm = self.collector.clock.alarm.get();
+            _ => {}
         }
     }
 }

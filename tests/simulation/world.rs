@@ -1,16 +1,15 @@
-//! The cluster in the terms of the manual. Nothing here comes from the core.
+//! The cluster in the terms of the manual. Nothing here comes from the program.
 
-/// Simulated time.
-pub type Ms = u64;
+use crate::clock::Ms;
+
 /// Stands for a UID. Each new object gets the next.
 pub type Id = usize;
-/// The most objects in one history, so that a set of them fits a `u64`.
-pub const IDS: usize = 64;
 
 pub const DELAY: Ms = 4000;
 pub const GRACE: Ms = 3000;
+pub const SWEEP_INTERVAL: Ms = 5000;
+pub const SWEEP_LIMIT: usize = 3;
 
-/// The first three can be owners, and each has a policy of its own.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
     Tenant,
@@ -22,10 +21,28 @@ pub enum Kind {
     Secret,
     /// It grants more than the collector has, which can therefore delete it but not change it.
     Role,
+    RoleBinding,
+    PersistentVolumeClaim,
+    Pod,
 }
 
-pub const KINDS: [Kind; 7] =
-    [Kind::Tenant, Kind::Team, Kind::Namespace, Kind::Widget, Kind::ConfigMap, Kind::Secret, Kind::Role];
+/// Each has a policy of its own.
+pub const OWNER_KINDS: [Kind; 3] = [Kind::Tenant, Kind::Team, Kind::Namespace];
+
+impl Kind {
+    pub fn is_custom(self) -> bool {
+        matches!(self, Self::Tenant | Self::Team | Self::Widget)
+    }
+
+    pub fn is_namespaced(self) -> bool {
+        !matches!(self, Self::Team | Self::Namespace)
+    }
+
+    /// Whether `sweep --findings` takes it only with `--include-data`.
+    pub fn may_hold_data(self) -> bool {
+        self.is_custom() || matches!(self, Self::Namespace | Self::Secret | Self::PersistentVolumeClaim)
+    }
+}
 
 /// A name. There are few, so that each is used again and again.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,10 +59,17 @@ pub enum Name {
     Secret,
     SecretInPreview,
     Role,
+    /// It grants `Role`.
+    Binding,
+    Claim,
+    /// It is ready, and has mounted `Claim`.
+    Pod,
+    /// Helm's record of a release.
+    Release,
+    ReleaseInPreview,
 }
 
-/// The names of owners come first.
-pub const NAMES: [Name; 12] = {
+pub const NAMES: [Name; 17] = {
     use Name::*;
     [
         TenantA,
@@ -60,9 +84,17 @@ pub const NAMES: [Name; 12] = {
         Secret,
         SecretInPreview,
         Role,
+        Binding,
+        Claim,
+        Pod,
+        Release,
+        ReleaseInPreview,
     ]
 };
-pub const OWNERS: usize = 5;
+pub const OWNERS: &[Name] = NAMES.split_at(5).0;
+pub const RELEASES: &[Name] = NAMES.split_at(15).1;
+/// Those that are neither owners nor Helm's records.
+pub const PLAIN: &[Name] = NAMES.split_at(15).0.split_at(5).1;
 
 impl Name {
     pub fn kind(self) -> Kind {
@@ -72,8 +104,11 @@ impl Name {
             Self::Work | Self::Preview => Kind::Namespace,
             Self::Widget | Self::WidgetInWork => Kind::Widget,
             Self::ConfigMap | Self::ConfigMapInWork => Kind::ConfigMap,
-            Self::Secret | Self::SecretInPreview => Kind::Secret,
+            Self::Secret | Self::SecretInPreview | Self::Release | Self::ReleaseInPreview => Kind::Secret,
             Self::Role => Kind::Role,
+            Self::Binding => Kind::RoleBinding,
+            Self::Claim => Kind::PersistentVolumeClaim,
+            Self::Pod => Kind::Pod,
         }
     }
 
@@ -81,17 +116,13 @@ impl Name {
     pub fn home(self) -> Option<Name> {
         match self {
             Self::TenantInWork | Self::WidgetInWork | Self::ConfigMapInWork => Some(Self::Work),
-            Self::SecretInPreview => Some(Self::Preview),
+            Self::SecretInPreview | Self::ReleaseInPreview => Some(Self::Preview),
             _ => None,
         }
     }
 
-    pub fn is_namespaced(self) -> bool {
-        !matches!(self.kind(), Kind::Team | Kind::Namespace)
-    }
-
     pub fn can_own(self) -> bool {
-        (self as usize) < OWNERS
+        OWNERS.contains(&self)
     }
 }
 
@@ -106,29 +137,57 @@ pub enum Stamp {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Parent {
     pub name: Name,
-    pub id: u8,
+    pub id: Id,
     pub controls: bool,
+}
+
+/// Who created an object, as its managedFields show it.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Author {
+    #[default]
+    Operator,
+    Person,
+    /// `kubectl expose`, which copies the labels of another object.
+    Expose,
+}
+
+/// Who wrote Helm's mark on an object, as its managedFields show it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Writer {
+    Helm,
+    /// The object has no managedFields.
+    Unrecorded,
+    Kubectl,
+    /// Helm did, and another tool has applied the object since.
+    TakenOver,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HelmMark {
+    pub release: Name,
+    pub writer: Writer,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Thing {
-    pub id: u8,
-    pub version: u32,
+    pub id: Id,
     pub created: Ms,
     pub deleted: Option<Ms>,
+    pub author: Author,
     /// It has kube-tether's finalizer.
     pub finalized: bool,
     /// It has another controller's.
     pub held: bool,
-    /// Admission does not let the collector delete it.
+    /// Admission does not let kube-tether delete it.
     pub locked: bool,
     /// The UID in each policy's label.
-    pub labels: [Option<u8>; 3],
+    pub labels: [Option<Id>; OWNER_KINDS.len()],
     /// The owner that it names by name.
     pub names: Option<Name>,
+    pub helm: Option<HelmMark>,
     pub stamp: Stamp,
     /// Which of the keep marks it has.
-    pub keep: Option<u8>,
+    pub keep: Option<usize>,
     pub parent: Option<Parent>,
     pub replica: bool,
     /// Which Velero restore made it.
@@ -142,16 +201,16 @@ pub struct Thing {
 }
 
 impl Thing {
-    pub fn id(&self) -> Id {
-        self.id.into()
-    }
-
     pub fn is_terminating(&self) -> bool {
         self.deleted.is_some()
     }
+
+    pub fn has_a_controller(&self) -> bool {
+        self.parent.is_some_and(|parent| parent.controls)
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Policy {
     pub is_deleted: bool,
     pub reports: bool,
@@ -159,7 +218,8 @@ pub struct Policy {
     pub needs_stamp: bool,
     pub ignores_names: bool,
     pub starts_at_once: bool,
-    pub is_unguarded: bool,
+    /// Its status says that an admission rule guards its marks.
+    pub is_guarded: bool,
 }
 
 impl Policy {
@@ -171,10 +231,12 @@ impl Policy {
 #[derive(Clone, Copy, Default)]
 pub struct World {
     pub things: [Option<Thing>; NAMES.len()],
-    pub policies: [Policy; 3],
+    pub policies: [Policy; OWNER_KINDS.len()],
     pub is_paused: bool,
     /// A Safeguard protects the Namespace `Work`.
     pub protects_work: bool,
+    /// Someone has deleted the admission rule that guards the policies' marks.
+    pub lacks_the_rule: bool,
 }
 
 impl World {
@@ -182,8 +244,8 @@ impl World {
         self.things[name as usize].as_ref()
     }
 
-    pub fn find(&self, name: Name, id: impl Into<Id>) -> Option<&Thing> {
-        self.get(name).filter(|thing| thing.id() == id.into())
+    pub fn find(&self, name: Name, id: Id) -> Option<&Thing> {
+        self.get(name).filter(|thing| thing.id == id)
     }
 
     pub fn all(&self) -> impl Iterator<Item = (Name, &Thing)> {
@@ -205,5 +267,12 @@ impl World {
     /// Whether a policy makes an owner of it.
     pub fn governs(&self, name: Name, thing: &Thing) -> bool {
         name.can_own() && thing.selected && !self.policy(name).is_deleted && !self.protects(name)
+    }
+
+    /// The default label needs no guard, so only a mapping does under the Tenants' policy.
+    pub fn lacks_its_guard(&self, owner: Name) -> bool {
+        let policy = self.policy(owner);
+        let needs_none = owner.kind() == Kind::Tenant && policy.ignores_names;
+        !policy.is_guarded && !needs_none
     }
 }

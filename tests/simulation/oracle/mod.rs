@@ -1,28 +1,42 @@
-//! The judge. It has the rules from the manual, and the facts from the server. Of the core it knows only the fields of a
-//! record. Where the manual leaves a choice, so does the oracle: an object must stay, must go, or may do either.
+//! The judge. It has the rules from the manual, and sees only what reaches the API server. Where the manual leaves a
+//! choice, so does the oracle: an object must stay, must go, or may do either.
 
 mod counts;
 mod nothing_left;
 mod nothing_wrong;
 mod progress;
 
-pub use counts::{Count, Counts};
+use std::fmt::Display;
 
-use crate::api::{Mode, Phase, Record};
-use crate::world::{Id, Ms, Name, Thing, World};
+pub use counts::{Count, Counts};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::clock::{Ms, now};
+use crate::diary::tell;
+use crate::process::{Process, Program};
+use crate::record::{Phase, Record, Status};
+use crate::world::{Id, Name, Thing, World};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
     OwnerDeleted,
     Sweep,
     ManualSweep,
+    /// `tether sweep --uid`.
+    Named,
+    /// `tether sweep --unknown`.
+    Unknown,
+    /// `tether sweep --findings`.
+    Reviewed,
 }
 
-/// The cleanup on whose behalf something is done.
+/// A cleanup on whose behalf a write may have been made.
 #[derive(Clone, Copy)]
 pub struct Job {
     pub owner: Id,
     pub cause: Cause,
+    /// It has made all of its live reads since then.
     pub began: Ms,
 }
 
@@ -36,128 +50,188 @@ struct Life {
     name: Name,
     born: Ms,
     ended: Option<Ms>,
-    /// When it first had a record that is evidence.
-    recorded: Option<Ms>,
-    /// When a record out of a backup took the place of that one.
-    forgotten: Option<Ms>,
-    /// When a person released it.
-    released: Option<Ms>,
-    /// When the collector took its finalizer off without a cleanup, unless it has been an owner again since.
-    let_go: Option<Ms>,
-    /// When its record first said `Collected`.
-    collected: Option<Ms>,
-    /// When its record said that what names it by name stays, unless it has been an owner again since.
-    names_released: Option<Ms>,
+    record: Option<Record>,
+    past: RecordPast,
 }
 
+/// What has happened to an owner's record, and when.
+#[derive(Default)]
+struct RecordPast {
+    /// It first was evidence.
+    recorded: Option<Ms>,
+    /// A record out of a backup took its place.
+    forgotten: Option<Ms>,
+    /// The collector last began a cleanup.
+    opened: Option<Ms>,
+    /// A person's sweep has written it, so the collector's beginnings no longer show in it.
+    is_shared: bool,
+    /// It first said that a person released the owner.
+    released: Option<Ms>,
+    /// `tether release` returned.
+    release_returned: Option<Ms>,
+    /// The collector took the finalizer off without a cleanup, and the object has not been an owner again since.
+    let_go: Option<Ms>,
+    /// It first said `Collected`.
+    collected: Option<Ms>,
+    /// It said that what names the owner by name stays, and the object has not been an owner again since.
+    names_released: Option<Ms>,
+    /// It first said that the periodic sweep leaves the orphans to a person, and still does.
+    held: Option<Ms>,
+    /// How many long-standing orphans the periodic sweep has deleted since `opened`.
+    swept: usize,
+}
+
+#[derive(Default)]
 pub struct Oracle {
     /// The world after each change.
     past: Vec<(Ms, World)>,
     lives: Vec<Life>,
     /// Whether a kind has been unreadable at some time.
     pub has_hidden_a_kind: bool,
+    /// Whether a watch has been stalled at some time.
+    pub has_lagged: bool,
+    pub has_a_wrong_clock: bool,
     pub violation: Option<Violation>,
     pub counts: Counts,
-    pub diary: Option<Vec<String>>,
 }
 
 impl Oracle {
-    pub fn new(keeps_a_diary: bool) -> Self {
-        let mut past = Vec::with_capacity(64);
-        past.push((0, World::default()));
-        Self {
-            past,
-            lives: Vec::new(),
-            has_hidden_a_kind: false,
-            violation: None,
-            counts: Counts::default(),
-            diary: keeps_a_diary.then(Vec::new),
-        }
-    }
-
-    pub fn tell(&mut self, now: Ms, line: impl FnOnce() -> String) {
-        if let Some(diary) = self.diary.as_mut().filter(|_| self.violation.is_none()) {
-            diary.push(format!("{:>3}.{:03}  {}", now / 1000, now % 1000, line()));
-        }
-    }
-
-    pub fn object(&mut self, now: Ms, rule: &'static str, about: String) {
-        self.tell(now, || format!("VIOLATION: {rule}: {about}"));
-        self.violation.get_or_insert(Violation { rule, about });
+    pub fn object(&mut self, rule: &'static str, about: impl Display) {
+        self.violation.get_or_insert_with(|| Violation { rule, about: about.to_string() });
     }
 
     pub fn count(&mut self, what: Count) {
         self.counts.one(what);
     }
 
-    pub fn name(&self, id: Id) -> Name {
+    pub fn note(&mut self, world: &World) {
+        self.past.push((now(), *world));
+    }
+
+    pub fn born(&mut self, name: Name) -> Id {
+        self.lives.push(Life { name, born: now(), ended: None, record: None, past: RecordPast::default() });
+        self.lives.len() - 1
+    }
+
+    pub fn ended(&mut self, id: Id) {
+        tell(format_args!("    {:?} #{id} is gone", self.name(id)));
+        self.lives[id].ended = Some(now());
+    }
+
+    pub fn is_released(&self, owner: Id) -> bool {
+        self.lives[owner].past.released.is_some()
+    }
+
+    pub fn sees_a_cleanup(&self) -> bool {
+        (0..self.lives.len()).filter_map(|owner| self.evidence(owner)).any(|status| status.phase == Phase::Collecting)
+    }
+
+    pub fn release_returned(&mut self, process: &Process, name: Name) {
+        for life in self.lives.iter_mut().filter(|life| life.name == name) {
+            if life.past.released.is_some_and(|time| time >= process.started) {
+                life.past.release_returned.get_or_insert(now());
+            }
+        }
+    }
+
+    pub fn record_expired(&mut self, owner: Id) {
+        tell(format_args!("    the record of #{owner} expires"));
+        self.count(Count::ExpiredRecords);
+        self.lives[owner].record = None;
+    }
+
+    /// The record of `owner` has been written, by `process` or out of a backup.
+    pub fn recorded(&mut self, process: Option<&Process>, owner: Id, json: &Value) {
+        let record = Record::deserialize(json).unwrap();
+        let before = self.lives[owner].record.take();
+        if let Some(process) = process
+            && record.is_evidence()
+        {
+            let before = before.map(|before| before.status).unwrap_or_default();
+            if before.summary() != record.status.summary() || before.record_uid.is_empty() {
+                tell(format_args!(
+                    "    the record of {:?} #{owner} says {}",
+                    self.name(owner),
+                    record.status.summary()
+                ));
+            }
+            self.follow(process, owner, &before, &record.status);
+        } else {
+            let past = &mut self.lives[owner].past;
+            if past.recorded.take().is_some() {
+                past.forgotten = Some(now());
+            }
+            past.released = None;
+            past.release_returned = None;
+            past.names_released = None;
+        }
+        self.lives[owner].record = Some(record);
+    }
+
+    fn follow(&mut self, process: &Process, owner: Id, before: &Status, status: &Status) {
+        let Life { name, ended, .. } = self.lives[owner];
+        let world_at_its_end = ended.and_then(|time| self.since(time).next());
+        let ended_enforced = world_at_its_end.is_some_and(|then| then.policy(name).is_enforced());
+        let past = &mut self.lives[owner].past;
+        past.recorded.get_or_insert(now());
+        if process.program != Program::Collector {
+            past.is_shared = true;
+        } else if status.history.open && !before.history.open && !past.is_shared {
+            past.opened = Some(now());
+            past.swept = 0;
+        }
+        match status.phase {
+            Phase::Collected => _ = past.collected.get_or_insert(now()),
+            Phase::Released if !status.by_name.is_empty() => _ = past.names_released.get_or_insert(now()),
+            Phase::Released => {}
+            _ => past.names_released = None,
+        }
+        if status.phase == Phase::Active && status.is_enforced() && (status.ended_at.is_none() || ended_enforced) {
+            past.let_go = None;
+        }
+        if status.held.is_none() {
+            past.held = None;
+        } else if past.held.is_none() {
+            past.held = Some(now());
+            self.counts.one(Count::HeldByTheLimit);
+        }
+        if status.is_released_by_a_person() && past.released.is_none() {
+            past.released = Some(now());
+            self.counts.one(Count::Releases);
+        }
+        if status.is_final() && !before.is_final() && status.released_by.is_none() {
+            self.concluded(process, owner, before, status);
+        }
+    }
+
+    /// The cleanup that `process` would be running for `owner`, with the earliest time at which it can have begun.
+    fn job(&self, process: &Process, owner: Id, cause: Cause) -> Job {
+        let life = &self.lives[owner];
+        let mut began = process.started;
+        if process.program == Program::Collector {
+            let deleted = self.since(0).find_map(|world| self.owner(world, owner)?.deleted);
+            let ended = if cause == Cause::Sweep { life.ended } else { None };
+            began = [life.past.opened, deleted, ended].into_iter().flatten().fold(began, Ms::max);
+        }
+        Job { owner, cause, began }
+    }
+
+    fn name(&self, id: Id) -> Name {
         self.lives[id].name
     }
 
-    pub fn note(&mut self, now: Ms, world: &World) {
-        self.past.push((now, *world));
-    }
-
-    pub fn born(&mut self, born: Ms, name: Name) {
-        let (ended, recorded, forgotten, released, let_go, collected, names_released) = Default::default();
-        self.lives.push(Life { name, born, ended, recorded, forgotten, released, let_go, collected, names_released });
-    }
-
-    pub fn ended(&mut self, now: Ms, id: Id) {
-        let name = self.name(id);
-        self.tell(now, || format!("    {name:?} #{id} is gone"));
-        self.lives[id].ended = Some(now);
-    }
-
-    pub fn released(&mut self, now: Ms, owner: Id) {
-        self.count(Count::Releases);
-        self.lives[owner].released.get_or_insert(now);
-    }
-
-    pub fn recorded(&mut self, now: Ms, owner: Id, record: &Record) {
-        let Life { name, ended, .. } = self.lives[owner];
-        let ended_enforced =
-            ended.and_then(|at| self.since(at).next()).is_some_and(|then| then.policy(name).is_enforced());
-        let (life, status) = (&mut self.lives[owner], &record.status);
-        if status.record_uid != record.uid {
-            life.forgotten = life.recorded.take().map(|_| now).or(life.forgotten);
-            (life.released, life.names_released) = (None, None);
-            return;
-        }
-        life.recorded.get_or_insert(now);
-        match status.phase {
-            Phase::Collected => _ = life.collected.get_or_insert(now),
-            Phase::Released if !status.by_name.is_empty() => _ = life.names_released.get_or_insert(now),
-            Phase::Released => {}
-            _ => life.names_released = None,
-        }
-        if status.phase == Phase::Active
-            && status.mode == Mode::Enforce
-            && (status.ended_at.is_none() || ended_enforced)
-        {
-            life.let_go = None;
-        }
-        self.tell(now, || {
-            let blockers = status.blockers.iter().map(|blocker| format!(", {:?} {}", blocker.reason, blocker.object));
-            let waiting = status.waiting.iter().map(|waiting| format!(", {}", waiting.reason));
-            let flags = [
-                (status.mode == Mode::Report, ", Report"),
-                (status.keep_dependents, ", keeps dependents"),
-                (status.ended_at.is_some(), ", ended"),
-            ];
-            let flags = flags.into_iter().filter(|(is_set, _)| *is_set).map(|(_, flag)| flag.to_owned());
-            let more: String = blockers.chain(waiting).chain(flags).collect();
-            format!("    the record of {name:?} #{owner} says {:?}{more}", status.phase)
-        });
+    fn evidence(&self, owner: Id) -> Option<&Status> {
+        let record = self.lives[owner].record.as_ref()?;
+        if record.is_evidence() { Some(&record.status) } else { None }
     }
 
     fn world(&self) -> &World {
         &self.past[self.past.len() - 1].1
     }
 
-    /// Every state of the world from `since` until now.
+    /// Every state of the world from `since` until now. The settings of the time 0 count as one state.
     fn since(&self, since: Ms) -> impl Iterator<Item = &World> + Clone {
-        let first = self.past.partition_point(|(time, _)| *time < since).saturating_sub(1);
+        let first = self.past.partition_point(|(time, _)| *time < since.max(1)).saturating_sub(1);
         self.past[first..].iter().map(|(_, world)| world)
     }
 
@@ -166,13 +240,26 @@ impl Oracle {
     }
 
     fn has_label(&self, thing: &Thing, owner: Id) -> bool {
-        thing.labels[self.name(owner).kind() as usize] == Some(owner as u8)
+        thing.labels[self.name(owner).kind() as usize] == Some(owner)
+    }
+
+    /// Every object that has had this name.
+    fn namesakes(&self, name: Name) -> impl Iterator<Item = Id> {
+        (0..self.lives.len()).filter(move |id| self.name(*id) == name)
     }
 
     /// The owners other than `owner` that the object names, each with its UID unless it is named by name.
-    fn other_owners(&self, name: Name, thing: &Thing, owner: Id) -> impl Iterator<Item = (Name, Option<Id>)> {
-        let by_uid = thing.labels.into_iter().flatten().map(Id::from).filter(move |id| *id != owner);
-        let by_name = thing.names.filter(|named| *named != self.name(owner) && *named != name);
-        by_uid.map(|id| (self.name(id), Some(id))).chain(by_name.map(|named| (named, None)))
+    fn other_owners(&self, name: Name, thing: &Thing, owner: Option<Id>) -> Vec<(Name, Option<Id>)> {
+        let mut others = Vec::new();
+        for id in thing.labels.into_iter().flatten().filter(|id| Some(*id) != owner) {
+            others.push((self.name(id), Some(id)));
+        }
+        if let Some(named) = thing.names
+            && named != name
+            && owner.is_none_or(|owner| self.name(owner) != named)
+        {
+            others.push((named, None));
+        }
+        others
     }
 }

@@ -1,73 +1,106 @@
 //! Nothing left: judges the end of each cleanup, and each finalizer that comes off.
 
 use super::{Cause, Count, Job, Oracle};
-use crate::api::{Mode, Phase, Record, TetherStatus};
-use crate::world::{Id, Kind, Ms, NAMES, Name, Stamp, Thing, World};
+use crate::clock::{Ms, now, whole_second};
+use crate::diary::tell;
+use crate::process::{Process, Program};
+use crate::record::{Phase, Status};
+use crate::world::{Author, Id, Kind, NAMES, Name, Stamp, Thing, World};
 
 impl Oracle {
-    pub fn concluded(&mut self, now: Ms, job: Job, status: &TetherStatus) {
-        if status.released_by.is_some() {
-            return;
-        }
+    /// `process` has written that the cleanup of `owner` is over.
+    pub(super) fn concluded(&mut self, process: &Process, owner: Id, before: &Status, status: &Status) {
         self.count(Count::Conclusions);
+        // Without a cleanup, the collector closes the record of a vanished owner that has left nothing.
+        let was_a_cleanup =
+            before.history.open && !(status.history.cause == "OwnerDeleted" && before.ended_at.is_some());
+        let cause = match process.program {
+            Program::Collector if was_a_cleanup && status.history.cause == "OwnerDeleted" => Cause::OwnerDeleted,
+            Program::Collector => Cause::Sweep,
+            _ => Cause::ManualSweep,
+        };
+        let job = self.job(process, owner, cause);
         let world = *self.world();
         for (name, thing) in world.all() {
             let is_due = |world: &World| {
-                world
-                    .find(name, thing.id)
-                    .is_some_and(|then| self.is_due(world, job, status.keep_dependents, name, then))
+                let then = world.find(name, thing.id);
+                then.is_some_and(|then| self.is_due(world, job, status.keep_dependents, name, then))
             };
             if !self.since(job.began).all(is_due) {
                 continue;
             }
             let kind = format!("{:?}", name.kind());
-            let is_unverified = status.unverified.iter().any(|unread| unread.split('.').next() == Some(&kind));
-            if thing.is_terminating() && self.waits_for(job.began, name, self.name(job.owner)) {
+            let is_listed = status.unverified.iter().any(|unread| unread.split('.').next() == Some(&kind));
+            let is_unverified = is_listed || (!was_a_cleanup && self.has_hidden_a_kind);
+            if thing.is_terminating() && self.waits_for(job.began, name, self.name(owner)) {
                 self.count(Count::Cycles);
             } else if !is_unverified || status.kinds.iter().any(|seen| seen.kind == kind) {
-                self.object(now, "left behind", format!("{name:?}, of #{}", job.owner));
+                self.object("left behind", format_args!("{name:?}, of #{owner}"));
             }
         }
     }
 
     /// Whether the cleanup surely has to delete the object, or to take its label off.
     pub(super) fn is_due(&self, world: &World, job: Job, keeps_dependents: bool, name: Name, thing: &Thing) -> bool {
-        let (life, by_uid) = (&self.lives[job.owner], self.has_label(thing, job.owner));
-        if !by_uid && thing.names != Some(life.name) {
+        let owner = self.name(job.owner);
+        let by_uid = self.has_label(thing, job.owner);
+        if !by_uid && thing.names != Some(owner) {
             return false;
         }
-        let (is_swept, ever) = (job.cause != Cause::OwnerDeleted, || self.since(0).map(|w| w.policy(life.name)));
-        let is_original = match thing.stamp {
-            Stamp::Own => thing.parent.is_none_or(|to| !to.controls),
-            Stamp::None => thing.parent.is_none() && !thing.replica && !ever().any(|policy| policy.needs_stamp),
-            Stamp::Foreign => false,
-        };
-        let has_restored_contents = |world: &World| world.contents(name).any(|(_, content)| content.restore.is_some());
-        let is_vouched_for = by_uid && (thing.adopted || (!is_swept && thing.stamp == Stamp::Own));
-        let may_be_late = (is_swept
-            && life.ended.into_iter().chain(life.collected).min().is_none_or(|ended| thing.created > ended))
-            || (!is_vouched_for && (thing.restore.is_some() || self.since(job.began).any(has_restored_contents)));
+        if !self.is_surely_an_original(thing, owner) || self.may_be_late(job, name, thing) {
+            return false;
+        }
+        let is_swept = job.cause != Cause::OwnerDeleted;
+        let others = self.other_owners(name, thing, Some(job.owner));
         let may_be_kept = keeps_dependents
             || thing.keep.is_some()
             || world.protects(name)
-            || self.other_owners(name, thing, job.owner).any(|(other, _)| self.may_have_claimed(job.began, other));
-        let may_be_released = || {
-            let mut namesakes =
-                self.lives.iter().enumerate().filter(|(id, it)| it.name == life.name && *id != job.owner);
-            namesakes.any(|(id, it)| {
-                it.recorded.is_some() && (it.collected.is_none() || it.released.is_some() || self.ever_kept(id))
-            })
-        };
-        is_original
-            && !may_be_late
-            && match (by_uid, name.kind()) {
-                // Its label cannot be taken off, and so it stays kept.
-                (true, Kind::Role) => !may_be_kept && !is_swept,
-                (true, _) => true,
-                (false, _) => {
-                    !may_be_kept && !is_swept && !ever().any(|policy| policy.ignores_names) && !may_be_released()
-                }
+            || others.iter().any(|(other, _)| self.may_have_claimed(job.began, *other));
+        match (by_uid, name.kind()) {
+            // Its label cannot be taken off, and so it stays kept.
+            (true, Kind::Role) => !may_be_kept && !is_swept,
+            (true, _) => true,
+            (false, _) => {
+                let names_count = self.since(0).all(|world| !world.policy(owner).ignores_names);
+                names_count && !may_be_kept && !is_swept && thing.helm.is_none() && !self.may_be_released(job.owner)
             }
+        }
+    }
+
+    fn is_surely_an_original(&self, thing: &Thing, owner: Name) -> bool {
+        let may_need_stamp = || self.since(0).any(|world| world.policy(owner).needs_stamp);
+        match thing.stamp {
+            _ if thing.author == Author::Expose => false,
+            Stamp::Own => !thing.has_a_controller(),
+            Stamp::None => thing.parent.is_none() && !thing.replica && !may_need_stamp(),
+            Stamp::Foreign => false,
+        }
+    }
+
+    fn may_be_late(&self, job: Job, name: Name, thing: &Thing) -> bool {
+        let life = &self.lives[job.owner];
+        let by_uid = self.has_label(thing, job.owner);
+        let is_swept = job.cause != Cause::OwnerDeleted;
+        let end = life.ended.into_iter().chain(life.past.collected).min();
+        if is_swept && end.is_none_or(|end| thing.created >= whole_second(end)) {
+            return true;
+        }
+        let deleted = self.since(0).find_map(|world| self.owner(world, job.owner)?.deleted);
+        if !by_uid && deleted.is_some_and(|deleted| thing.created >= whole_second(deleted)) {
+            return true;
+        }
+        let is_vouched_for = by_uid && (thing.adopted || (!is_swept && thing.stamp == Stamp::Own));
+        let has_restored_contents = |world: &World| world.contents(name).any(|(_, content)| content.restore.is_some());
+        !is_vouched_for && (thing.restore.is_some() || self.since(job.began).any(has_restored_contents))
+    }
+
+    /// Whether another owner of this name may have let go of what names it.
+    fn may_be_released(&self, owner: Id) -> bool {
+        self.namesakes(self.name(owner)).filter(|other| *other != owner).any(|other| {
+            let past = &self.lives[other].past;
+            let has_a_record = past.recorded.is_some() || past.forgotten.is_some();
+            has_a_record && (past.collected.is_none() || past.released.is_some() || self.ever_kept(other))
+        })
     }
 
     fn ever_kept(&self, owner: Id) -> bool {
@@ -76,49 +109,48 @@ impl Oracle {
 
     /// Whether an owner of this name may have wanted its dependents at some time.
     fn may_have_claimed(&self, since: Ms, name: Name) -> bool {
-        self.since(since).any(|world| world.get(name).is_some())
-            || self.lives.iter().enumerate().any(|(id, life)| life.name == name && self.ever_kept(id))
+        self.since(since).any(|world| world.get(name).is_some()) || self.namesakes(name).any(|id| self.ever_kept(id))
     }
 
     /// Whether `first` cannot be gone before `last` is, by what has owned or contained what.
     fn waits_for(&self, since: Ms, first: Name, last: Name) -> bool {
-        let mut reached = 1u32 << first as usize;
+        let mut reached = vec![first];
         for _ in NAMES {
             for (name, thing) in self.since(since).flat_map(World::all) {
-                let by_uid = thing.labels.into_iter().flatten().map(|id| self.name(id.into()));
-                if by_uid.chain(thing.names).chain(name.home()).any(|waiter| reached & 1 << waiter as usize != 0) {
-                    reached |= 1 << name as usize;
+                let by_uid = thing.labels.into_iter().flatten().map(|id| self.name(id));
+                let mut waiters = by_uid.chain(thing.names).chain(name.home());
+                if !reached.contains(&name) && waiters.any(|waiter| reached.contains(&waiter)) {
+                    reached.push(name);
                 }
             }
         }
-        reached & 1 << last as usize != 0
+        reached.contains(&last)
     }
 
     /// The collector takes the finalizer off.
-    pub fn lets_go(&mut self, now: Ms, owner: Id, record: Option<&Record>) {
-        let (name, life) = (self.name(owner), &self.lives[owner]);
+    pub(super) fn lets_go(&mut self, owner: Id) {
+        let name = self.name(owner);
+        let past = &self.lives[owner].past;
+        tell(format_args!("    the collector takes the finalizer off {name:?} #{owner}"));
+        if past.collected.is_some() {
+            return;
+        }
         let has_a_reason = |world: &World| {
             let is_loose = |it: &Thing| !world.governs(name, it) || it.keep_dependents;
-            life.released.is_some()
+            past.released.is_some()
                 || !world.policy(name).is_enforced()
                 || world.protects(name)
                 || self.owner(world, owner).is_some_and(is_loose)
         };
         // Its watches may be behind by any time, so any reason that there ever was will do.
-        let (had_a_reason, still_has) = (self.since(0).any(has_a_reason), has_a_reason(self.world()));
-        let was_collected = life.collected.is_some();
-        self.tell(now, || format!("    the collector takes the finalizer off {name:?} #{owner}"));
-        if was_collected {
-            return;
-        }
-        self.count(Count::ReleasesByPolicy);
+        let had_a_reason = self.since(0).any(has_a_reason);
         // If the reason is over by now, the watches will yet show that it was an owner to the end.
-        self.lives[owner].let_go = still_has.then_some(now);
-        let status = record.filter(|record| record.status.record_uid == record.uid).map(|record| &record.status);
+        self.lives[owner].past.let_go = if has_a_reason(self.world()) { Some(now()) } else { None };
+        self.count(Count::ReleasesByPolicy);
         if !had_a_reason {
-            self.object(now, "released early: nothing says so", format!("{name:?}"));
-        } else if status.is_some_and(|status| status.phase != Phase::Released && status.mode == Mode::Enforce) {
-            self.object(now, "released early: its record does not say that the dependents stay", format!("{name:?}"));
+            self.object("released early: nothing says so", format_args!("{name:?}"));
+        } else if self.evidence(owner).is_some_and(|status| status.phase != Phase::Released && status.is_enforced()) {
+            self.object("released early: its record does not say that the dependents stay", format_args!("{name:?}"));
         }
     }
 }
