@@ -33,7 +33,7 @@ impl History {
         let probe = || http::Request::get(format!("{path}?watch=true&resourceVersion=0")).body(Vec::new()).unwrap();
         eventually("the watch cache", || block_on(self.admin.api.0.request_stream(probe())).map(drop));
         let from = revision(&self.admin.request("GET", &path, Value::Null).result().unwrap());
-        let watch = watch(self.admin.api.clone(), path, from, self.stories.clone());
+        let watch = watch(self.admin.api.clone(), like.clone(), from, self.stories.clone());
         self.watches.lock().unwrap().spawn_on(watch, RUNTIME.handle());
         self.kinds.lock().unwrap().push(like.clone());
     }
@@ -65,7 +65,7 @@ impl History {
                 while let Some(ended) = self.watches.lock().unwrap().try_join_next() {
                     ended.expect("the history has a gap");
                 }
-                let list = self.admin.request("GET", &collection_path(like), Value::Null).body;
+                let list = self.admin.request("GET", &collection_path(like), Value::Null).result()?;
                 let mut listed: Vec<u64> = list
                     .items("/items")
                     .iter()
@@ -79,7 +79,8 @@ impl History {
                 listed.sort_unstable();
                 known.sort_unstable();
                 known.dedup();
-                listed == known
+                anyhow::ensure!(listed == known, "the list has the versions {listed:?}, and the history {known:?}");
+                Ok(())
             });
         }
     }
@@ -95,9 +96,13 @@ fn is_shared(object: &Value) -> bool {
 }
 
 /// Ends when the kind is no longer served.
-async fn watch(api: Api, path: String, mut from: u64, stories: Arc<Mutex<Stories>>) {
+async fn watch(api: Api, like: Value, mut from: u64, stories: Arc<Mutex<Stories>>) {
+    let path = collection_path(&like);
+    let is_shared = is_shared(&like);
+    // The server sends a bookmark each minute, and one before a watch ends. So even a short run meets some.
+    let timeout = if is_shared { "&timeoutSeconds=20" } else { "" };
     loop {
-        let uri = format!("{path}?watch=true&allowWatchBookmarks=true&resourceVersion={from}");
+        let uri = format!("{path}?watch=true&allowWatchBookmarks=true&resourceVersion={from}{timeout}");
         let mut lines = match api.0.request_stream(http::Request::get(uri).body(Vec::new()).unwrap()).await {
             Ok(stream) => Box::pin(stream.lines()),
             Err(kube::Error::Api(status)) if status.code == 404 => return,
@@ -108,7 +113,11 @@ async fn watch(api: Api, path: String, mut from: u64, stories: Arc<Mutex<Stories
             let object = event["object"].take().with(json!({"metadata": {"managedFields": null}}));
             assert!(event["type"] != "ERROR", "the watch of {path} broke: {object}");
             from = revision(&object);
-            let (own, is_shared) = (seed(&object), is_shared(&object));
+            // A bookmark has the kind of the watch, but is no object.
+            if event["type"] == "BOOKMARK" {
+                continue;
+            }
+            let own = seed(&object);
             let version = Version { revision: from, seen: Instant::now(), gone: event["type"] == "DELETED", object };
             let mut stories = stories.lock().unwrap();
             let told = stories.iter_mut().filter(|(seed, _)| is_shared || own == Some(**seed));
