@@ -81,6 +81,7 @@ spec:
                           - message: is not the name of a namespace
                             rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - message: give exactly one of label, annotation and value
                         rule: "(has(self.label) ? 1 : 0) + (has(self.annotation) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1"
@@ -115,6 +116,7 @@ spec:
                           - message: is not the name of a namespace
                             rule: self.matches('^[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?$')
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - message: give exactly one of label, annotation and value
                         rule: "(has(self.label) ? 1 : 0) + (has(self.annotation) ? 1 : 0) + (has(self.value) ? 1 : 0) == 1"
@@ -151,6 +153,7 @@ spec:
                             - key
                             - operator
                             type: object
+                            x-kubernetes-preserve-unknown-fields: true
                             x-kubernetes-validations:
                             - message: In and NotIn need at least one value, and Exists and DoesNotExist take none
                               rule: "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)"
@@ -168,12 +171,14 @@ spec:
                           - message: has a key that is not valid; write one like example.com/tier
                             rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                       x-kubernetes-validations:
                       - message: an empty selector matches nothing; leave it out, or give it a requirement
                         rule: "(has(self.matchLabels) && size(self.matchLabels) > 0) || (has(self.matchExpressions) && size(self.matchExpressions) > 0)"
                   required:
                   - name
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - message: the name must be read from a label or an annotation; only namespace takes a value
                     rule: "!has(self.name.value)"
@@ -211,6 +216,7 @@ spec:
                   required:
                   - kind
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               label:
                 default: kube-tether.dev/owner
@@ -253,6 +259,16 @@ spec:
                     maxLength: 63
                     minLength: 1
                     type: string
+                  names:
+                    description: Only objects whose name matches one of these globs, such as pr-*, are owners. With a selector, both must match.
+                    items:
+                      maxLength: 253
+                      pattern: "^[-A-Za-z0-9_.:@*?]+$"
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    nullable: true
+                    type: array
                   selector:
                     description: |-
                       Only objects that match are owners; without it, all of the kind are. An object that stops matching loses the
@@ -283,6 +299,7 @@ spec:
                           - key
                           - operator
                           type: object
+                          x-kubernetes-preserve-unknown-fields: true
                         type: array
                       matchLabels:
                         additionalProperties:
@@ -290,12 +307,16 @@ spec:
                         description: Labels that must have exactly these values.
                         type: object
                     type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 required:
                 - kind
                 type: object
+                x-kubernetes-preserve-unknown-fields: true
                 x-kubernetes-validations:
                 - message: group and kind are immutable; create another policy instead
                   rule: self.group == oldSelf.group && self.kind == oldSelf.kind
+                - message: "names: no Namespace can match this glob. Write one glob to an entry, such as prod-*, with lower-case letters, digits, - and the wildcards * and ?"
+                  rule: "!has(self.names) || self.group != '' || self.kind != 'Namespace' || self.names.all(glob, glob.matches('^[a-z0-9*?]([-a-z0-9*?]*[a-z0-9*?])?$'))"
               replaces:
                 default: []
                 description: Finalizers of a cleanup that this one takes over. They are not waited for, and come off with kube-tether's own.
@@ -320,6 +341,7 @@ spec:
             required:
             - owner
             type: object
+            x-kubernetes-preserve-unknown-fields: true
             x-kubernetes-validations:
             - message: byName cannot read a name from spec.label, which holds a UID; use another key
               rule: "!has(self.byName) || self.byName.all(m, !has(m.name.label) || m.name.label != self.label)"
@@ -371,6 +393,7 @@ spec:
         - spec
         title: CleanupPolicy
         type: object
+        x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true
     subresources:

@@ -52,7 +52,12 @@ spec:
                   Kinds that are left alone, as kubectl names them, or globs such as *.example.com. Exclude a kind that is a
                   view of one of them too. At each start, the collector sets this field of the Safeguard named collector to its flags.
                 items:
+                  maxLength: 317
                   type: string
+                  x-kubernetes-validations:
+                  - message: no kind can match this. Write one kind or glob to an entry, such as persistentvolumeclaims or *.example.com
+                    rule: self.matches('^[A-Za-z0-9*?][-A-Za-z0-9.*?]*$')
+                maxItems: 4096
                 type: array
               paused:
                 description: Nothing is deleted while this is true. Owners keep their finalizer.
@@ -60,16 +65,23 @@ spec:
               protectNamespaces:
                 description: Globs of Namespaces that are never deleted, such as prod-*.
                 items:
+                  maxLength: 317
                   type: string
+                  x-kubernetes-validations:
+                  - message: no Namespace can match this glob. Write one glob to an entry, such as prod-*, with lower-case letters, digits, - and the wildcards * and ?
+                    rule: self.matches('^[a-z0-9*?]([-a-z0-9*?]*[a-z0-9*?])?$')
+                maxItems: 4096
                 type: array
               reason:
                 description: Why. It is shown on the owners that wait.
                 maxLength: 300
                 type: string
             type: object
+            x-kubernetes-preserve-unknown-fields: true
         required:
         - spec
         title: Safeguard
         type: object
+        x-kubernetes-preserve-unknown-fields: true
     served: true
     storage: true

@@ -36,7 +36,7 @@ collector:
 #     owner: {group: example.com, kind: Tenant}
 policies: {}
 
-# Ready-made policies. Each spec is merged over the shipped one, as in {mode: Report}.
+# Ready-made policies. Each spec is merged over the shipped one, as in {mode: Report}. A selector adds to the shipped one.
 shippedPolicies:
   # What a Helm release has outside its Namespace goes with that Namespace. spec.owner.selector chooses the Namespaces.
   helm:

@@ -1,5 +1,6 @@
 //! `tether adopt`
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use anyhow::Context;
@@ -7,14 +8,14 @@ use clap::ArgGroup;
 
 use super::search::Search;
 use super::template_input::{load, title};
-use super::terminal::{Page, say, warn};
+use super::terminal::{Page, ask, say, warn};
 use super::{Exit, Global, Usage};
 use crate::collect::{Collector, Limits};
 use crate::commands::adopt::{Adoption, find};
 use crate::commands::naming::Name;
 use crate::document;
 use crate::model::text::count;
-use crate::model::{Selector, is_label_value};
+use crate::model::{Operator, Requirement, Selector, is_label_value};
 use crate::reader::Reach;
 
 #[derive(clap::Args)]
@@ -26,10 +27,13 @@ pub struct Args {
     /// The objects to label and stamp, as KIND/NAME or KIND/NAMESPACE/NAME
     #[arg(group = "what", value_name = "OBJECT")]
     objects: Vec<Name>,
-    /// Adopt all that matches this label selector, as in app=shop,tier!=shared. It looks in every namespace, whatever
-    /// -n says, and leaves out copies and other owners' dependents
-    #[arg(short = 'l', long, group = "what")]
+    /// Adopt all that matches this label selector, as in app=shop,tier!=shared, in one namespace and at cluster scope.
+    /// It leaves out copies and other owners' dependents
+    #[arg(short = 'l', long, group = "what", value_parser = positive_selector)]
     selector: Option<Selector>,
+    /// With --selector: look in every namespace
+    #[arg(short = 'A', long, requires = "selector", conflicts_with_all = ["objects", "filename", "from_uid", "replaced", "from_owner_refs"])]
+    all_namespaces: bool,
     /// Adopt the objects in this YAML or JSON file, which must exist in the cluster; - for standard input; repeatable
     #[arg(short = 'f', long, group = "what", value_name = "FILE")]
     filename: Vec<PathBuf>,
@@ -45,11 +49,21 @@ pub struct Args {
     /// Show the plan, and change nothing
     #[arg(long)]
     dry_run: bool,
-    /// Not needed, because adopt never asks. It is accepted so that scripts can pass it to every command
+    /// Go ahead without asking. Only --selector asks, and only on a terminal
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
     search: Search,
+}
+
+/// A selector that only excludes matches nearly everything in the cluster.
+fn positive_selector(text: &str) -> Result<Selector, String> {
+    let selector: Selector = text.parse()?;
+    let is_positive = |term: &Requirement| matches!(term.operator, Operator::In | Operator::Exists);
+    if selector.match_labels.is_empty() && !selector.match_expressions.iter().any(is_positive) {
+        return Err("it would match all that lacks the label; add a positive term, as in app=shop,env!=prod".into());
+    }
+    Ok(selector)
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -65,6 +79,12 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     if args.dry_run {
         say("Dry run: nothing was changed.")?;
     } else if !adoptions.is_empty() {
+        let total: usize = adoptions.iter().map(|adoption| adoption.objects.len()).sum();
+        let asks = args.selector.is_some() && !args.yes && std::io::stdin().is_terminal();
+        if asks && !ask(&format!("Adopt {}?", count(total, "object"))).await? {
+            say("Nothing was changed.")?;
+            return Err(Exit(1).into());
+        }
         for adoption in &adoptions {
             failures.extend(adoption.apply(&collector).await?);
         }
@@ -76,7 +96,6 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
                 owner.reference()
             ));
         }
-        let total: usize = adoptions.iter().map(|adoption| adoption.objects.len()).sum();
         say(format!("Adopted {}.", count(total - failures.len(), "object")))?;
     }
     skipped.iter().for_each(|what| warn(format!("skipped {what}")));
@@ -102,7 +121,8 @@ async fn plan(
     let (adoptions, unreadable) = match (owner, &args.selector, &args.from_uid) {
         (Some(owner), ..) if !places.is_empty() => return Ok(vec![find::named(collector, owner, &places).await?]),
         (Some(owner), Some(selector), _) => {
-            return Ok(vec![find::selected(collector, owner, selector, skipped).await?]);
+            let namespace = if args.all_namespaces { "" } else { namespace };
+            return Ok(vec![find::selected(collector, owner, selector, namespace, skipped).await?]);
         }
         (Some(owner), _, Some(uid)) => {
             let (found, unreadable) = collector.find_labelled(&args.search.label, uid).await;

@@ -74,7 +74,7 @@ enum Command {
     /// Stop all deletes, until `resume`
     Pause(pause::Args),
     /// End a pause
-    Resume,
+    Resume(pause::ResumeArgs),
     /// Show what was deleted, when and why
     History(history::Args),
     /// Check the installation, its permissions and every kind
@@ -118,7 +118,7 @@ impl Command {
             Self::Adopt(args) => adopt::run(args, global).await,
             Self::Release(args) => release::run(args, global).await,
             Self::Pause(args) => pause::run(args, global).await,
-            Self::Resume => pause::run_resume(global).await,
+            Self::Resume(args) => pause::run_resume(args, global).await,
             Self::History(args) => history::run(args, global).await,
             Self::Doctor(args) => doctor::run(args, global).await,
             Self::Uninstall(args) => uninstall::run(args, global).await,

@@ -29,12 +29,30 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let name = owner.object.reference();
     if args.only.is_empty() {
         let release = Release::of_all(&collector, owner).await?;
+        let finalizers = release.finalizers();
+        let is_an_owner = release.owner.policy.is_some() || release.owner.record.is_some() || !finalizers.is_empty();
+        if !is_an_owner && release.objects.is_empty() {
+            show(
+                &format!("{name} is no owner, and has no finalizer of kube-tether's. Nothing was changed."),
+                &release,
+            )?;
+            return Ok(());
+        }
         let objects = count(release.objects.len(), "object");
-        show(&format!("{name} loses the finalizer {}, and lets go of {objects}", names::FINALIZER), &release)?;
+        let change = match &finalizers[..] {
+            [] => "has no finalizer of kube-tether's".to_owned(),
+            finalizers => format!("loses the finalizer {}", finalizers.join(" and ")),
+        };
+        show(&format!("{name} {change}, and lets go of {objects}"), &release)?;
         if args.consent.is_given(&format!("Release {name}?")).await? {
             let (released, leftovers) = release.apply_to_all(&collector).await?;
             tell(&leftovers)?;
-            say(format!("Released {name} and {}.", count(released, "object")))?;
+            let released = count(released, "object");
+            say(if is_an_owner {
+                format!("Released {name} and {released}.")
+            } else {
+                format!("Let go of {released}.")
+            })?;
         }
     } else {
         let release = Release::of_some(&collector, owner, &args.only, &namespace).await?;

@@ -39,7 +39,9 @@ impl RemovalOptions {
         self.backup.as_deref().map(backup::check_is_new).transpose()?;
         match &collector.safeguards().pause {
             Some(pause) if self.consent.dry_run => warn(format!("all deletes are {pause}")),
-            Some(pause) => bail!("nothing was deleted, because all deletes are {pause}; `tether resume` ends that"),
+            Some(pause) => {
+                bail!("nothing was deleted, because all deletes are {pause}; `{}` ends that", pause.way_out())
+            }
             None => {}
         }
         Ok(())

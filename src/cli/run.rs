@@ -27,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 1000)]
     sweep_limit: usize,
     /// How long a record stays after its owner's end
-    #[arg(long, visible_alias = "receipt-ttl", value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
+    #[arg(long, value_name = "DURATION", default_value = "24h", value_parser = humantime::parse_duration)]
     record_ttl: Duration,
 }
 

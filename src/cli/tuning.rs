@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 
-use crate::api::SafeguardSpec;
+use crate::api::{SafeguardSpec, check_kind_glob, check_namespace_glob};
 use crate::cluster::{Cluster, policy_kind, record_kind, safeguard_kind};
 use crate::collect::{Collector, Limits, Settings};
 
@@ -12,10 +12,10 @@ use crate::collect::{Collector, Limits, Settings};
 #[derive(clap::Args, Default)]
 pub struct Scope {
     /// A kind to leave alone, as kubectl names it, or a glob such as '*.example.com'; repeatable
-    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = check_kind_glob)]
     pub exclude_kind: Vec<String>,
     /// A glob of Namespaces that are never deleted, beside default, kube-*, openshift and openshift-*; repeatable
-    #[arg(long, value_name = "GLOB", value_delimiter = ',')]
+    #[arg(long, value_name = "GLOB", value_delimiter = ',', value_parser = check_namespace_glob)]
     pub protect_namespace: Vec<String>,
 }
 

@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 use super::wire::{Decode, parse};
 use super::{Call, Cluster, Failure};
 use crate::api::{
-    CleanupPolicy, CleanupPolicyStatus, Failed, OwnerName, Reason, Record, Safeguard, SafeguardSpec, TetherSpec,
-    TetherStatus,
+    CleanupPolicy, CleanupPolicyStatus, Failed, OwnerName, POLICY_FIELDS, Reason, Record, SAFEGUARD_FIELDS, Safeguard,
+    SafeguardSpec, TetherSpec, TetherStatus,
 };
 use crate::model::text::hex;
 use crate::model::{Kind, Origin, names};
@@ -61,10 +61,10 @@ fn lenient<T: DeserializeOwned>(kind: &Kind, json: &str) -> Option<T> {
 
 impl Decode for CleanupPolicy {
     fn decode(kind: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure> {
-        Ok(lenient(kind, json).map(|mut policy: Self| {
-            policy.metadata.managed_fields = None;
-            policy
-        }))
+        let Some(mut policy): Option<Self> = lenient(kind, json) else { return Ok(None) };
+        policy.metadata.managed_fields = None;
+        policy.spec.unknown_fields = POLICY_FIELDS.unknown_in(&parse(json.as_bytes())?);
+        Ok(Some(policy))
     }
 }
 
@@ -72,11 +72,13 @@ impl Decode for CleanupPolicy {
 impl Decode for Safeguard {
     fn decode(_: &Arc<Kind>, json: &str) -> Result<Option<Self>, Failure> {
         let mut whole: Value = parse(json.as_bytes())?;
+        let unknown_fields = SAFEGUARD_FIELDS.unknown_in(&whole);
         let spec = whole.get_mut("spec").map_or_else(|| json!({}), Value::take);
         let spec = serde_json::from_value(spec)
             .map_err(|error| Failure::Unavailable(format!("a Safeguard is not valid: {error}")))?;
         let mut safeguard = Self::new(whole["metadata"]["name"].as_str().unwrap_or_default(), spec);
         safeguard.metadata.resource_version = whole["metadata"]["resourceVersion"].as_str().map(str::to_owned);
+        safeguard.spec.unknown_fields = unknown_fields;
         Ok(Some(safeguard))
     }
 }

@@ -1,16 +1,13 @@
 //! `tether pause` and `tether resume`, and the Safeguard in which the collector stores its flags.
 
-use anyhow::{Context, bail};
-use tokio::time::{Instant, sleep_until};
+use anyhow::Context;
 
-use crate::api::{Safeguard, SafeguardSpec};
+use crate::api::{Safeguard, SafeguardSpec, check_namespace_glob};
 use crate::cluster::{Cluster, Failure, safeguard_kind};
 use crate::collect::PERMIT;
-use crate::model::names;
 use crate::model::text::clip;
-use crate::service::Lease;
+use crate::plan::Pause;
 
-const PAUSE: &str = "pause";
 const COLLECTOR: &str = "collector";
 /// The longest reason that a Safeguard takes.
 pub const REASON: usize = 300;
@@ -24,8 +21,8 @@ fn explain(failure: Failure) -> anyhow::Error {
     }
 }
 
-/// When this returns, no delete is sent any more. It returns a warning if it could not check who leads.
-pub async fn pause(cluster: &Cluster, namespace: &str, reason: &str) -> anyhow::Result<Option<String>> {
+/// When this returns, no delete is sent any more.
+pub async fn pause(cluster: &Cluster, reason: &str) -> anyhow::Result<()> {
     let by = clip(&cluster.whoami().await.map(|caller| caller.username).unwrap_or_default(), REASON);
     let pause = |spec: &mut SafeguardSpec| {
         if !spec.paused || !reason.is_empty() {
@@ -34,52 +31,46 @@ pub async fn pause(cluster: &Cluster, namespace: &str, reason: &str) -> anyhow::
             spec.reason = reason.to_owned();
         }
     };
-    cluster.edit_safeguard(PAUSE, pause).await.map_err(explain).context("nothing is paused")?;
-    let paused = Instant::now();
-    // `-n` may be a habit, and not where kube-tether is installed.
-    let exists = async |namespace| Lease::new(cluster, namespace, names::APP).exists().await;
-    let given = namespace;
-    let mut namespace = namespace;
-    if exists(given).await == Ok(false) {
-        namespace = names::APP;
-    }
-    let leader = Lease::new(cluster, namespace, names::APP).older_leader().await;
-    if let Ok(Some(leader)) = &leader {
-        bail!(
-            "deletes go on, because the leader {leader} is of an older release that ignores a pause. The pause is stored, and \
-             holds once this release leads. To stop it now, run `kubectl scale deployment {} -n {namespace} --replicas 0`",
-            names::APP
-        );
-    }
-    sleep_until(paused + PERMIT).await;
-    let doubt = match leader {
-        Ok(_) if exists(namespace).await == Ok(false) => {
-            Some(format!("there is no Lease in {given}; -n names the namespace where kube-tether is installed"))
-        }
-        leader => leader.err().map(|failure| failure.to_string()),
-    };
-    Ok(doubt.map(|why| format!("cannot tell whether the leader is of a release that obeys a pause: {why}")))
+    cluster.edit_safeguard(Pause::OWN, pause).await.map_err(explain).context("nothing is paused")?;
+    tokio::time::sleep(PERMIT).await;
+    Ok(())
 }
 
-/// Returns the names of the Safeguards that were pausing.
-pub async fn resume(cluster: &Cluster) -> anyhow::Result<Vec<String>> {
-    let all: Vec<Safeguard> = cluster.list_all(&safeguard_kind()).await.map_err(explain)?;
-    let names: Vec<String> =
-        all.into_iter().filter(|one| one.spec.paused).filter_map(|one| one.metadata.name).collect();
-    for name in &names {
-        let resume = |spec: &mut SafeguardSpec| (spec.paused, spec.by, spec.reason) = Default::default();
-        cluster
-            .edit_safeguard(name, resume)
-            .await
-            .with_context(|| format!("the Safeguard {name} still pauses all deletes"))?;
+#[derive(Default)]
+pub struct Resumed {
+    pub ended: Vec<Pause>,
+    /// The pauses that go on.
+    pub others: Vec<Pause>,
+}
+
+/// Ends the pause that `tether pause` made, or with `all` that of every Safeguard.
+pub async fn resume(cluster: &Cluster, all: bool) -> anyhow::Result<Resumed> {
+    let safeguards: Vec<Safeguard> = cluster.list_all(&safeguard_kind()).await.map_err(explain)?;
+    let end = |spec: &mut SafeguardSpec| {
+        spec.paused = false;
+        spec.by.clear();
+        spec.reason.clear();
+    };
+    let mut resumed = Resumed::default();
+    for pause in safeguards.iter().filter_map(Pause::of) {
+        let name = &pause.safeguard;
+        if all || name == Pause::OWN {
+            let result = cluster.edit_safeguard(name, end).await;
+            result.with_context(|| format!("the Safeguard {name} still pauses all deletes"))?;
+            resumed.ended.push(pause);
+        } else {
+            resumed.others.push(pause);
+        }
     }
-    Ok(names)
+    Ok(resumed)
 }
 
 /// Stores the collector's `flags`, so that every command obeys them. A protection stays until a person removes it from
 /// the Safeguard, so that one start with a wrong flag loses none.
 pub async fn store_flags(cluster: &Cluster, flags: &SafeguardSpec) -> Result<(), Failure> {
     let store = |spec: &mut SafeguardSpec| {
+        // A stored glob that no name can match protects nothing, and the server would refuse the list with it.
+        spec.protect_namespaces.retain(|glob| check_namespace_glob(glob).is_ok());
         let new: Vec<&String> =
             flags.protect_namespaces.iter().filter(|glob| !spec.protect_namespaces.contains(glob)).collect();
         spec.protect_namespaces.extend(new.into_iter().cloned());

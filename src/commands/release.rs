@@ -131,13 +131,13 @@ impl Release {
             None if owner.policy.is_none() || collector.catalog().get(&record_kind().id).is_none() => return Ok(()),
             None => cluster.create_record(&owner.object.uid, &OwnerName::of(&owner.object)).await?,
         };
-        if owner.rules.goes_by_name() {
-            // The collector finds the record without this too, unless its watch lags.
-            record = cluster.mark_record(&record, None).await.unwrap_or(record);
-        }
         // This machine's clock may be behind the cluster's.
         let by_name = self.objects.iter().filter(|object| owner.rules.is_named_by_name(object));
         let now = by_name.map(|object| object.created).fold(collector.cluster.now(), Timestamp::max);
+        if owner.rules.goes_by_name() {
+            // The annotation outlives a restore that drops the status. The release holds without it.
+            record = cluster.mark_record(&record, Some(now)).await.unwrap_or(record);
+        }
         let release = |status: &mut TetherStatus| {
             match &owner.policy {
                 Some(policy) if status.record_uid != record.uid => {
@@ -181,13 +181,19 @@ impl Release {
         Leftovers { failures, still_labelled: still_labelled.into_inner() }
     }
 
+    /// The finalizers that the owner has, and that the release takes off.
+    pub fn finalizers(&self) -> Vec<String> {
+        let owner = &self.owner.object;
+        owner.finalizers.iter().filter(|finalizer| self.takes_off(finalizer, owner)).cloned().collect()
+    }
+
+    fn takes_off(&self, finalizer: &str, owner: &Object) -> bool {
+        let is_replaced = self.owner.policy.as_ref().is_some_and(|policy| policy.removes(finalizer));
+        finalizer == names::FINALIZER || (owner.is_terminating() && is_replaced)
+    }
+
     async fn take_finalizers_off(&self, collector: &Collector) -> Result<(), crate::cluster::Failure> {
-        let change = |now: &Object| {
-            let is_replaced = |finalizer: &str| {
-                now.is_terminating() && self.owner.policy.as_ref().is_some_and(|p| p.removes(finalizer))
-            };
-            now.without_finalizers(|finalizer| finalizer == names::FINALIZER || is_replaced(finalizer))
-        };
+        let change = |now: &Object| now.without_finalizers(|finalizer| self.takes_off(finalizer, now));
         // The collector may have added its finalizer since the owner was read.
         match collector.cluster.refresh(&self.owner.object).await? {
             Some(now) => collector.cluster.edit(&now, change).await.map(drop),

@@ -84,10 +84,10 @@ impl Controller {
         for warning in &warnings {
             message = format!("{}. {WARNING} {warning}", message.trim_end_matches('.'));
         }
-        let mut conditions = vec![condition(policy, "Ready", fault.as_ref(), (reason, message))];
+        let mut conditions = vec![condition(policy, self.now(), "Ready", fault.as_ref(), (reason, message))];
         if policy.needs_a_guard() {
             let in_force = ("InForce", "Marking a dependent needs permission to delete it".to_owned());
-            conditions.push(condition(policy, GUARDED, unguarded.as_ref(), in_force));
+            conditions.push(condition(policy, self.now(), GUARDED, unguarded.as_ref(), in_force));
         }
         let is_news = policy.ready_condition().is_none_or(|before| before.message != conditions[0].message);
         let status = CleanupPolicyStatus { conditions };
@@ -107,7 +107,13 @@ impl Controller {
 }
 
 /// The condition `name`, which is true with this reason and message unless there is a `fault`.
-fn condition(policy: &CleanupPolicy, name: &str, fault: Option<&Fault>, otherwise: (&str, String)) -> Condition {
+fn condition(
+    policy: &CleanupPolicy,
+    now: jiff::Timestamp,
+    name: &str,
+    fault: Option<&Fault>,
+    otherwise: (&str, String),
+) -> Condition {
     let (status, (reason, message)) =
         fault.map_or(("True", otherwise), |fault| ("False", (fault.reason, fault.message.clone())));
     let since = policy.condition(name).filter(|before| before.status == status);
@@ -117,6 +123,6 @@ fn condition(policy: &CleanupPolicy, name: &str, fault: Option<&Fault>, otherwis
         reason: reason.into(),
         message,
         observed_generation: policy.metadata.generation,
-        last_transition_time: since.map_or_else(|| Time(jiff::Timestamp::now()), |c| c.last_transition_time.clone()),
+        last_transition_time: since.map_or(Time(now), |before| before.last_transition_time.clone()),
     }
 }

@@ -69,7 +69,7 @@ impl Controller {
         for kind in policies.sound.iter().filter_map(|policy| catalog.get(&policy.kind)) {
             let of_kind = policies.sound.iter().filter(|policy| policy.kind == kind.id);
             let mut choices: Vec<String> =
-                of_kind.map(|p| format!("{:?}", (&p.selector, p.names().is_empty()))).collect();
+                of_kind.map(|p| format!("{:?}", (&p.selector, &p.owner_names, p.names().is_empty()))).collect();
             choices.extend(kind.is_namespace().then(|| format!("{:?}", self.collector.protection())));
             choices.sort();
             wanted.insert(Watch::Owners(kind.clone(), choices.concat()));

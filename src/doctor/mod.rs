@@ -3,6 +3,7 @@
 mod installation;
 mod permissions;
 mod pods;
+mod safeguards;
 mod services;
 
 use std::sync::Arc;
@@ -69,7 +70,8 @@ pub async fn examine(collector: Collector, namespace: &str) -> Diagnosis {
     doctor.installed("CRDs", install::crds()).await;
     doctor.pods().await;
     doctor.services(deployment.as_ref(), policies.as_deref().unwrap_or_default()).await;
-    doctor.pause(safeguards.err()).await;
+    doctor.pause(safeguards.err());
+    doctor.safeguards().await;
     doctor.installed("admission", install::admission()).await;
     doctor.policies(policies);
     doctor.kinds().await;

@@ -27,20 +27,13 @@ impl Doctor<'_> {
         }
     }
 
-    /// Says so if deletes are paused, and if the leader would not know.
-    pub(super) async fn pause(&mut self, unread: Option<Failure>) {
+    /// Says so if deletes are paused.
+    pub(super) fn pause(&mut self, unread: Option<Failure>) {
         if let Some(failure) = unread {
             self.note(Verdict::Problem, "pause", format!("cannot read the Safeguards: {failure}"));
         }
         if let Some(pause) = &self.collector.safeguards().pause {
-            self.note(Verdict::Warning, "pause", format!("deletes are {pause}; `tether resume` ends that"));
-        }
-        // A Lease that cannot be read has been reported.
-        if let Ok(Some(leader)) = Lease::new(&self.collector.cluster, self.namespace, names::APP).older_leader().await {
-            let text = format!(
-                "{leader} leads, and is an older release that ignores a pause, a delay and byName; finish the upgrade"
-            );
-            self.note(Verdict::Warning, "controller", text);
+            self.note(Verdict::Warning, "pause", format!("deletes are {pause}; `{}` ends that", pause.way_out()));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::api::OwnerKind;
 use crate::model::Selector;
 use crate::model::marks::{self, Mark};
 
@@ -47,6 +48,7 @@ pub fn carries(object: &str, mark: &Mark) -> String {
         let value = format!("{entry}.orValue('')");
         match mark.value {
             marks::Value::Any => format!("{entry}.hasValue()"),
+            marks::Value::AnyBut(other) => format!("{entry}.orValue({0}) != {0}", text(other)),
             marks::Value::Exactly(exact) => format!("{entry} == optional.of({})", text(exact)),
             marks::Value::Word(word) => says(&value, word),
             marks::Value::Containing(parts) => format!("{}.exists(part, {value}.contains(part))", texts(parts)),
@@ -73,6 +75,24 @@ pub fn selects(selector: &Selector, object: &str) -> String {
     })))
 }
 
+/// Whether the selector and the names of a policy's `owner` match `object`, which is of its kind.
+pub fn is_among(owner: &OwnerKind, object: &str) -> String {
+    let named = owner.names.iter().map(|globs| {
+        any(globs.iter().map(|glob| format!("{object}.metadata.name.matches({})", text(&glob_as_regex(glob)))))
+    });
+    all(owner.selector.iter().map(|selector| selects(selector, object)).chain(named))
+}
+
+fn glob_as_regex(glob: &str) -> String {
+    let part = |c: char| match c {
+        '*' => ".*".to_owned(),
+        '?' => ".".to_owned(),
+        c if c.is_ascii_alphanumeric() || c == '-' => c.to_string(),
+        c => format!("\\x{{{:x}}}", u32::from(c)),
+    };
+    format!("^{}$", glob.chars().map(part).collect::<String>())
+}
+
 /// Whether the `section` of `object`'s metadata, labels or annotations, may have one of `keys`. What it costs does not
 /// grow with their number.
 pub fn has_key<T: AsRef<str>>(object: &str, section: &str, keys: impl IntoIterator<Item = T>) -> String {
@@ -81,7 +101,7 @@ pub fn has_key<T: AsRef<str>>(object: &str, section: &str, keys: impl IntoIterat
 }
 
 /// Whether `value` is `word`, but for case and surrounding space.
-pub fn says(value: &str, word: &str) -> String {
+fn says(value: &str, word: &str) -> String {
     format!("{value}.trim().lowerAscii() == '{word}'")
 }
 

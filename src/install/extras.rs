@@ -30,6 +30,8 @@ fn named_kinds(verbs: &[&str]) -> Vec<Value> {
     ];
     vec![
         rule("", &core, verbs),
+        // A claim waits for the Pods that mount it, and for a volume that is kept.
+        rule("", &["persistentvolumes", "pods"], &["list"]),
         rule("apps", &["daemonsets", "deployments", "statefulsets"], verbs),
         rule("autoscaling", &["horizontalpodautoscalers"], verbs),
         rule("batch", &["cronjobs", "jobs"], verbs),

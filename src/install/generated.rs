@@ -7,6 +7,7 @@ use std::path::Path;
 use super::*;
 
 const REGENERATE: &str = "TETHER_REGENERATE=1 cargo test --lib generated";
+const VALUES_SCHEMA: &str = "deploy/chart/values.schema.json";
 /// The directories that hold nothing but generated files.
 const DIRECTORIES: [&str; 9] = [
     "crds",
@@ -98,7 +99,36 @@ fn files() -> Files {
     for (name, objects) in chart {
         files.add(format!("deploy/chart/objects/{name}.yaml"), &[objects.into()]);
     }
+    files.0.insert(VALUES_SCHEMA.to_owned(), values_schema());
     files
+}
+
+/// The chart's schema, whose last definition is made from the CRD.
+fn values_schema() -> String {
+    let start = "\n    \"policySpec\": ";
+    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(VALUES_SCHEMA)).unwrap();
+    let (written, _) = text.split_once(start).unwrap();
+    let spec = closed(&crds()[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]);
+    let spec = serde_json::to_string_pretty(&spec).unwrap().replace('\n', "\n    ");
+    format!("{written}{start}{spec}\n  }}\n}}\n")
+}
+
+/// The fields and types of `schema`, and no others. None is required, because values are merged over a shipped policy.
+fn closed(schema: &Value) -> Value {
+    let mut result = json!({});
+    for key in ["type", "enum", "pattern", "additionalProperties"] {
+        if let Some(value) = schema.get(key) {
+            result[key] = value.clone();
+        }
+    }
+    if let Some(items) = schema.get("items") {
+        result["items"] = closed(items);
+    }
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        result["properties"][name] = closed(property);
+        result["additionalProperties"] = false.into();
+    }
+    result
 }
 
 #[test]

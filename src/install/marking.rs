@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::cel::{RESOURCE, all, annotation, any, applies, carries, has_key, label, selects, text, texts, variables};
 use super::parts::{admission_policy, for_each_cleanup_policy, requests};
+use super::writers;
 use crate::model::marks::{COPY_MARKS, KEEP_MARKS};
 use crate::model::names::{ADOPTED, DELETE_CONTENTS, OWNER_LABEL, STAMP, VELERO_RESTORE};
 use crate::model::{NameMapping, OwnerLink, Source};
@@ -91,11 +92,13 @@ pub fn compile(links: &BTreeSet<OwnerLink>) -> (Value, String) {
     (rule, format!("{} && {}", changes_marks(), any(named)))
 }
 
-/// Whether the request changes anything that these rules read. Most updates do not.
+/// Whether the request changes anything that these rules read.
 fn changes_marks() -> String {
     let changed = |field| format!("object.metadata.?{field} != oldObject.metadata.?{field}");
     let fields = ["labels", "annotations", "ownerReferences"].map(changed);
-    any(["oldObject == null".to_owned()].into_iter().chain(fields).chain([IS_VOLUME.to_owned()]))
+    // A write to a subresource, as most are, cannot change the entries of the object itself.
+    let writers = format!("(request.?subResource.orValue('') == '' && {})", changed("managedFields"));
+    any(["oldObject == null".to_owned()].into_iter().chain(fields).chain([IS_VOLUME.to_owned(), writers]))
 }
 
 impl<'a> From<&'a OwnerLink> for Link<'a> {
@@ -178,16 +181,16 @@ fn marking(links: &[Link]) -> Value {
         known.extend(reading(side, object));
         known.extend(links.iter().enumerate().map(|(n, link)| (format!("{side}Owner{n}"), link.owner(object))));
     }
-    known.push(("lostExemption".into(), lost_exemption(links.len())));
+    known.push(("lostExemption".into(), lost_exemption(links)));
     if links.iter().any(|link| matches!(link, Link::Name(..))) {
-        known.push(("lostExemptionByName".into(), lost_exemption_by_name()));
+        known.push(("lostExemptionByName".into(), lost_exemption_by_name(links)));
     }
     let validations: Vec<Value> = links.iter().enumerate().map(|(n, link)| link.validation(n)).collect();
     json!({"variables": variables(&known), "validations": validations})
 }
 
 /// What `object` says of itself, as variables whose names begin with `side`.
-fn reading(side: &str, object: &str) -> [(String, String); 7] {
+fn reading(side: &str, object: &str) -> [(String, String); 8] {
     let [stamp, stem, cut, references] =
         ["Stamp", "Stem", "Cut", "References"].map(|name| format!("variables.{side}{name}"));
     // What stands between the namespace and the * in the stamp of a generated name.
@@ -199,10 +202,11 @@ fn reading(side: &str, object: &str) -> [(String, String); 7] {
         let unless = copy.unless.iter().map(|mark| format!("!{}", carries(object, mark)));
         all([any(copy.any_of.iter().map(|mark| carries(object, mark)))].into_iter().chain(unless))
     }));
+    let may_be_deployed = writers::may_be_deployed(side);
     let is_copy = format!(
         "{stamp} == ''
          ? {copied} || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim'
-           && object.metadata.name.matches('-[0-9]+$'))
+           && object.metadata.name.matches('-[0-9]+$') && !{may_be_deployed})
          : {stamp} != variables.prefix + object.metadata.name && ({stem} == ''
            || !object.metadata.name.startsWith(size({stem}) > {cut} ? {stem}.substring(0, {cut}) : {stem}))"
     );
@@ -216,6 +220,7 @@ fn reading(side: &str, object: &str) -> [(String, String); 7] {
             "Controllers",
             format!("size({references}) > {REFERENCES} ? [] : {references}.filter(r, r.?controller.orValue(false))"),
         ),
+        ("Entries", writers::entries(object)),
         ("IsCopy", is_copy),
         ("IsKept", any(KEEP_MARKS.iter().map(|mark| carries(object, mark)))),
     ]
@@ -223,12 +228,18 @@ fn reading(side: &str, object: &str) -> [(String, String); 7] {
 }
 
 /// Whether an update takes away something for which an owner may have spared the object.
-fn lost_exemption(links: usize) -> String {
+fn lost_exemption(links: &[Link]) -> String {
+    let uid_label = |link: &Link| match link {
+        Link::Uid(key) => Some(format!("string({key})")),
+        Link::Name(_) => None,
+    };
+    let uid_labels: Vec<String> = links.iter().filter_map(uid_label).collect();
     let [restore, old_restore] = SIDES.map(|(_, object)| format!("{object}.metadata.?labels[?'{VELERO_RESTORE}']"));
     let [adopted, old_adopted] = SIDES.map(|(_, object)| annotation(object, ADOPTED));
     let [claim, old_claim] = SIDES.map(|(_, object)| format!("dyn({object}).?spec.?claimRef"));
     let mut losses = vec![
         "variables.oldIsKept".to_owned(),
+        writers::changes_writers(&format!("[{}]", uid_labels.join(", "))),
         format!("({old_restore}.hasValue() && {restore} != {old_restore})"),
         format!("({adopted} != '' && {adopted} != {old_adopted})"),
         format!("({IS_VOLUME} && {old_claim}.hasValue() && {claim} != {old_claim})"),
@@ -238,9 +249,9 @@ fn lost_exemption(links: usize) -> String {
              || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences)))))"
         ),
     ];
-    if links > 1 {
+    if links.len() > 1 {
         // Another owner loses its hold when its mark changes, and when the object becomes a copy in its eyes alone.
-        let owners: Vec<String> = (0..links).map(|n| format!("variables.oldOwner{n}")).collect();
+        let owners: Vec<String> = (0..links.len()).map(|n| format!("variables.oldOwner{n}")).collect();
         let moved =
             any(owners.iter().enumerate().map(|(n, old)| format!("({old} != '' && variables.newOwner{n} != {old})")));
         losses.push(format!(
@@ -252,13 +263,23 @@ fn lost_exemption(links: usize) -> String {
     any(losses)
 }
 
-/// The same, for what spares only a dependent by name: another tool's mark, and a controller that may not be the owner.
-fn lost_exemption_by_name() -> String {
+/// The same, for what spares only a dependent by name: another tool's mark, a controller that may not be the owner, a
+/// doubt of who wrote the name, and a takeover.
+fn lost_exemption_by_name(links: &[Link]) -> String {
+    let mut written: BTreeSet<&str> = BTreeSet::new();
+    written.extend(other_tools::keys().map(|key| -> &str { key }));
+    for link in links {
+        if let Link::Name(mapping) = link {
+            written.extend(mapping.keys());
+        }
+    }
+    let changes_writers = writers::changes_writers(&texts(written));
+    let ends_a_takeover = writers::ends_a_takeover();
     let keys = texts(other_tools::keys());
     let differs = |section| format!("object.metadata.?{section}[?key] != oldObject.metadata.?{section}[?key]");
     format!(
         "variables.oldControllers.exists(r, !(r in variables.newControllers))
-         || ({keys}.exists(key, {} || {}) && {})",
+         || ({keys}.exists(key, {} || {}) && {}) || {changes_writers} || {ends_a_takeover}",
         differs("labels"),
         differs("annotations"),
         has_any_of("oldObject", &keys)

@@ -16,9 +16,11 @@ mod generated;
 mod marking;
 mod orphaning;
 mod parts;
+mod settings;
 mod templates;
 mod tenants;
 mod warnings;
+mod writers;
 
 pub use collector::{COLLECT, own_rules};
 use kube::CustomResourceExt;
@@ -28,7 +30,7 @@ use serde_json::{Value, json};
 pub use broker::NAME as BROKER;
 pub use templates::NAME as TEMPLATES;
 
-use crate::api::{CleanupPolicy, Safeguard, Template, TemplateInstance, Tether};
+use crate::api::{CleanupPolicy, POLICY_FIELDS, SAFEGUARD_FIELDS, Safeguard, Template, TemplateInstance, Tether};
 use crate::document;
 use crate::model::{names, namespace_name};
 
@@ -61,10 +63,13 @@ impl Default for Options {
 }
 
 pub fn crds() -> Vec<Value> {
-    [CleanupPolicy::crd(), Tether::crd(), Safeguard::crd(), Template::crd(), TemplateInstance::crd()]
-        .into_iter()
-        .map(|crd| parts::branded(json!(crd)))
-        .collect()
+    let mut policy = json!(CleanupPolicy::crd());
+    POLICY_FIELDS.preserve_in(&mut policy);
+    let mut safeguard = json!(Safeguard::crd());
+    SAFEGUARD_FIELDS.preserve_in(&mut safeguard);
+    [policy, json!(Tether::crd()), safeguard, json!(Template::crd()), json!(TemplateInstance::crd())]
+        .map(parts::branded)
+        .into()
 }
 
 /// The admission policies. They are the same in every installation.
@@ -73,7 +78,8 @@ pub fn admission() -> Vec<Value> {
 }
 
 fn collector_admission() -> Vec<Value> {
-    [warnings::admission(), compiled::admission(), marking::admission(), orphaning::admission()].concat()
+    [warnings::admission(), settings::admission(), compiled::admission(), marking::admission(), orphaning::admission()]
+        .concat()
 }
 
 /// The whole installation, in an order in which it can be created.

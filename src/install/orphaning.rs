@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::cel::{RESOURCE, all, annotation, any, applies, one_line, says, selects, text};
+use super::cel::{RESOURCE, any, applies, carries, is_among, one_line, text};
 use super::parts::{admission_policy, for_each_cleanup_policy, requests};
 use crate::api::{CleanupPolicy, Mode, UNGUARDED};
-use crate::model::GroupKind;
 use crate::model::names::{FINALIZER, GROUP, KEEP_DEPENDENTS};
+use crate::model::{GroupKind, marks};
 
 const ORPHANS: &str = "oldObject != null && (
     request.options.?orphanDependents.hasValue() ? request.options.orphanDependents
@@ -31,6 +31,10 @@ const SELECTS: &str = "(!has(params.spec.owner.selector) || [params.spec.owner.s
             : size(e.?values.orValue([])) == 0
               && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue())))";
 
+/// Whether one of the CleanupPolicy's globs matches. The schema admits no other character that means something in a regex.
+const NAMES: &str = "(!has(params.spec.owner.names) || params.spec.owner.names.exists(glob,
+        oldObject.metadata.name.matches('^' + glob.replace('.', '[.]').replace('*', '.*').replace('?', '.') + '$')))";
+
 pub fn admission() -> Vec<Value> {
     let is_instance = format!("request.kind.group == '{GROUP}' && request.kind.kind == 'TemplateInstance'");
     let refusing = || {
@@ -45,7 +49,7 @@ pub fn admission() -> Vec<Value> {
         "params.spec.mode == 'Enforce' && !params.?status.?conditions.orValue([])
          .exists(c, c.type == 'Ready' && c.status == 'False' && c.reason != '{UNGUARDED}')"
     );
-    let is_owner = format!("{IS_OF_THE_KIND} && ({} || ({enforces} && {SELECTS}))", is_held());
+    let is_owner = format!("{IS_OF_THE_KIND} && ({} || ({enforces} && {SELECTS} && {NAMES}))", is_held());
     let selected = for_each_cleanup_policy(refusing(), &format!("{ORPHANS} && {is_owner}"));
     [admission_policy("orphan", held), admission_policy("policy-orphan", selected)].concat()
 }
@@ -56,7 +60,7 @@ pub fn compile(policies: &[CleanupPolicy]) -> (Value, String) {
     for policy in policies {
         let selectors = kinds.entry(policy.spec.owner.id()).or_default();
         if policy.spec.mode == Mode::Enforce && !policy.is_faulty() {
-            selectors.insert(all(policy.spec.owner.selector.iter().map(|selector| selects(selector, "oldObject"))));
+            selectors.insert(is_among(&policy.spec.owner, "oldObject"));
         }
     }
     let owners = kinds.into_iter().map(|(kind, selectors)| {
@@ -107,7 +111,7 @@ fn is_held() -> String {
 }
 
 fn keeps_dependents() -> String {
-    says(&annotation("oldObject", KEEP_DEPENDENTS), "true")
+    carries("oldObject", &marks::KEEP_DEPENDENTS)
 }
 
 fn refusal(unless: &str) -> Value {

@@ -73,7 +73,7 @@ impl Reader {
         let pauses = ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_factor(3.0);
         let catalog = (|| cluster.discover()).retry(pauses).when(is_hiccup).await?;
         for typo in Exclusions(flags.exclude_kinds.clone()).typos(&catalog) {
-            tracing::warn!("{typo}");
+            tracing::warn!("--exclude-kind: {typo}");
         }
         Ok(Self(Arc::new(Shared {
             catalog: watch::Sender::new(Arc::new(catalog)),

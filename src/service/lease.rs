@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{debug, info, warn};
 
 use crate::cluster::{Call, Cluster, Failure, Fence};
-use crate::model::{Kind, names};
+use crate::model::Kind;
 
 const DURATION: Duration = Duration::from_secs(15);
 const RENEW_WITHIN: Duration = Duration::from_secs(10);
@@ -61,10 +61,6 @@ impl Lease {
     async fn read(&self) -> Result<Option<Value>, Failure> {
         let read = timeout(DEADLINE, self.cluster.read(&self.kind, &self.namespace, &self.name));
         read.await.unwrap_or(Err(Failure::TimedOut(DEADLINE)))
-    }
-
-    pub async fn exists(&self) -> Result<bool, Failure> {
-        Ok(self.read().await?.is_some())
     }
 
     /// Waits until the Lease is this process's. `standing_by` is called whenever another is seen to hold it.
@@ -145,9 +141,7 @@ impl Lease {
     }
 
     async fn write(&self, before: Option<&Value>, spec: Value) -> Result<Value, Failure> {
-        let mut metadata = before.map_or_else(|| json!({"name": self.name}), |before| before["metadata"].clone());
-        // An older release that takes over leaves this as it is, and so is told by the name.
-        metadata["annotations"][names::OBEYS_SAFEGUARDS] = json!(self.identity);
+        let metadata = before.map_or_else(|| json!({"name": self.name}), |before| before["metadata"].clone());
         let body = json!({"apiVersion": self.kind.api_version(), "kind": "Lease", "metadata": metadata, "spec": spec});
         let call = match before {
             Some(_) => Call::object(&self.kind, &self.namespace, &self.name).put(&body),
@@ -201,18 +195,6 @@ impl Lease {
             }
         }
         Ok(Some(None))
-    }
-
-    /// The leader, if it is of a release that ignores Safeguards and delays.
-    pub async fn older_leader(&self) -> Result<Option<String>, Failure> {
-        let is_older = |lease: &Value| {
-            !holder(lease).is_empty() && lease["metadata"]["annotations"][names::OBEYS_SAFEGUARDS] != holder(lease)
-        };
-        if !self.read().await?.as_ref().is_some_and(is_older) {
-            return Ok(None);
-        }
-        let leader = self.leader().await?.flatten();
-        Ok(if self.read().await?.as_ref().is_some_and(is_older) { leader } else { None })
     }
 
     /// Waits, without taking it, until the Lease has been free for longer than a replica that stands by would leave it.

@@ -136,7 +136,19 @@ fn the_charts_values_make_policies_and_set_the_audit() {
 }
 
 #[test]
+fn the_charts_values_only_narrow_a_shipped_selector() {
+    let expression = "shippedPolicies.olm.spec.owner.selector.matchExpressions[0]";
+    let values = format!("--set shippedPolicies.olm.enabled=true,{expression}.key=team,{expression}.operator=Exists");
+    let objects = parse(helm(&values).ok());
+    let selector = &objects["CleanupPolicy.kube-tether.dev//olm-operators"]["spec"]["owner"]["selector"];
+    let keys: Vec<&str> = selector.items("/matchExpressions").iter().map(|e| e.text("/key")).collect();
+    assert_eq!(keys, ["olm.copiedFrom", "team"]);
+}
+
+#[test]
 fn a_wrong_value_or_namespace_is_refused() {
+    assert_contains(&helm("--set policies.a.owner.kind=Secret,policies.a.mod=Report").failure(), &["mod"]);
+    assert_contains(&helm("--set shippedPolicies.helm.spec.selector.matchLabels.a=b").failure(), &["selector"]);
     assert_contains(&helm("--set collector.replica=3").failure(), &["replica"]);
     assert_contains(&helm("--set collector.replicas=many").failure(), &["replicas", "integer"]);
     for needy in ["templates.enabled", "shippedPolicies.helm.enabled"] {

@@ -118,6 +118,8 @@ fn to_take_a_keep_mark_off() {
     let argo = "argocd.argoproj.io/sync-options";
     let keeps = [
         (KEEP, "true"),
+        (KEEP, ""),
+        ("client.lifecycle.config.k8s.io/deletion", "detach"),
         (KEEP, "\u{a0} TRUE\n"),
         (argo, "Delete=confirm"),
         ("kustomize.toolkit.fluxcd.io/reconcile", "Disabled"),
@@ -140,8 +142,46 @@ fn to_take_a_keep_mark_off() {
         guarded(dependent().labelled(wrangler, "false"), marks().labelled(wrangler, "true"));
         guarded(dependent().labelled(flux, "disabled"), without("labels", flux));
         free(dependent().kept().labelled(flux, "disabled"), without("labels", flux));
-        free(dependent().annotated(KEEP, "no"), without("annotations", KEEP));
+        guarded(dependent().labelled(KEEP, "yes"), without("labels", KEEP));
+        free(dependent().annotated(KEEP, "false"), without("annotations", KEEP));
     }
+}
+
+#[test]
+fn to_change_who_wrote_a_mark() {
+    let create_as = |manager: &str, object: Value| {
+        let path = format!("{}?fieldManager={manager}", kube_tether::sandbox::collection_path(&object));
+        SCENE.world.request("POST", &path, object).result().unwrap()
+    };
+    let apply = |client: &Client, manager: &str, object: &Value| {
+        let command = client.command(program("kubectl"), format!("apply --server-side --field-manager={manager} -f -"));
+        run(command, object.to_string())
+    };
+    let entries = |entries: Value| json!({"metadata": {"managedFields": entries}});
+    for key in KEYS {
+        let exposed = || create_as("kubectl-expose", map().labelled(key, "a"));
+        needs_delete("PATCH", &exposed().path(), entries(json!([{}])));
+        let renamed = exposed();
+        let entry = renamed["metadata"]["managedFields"][0].clone().with(json!({"manager": "helm"}));
+        needs_delete("PATCH", &renamed.path(), entries(json!([entry])));
+
+        let object = map().labelled(key, "a");
+        create_as("kubectl-expose", object.clone());
+        assert_contains(&apply(&SCENE.editor, "helm", &object).failure(), &[REFUSAL]);
+        apply(&SCENE.deleter, "helm", &object).ok();
+
+        let data = SCENE.world.create(claim("default", &(unique("data") + "-0")));
+        let label = format!("label {} {key}=a --field-manager=helm", data.arguments());
+        assert_contains(&SCENE.editor.kubectl(label).failure(), &[REFUSAL]);
+    }
+    // Others may write other fields, even so many that the server merges the oldest entries.
+    let busy = create_as("operator", map().labelled(OWNER, "a"));
+    for n in 0..11 {
+        SCENE.editor.kubectl(format!("label {} key-{n}=a --field-manager=manager-{n}", busy.arguments())).ok();
+    }
+    free(map().with(json!({"data": {"a": "b"}})), entries(json!([{}])));
+    let last_applied = "kubectl.kubernetes.io/last-applied-configuration";
+    guarded(map().labelled(NAME, "a").annotated(last_applied, "{}"), without("annotations", last_applied));
 }
 
 #[test]
@@ -321,7 +361,7 @@ fn however_large_the_object_is() {
         guarded(map().with(references(count)), marks().labelled(OTHER, "a"));
     }
     let long = " ".repeat(250_000);
-    guarded(map().labelled(OTHER, "a").annotated(KEEP, &format!("{long}true")), marks().annotated(KEEP, &long));
+    guarded(map().labelled(OTHER, "a").annotated(KEEP, &long), marks().annotated(KEEP, "false"));
     let argo = "argocd.argoproj.io/sync-options";
     guarded(
         map().labelled(OTHER, "a").annotated(argo, &format!("{long}Prune=confirm")),

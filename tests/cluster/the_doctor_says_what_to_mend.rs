@@ -46,21 +46,6 @@ fn until_the_installation_is_sound() {
 
     collector.kill();
     assert_contains(&problems(), &["no controller is running"]);
-
-    // An older release renews the Lease, and leaves the last leader's annotation on it.
-    std::thread::scope(|scope| {
-        let renew = || {
-            let spec = json!({"holderIdentity": "older", "renewTime": format!("{:.6}", jiff::Timestamp::now())});
-            w.patch(&collector_lease(), json!({"spec": spec}));
-        };
-        renew();
-        let doctor = scope.spawn(|| w.tether("doctor"));
-        eventually("the doctor", || {
-            renew();
-            doctor.is_finished()
-        });
-        assert_contains(&doctor.join().unwrap().stdout, &["older leads, and is an older release"]);
-    });
 }
 
 #[test]

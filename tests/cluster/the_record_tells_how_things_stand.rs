@@ -5,7 +5,7 @@ use crate::support::*;
 #[test]
 fn from_before_the_finalizer_until_the_record_expires() {
     let w = stage();
-    let (_collector, proxy) = w.run_behind_proxy("--receipt-ttl 1s --sweep-interval 300ms");
+    let (_collector, proxy) = w.run_behind_proxy("--record-ttl 1s --sweep-interval 300ms");
     let kind = w.owner_kind(json!({}));
     let gate = proxy.hold("PATCH", "/tenants/acme");
     let owner = w.create(instance(&kind, "default", "acme"));

@@ -11,7 +11,7 @@ fn once_the_grace_has_passed_and_not_before() {
     let restored = w.create(secret("default", "restored").owned_by(owner).labelled("velero.io/restore-name", "r"));
 
     let restarted = Instant::now();
-    let (collector, proxy) = w.run_behind_proxy("--sweep-interval 1s --orphan-grace 5s --receipt-ttl 1s");
+    let (collector, proxy) = w.run_behind_proxy("--sweep-interval 1s --orphan-grace 5s --record-ttl 1s");
     w.wait_phase(owner, "Collected");
 
     assert_eq!(w.remaining(owner), 0);

@@ -49,6 +49,142 @@
   metadata:
     labels:
       app.kubernetes.io/name: kube-tether
+    name: fields.kube-tether.dev
+  spec:
+    failurePolicy: Fail
+    matchConstraints:
+      matchPolicy: Equivalent
+      namespaceSelector: {}
+      objectSelector: {}
+      resourceRules:
+      - apiGroups:
+        - kube-tether.dev
+        apiVersions:
+        - "*"
+        operations:
+        - CREATE
+        resources:
+        - cleanuppolicies
+        - safeguards
+        scope: "*"
+      - apiGroups:
+        - kube-tether.dev
+        apiVersions:
+        - "*"
+        operations:
+        - UPDATE
+        resources:
+        - cleanuppolicies
+        - safeguards
+        scope: "*"
+    validations:
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown0 == '' || (oldObject != null && variables.unknown0 == variables.unknown0Before)
+      message: unknown field in ""; the fields there are apiVersion, kind, metadata, spec, status
+      messageExpression: variables.unknown0 + "the fields there are apiVersion, kind, metadata, spec, status"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown2 == '' || (oldObject != null && variables.unknown2 == variables.unknown2Before)
+      message: unknown field in "spec"; the fields there are byName, delay, kinds, label, match, mode, owner, replaces, start
+      messageExpression: variables.unknown2 + "the fields there are byName, delay, kinds, label, match, mode, owner, replaces, start"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown4 == '' || (oldObject != null && variables.unknown4 == variables.unknown4Before)
+      message: unknown field in "spec.byName[]"; the fields there are name, namespace, selector
+      messageExpression: variables.unknown4 + "the fields there are name, namespace, selector"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown6 == '' || (oldObject != null && variables.unknown6 == variables.unknown6Before)
+      message: unknown field in "spec.byName[].name"; the fields there are annotation, label, value
+      messageExpression: variables.unknown6 + "the fields there are annotation, label, value"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown8 == '' || (oldObject != null && variables.unknown8 == variables.unknown8Before)
+      message: unknown field in "spec.byName[].namespace"; the fields there are annotation, label, value
+      messageExpression: variables.unknown8 + "the fields there are annotation, label, value"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown10 == '' || (oldObject != null && variables.unknown10 == variables.unknown10Before)
+      message: unknown field in "spec.byName[].selector"; the fields there are matchExpressions, matchLabels
+      messageExpression: variables.unknown10 + "the fields there are matchExpressions, matchLabels"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown12 == '' || (oldObject != null && variables.unknown12 == variables.unknown12Before)
+      message: unknown field in "spec.byName[].selector.matchExpressions[]"; the fields there are key, operator, values
+      messageExpression: variables.unknown12 + "the fields there are key, operator, values"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown14 == '' || (oldObject != null && variables.unknown14 == variables.unknown14Before)
+      message: unknown field in "spec.kinds[]"; the fields there are group, kind
+      messageExpression: variables.unknown14 + "the fields there are group, kind"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown16 == '' || (oldObject != null && variables.unknown16 == variables.unknown16Before)
+      message: unknown field in "spec.owner"; the fields there are group, kind, names, selector
+      messageExpression: variables.unknown16 + "the fields there are group, kind, names, selector"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown18 == '' || (oldObject != null && variables.unknown18 == variables.unknown18Before)
+      message: unknown field in "spec.owner.selector"; the fields there are matchExpressions, matchLabels
+      messageExpression: variables.unknown18 + "the fields there are matchExpressions, matchLabels"
+    - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown20 == '' || (oldObject != null && variables.unknown20 == variables.unknown20Before)
+      message: unknown field in "spec.owner.selector.matchExpressions[]"; the fields there are key, operator, values
+      messageExpression: variables.unknown20 + "the fields there are key, operator, values"
+    - expression: request.kind.kind != 'Safeguard' || variables.unknown22 == '' || (oldObject != null && variables.unknown22 == variables.unknown22Before)
+      message: unknown field in ""; the fields there are apiVersion, kind, metadata, spec, status
+      messageExpression: variables.unknown22 + "the fields there are apiVersion, kind, metadata, spec, status"
+    - expression: request.kind.kind != 'Safeguard' || variables.unknown24 == '' || (oldObject != null && variables.unknown24 == variables.unknown24Before)
+      message: unknown field in "spec"; the fields there are by, excludeKinds, paused, protectNamespaces, reason
+      messageExpression: variables.unknown24 + "the fields there are by, excludeKinds, paused, protectNamespaces, reason"
+    variables:
+    - expression: dyn(oldObject).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
+      name: unknown0Before
+    - expression: dyn(object).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
+      name: unknown0
+    - expression: "('spec' in dyn(oldObject) ? dyn(oldObject)['spec'].map(key, !(key in ['byName', 'delay', 'kinds', 'label', 'match', 'mode', 'owner', 'replaces', 'start']), \"unknown field spec.\" + key + '; ').join('') : '')"
+      name: unknown2Before
+    - expression: "('spec' in dyn(object) ? dyn(object)['spec'].map(key, !(key in ['byName', 'delay', 'kinds', 'label', 'match', 'mode', 'owner', 'replaces', 'start']), \"unknown field spec.\" + key + '; ').join('') : '')"
+      name: unknown2
+    - expression: "('spec' in dyn(oldObject) ? ('byName' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['byName'].map(item0, item0.map(key, !(key in ['name', 'namespace', 'selector']), \"unknown field spec.byName[].\" + key + '; ').join('')).join('') : '') : '')"
+      name: unknown4Before
+    - expression: "('spec' in dyn(object) ? ('byName' in dyn(object)['spec'] ? dyn(object)['spec']['byName'].map(item0, item0.map(key, !(key in ['name', 'namespace', 'selector']), \"unknown field spec.byName[].\" + key + '; ').join('')).join('') : '') : '')"
+      name: unknown4
+    - expression: "('spec' in dyn(oldObject) ? ('byName' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['byName'].map(item1, ('name' in item1 ? item1['name'].map(key, !(key in ['annotation', 'label', 'value']), \"unknown field spec.byName[].name.\" + key + '; ').join('') : '')).join('') : '') : '')"
+      name: unknown6Before
+    - expression: "('spec' in dyn(object) ? ('byName' in dyn(object)['spec'] ? dyn(object)['spec']['byName'].map(item1, ('name' in item1 ? item1['name'].map(key, !(key in ['annotation', 'label', 'value']), \"unknown field spec.byName[].name.\" + key + '; ').join('') : '')).join('') : '') : '')"
+      name: unknown6
+    - expression: "('spec' in dyn(oldObject) ? ('byName' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['byName'].map(item1, ('namespace' in item1 ? item1['namespace'].map(key, !(key in ['annotation', 'label', 'value']), \"unknown field spec.byName[].namespace.\" + key + '; ').join('') : '')).join('') : '') : '')"
+      name: unknown8Before
+    - expression: "('spec' in dyn(object) ? ('byName' in dyn(object)['spec'] ? dyn(object)['spec']['byName'].map(item1, ('namespace' in item1 ? item1['namespace'].map(key, !(key in ['annotation', 'label', 'value']), \"unknown field spec.byName[].namespace.\" + key + '; ').join('') : '')).join('') : '') : '')"
+      name: unknown8
+    - expression: "('spec' in dyn(oldObject) ? ('byName' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['byName'].map(item1, ('selector' in item1 ? item1['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.byName[].selector.\" + key + '; ').join('') : '')).join('') : '') : '')"
+      name: unknown10Before
+    - expression: "('spec' in dyn(object) ? ('byName' in dyn(object)['spec'] ? dyn(object)['spec']['byName'].map(item1, ('selector' in item1 ? item1['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.byName[].selector.\" + key + '; ').join('') : '')).join('') : '') : '')"
+      name: unknown10
+    - expression: "('spec' in dyn(oldObject) ? ('byName' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['byName'].map(item3, ('selector' in item3 ? ('matchExpressions' in item3['selector'] ? item3['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.byName[].selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '')).join('') : '') : '')"
+      name: unknown12Before
+    - expression: "('spec' in dyn(object) ? ('byName' in dyn(object)['spec'] ? dyn(object)['spec']['byName'].map(item3, ('selector' in item3 ? ('matchExpressions' in item3['selector'] ? item3['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.byName[].selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '')).join('') : '') : '')"
+      name: unknown12
+    - expression: "('spec' in dyn(oldObject) ? ('kinds' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['kinds'].map(item0, item0.map(key, !(key in ['group', 'kind']), \"unknown field spec.kinds[].\" + key + '; ').join('')).join('') : '') : '')"
+      name: unknown14Before
+    - expression: "('spec' in dyn(object) ? ('kinds' in dyn(object)['spec'] ? dyn(object)['spec']['kinds'].map(item0, item0.map(key, !(key in ['group', 'kind']), \"unknown field spec.kinds[].\" + key + '; ').join('')).join('') : '') : '')"
+      name: unknown14
+    - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['owner'].map(key, !(key in ['group', 'kind', 'names', 'selector']), \"unknown field spec.owner.\" + key + '; ').join('') : '') : '')"
+      name: unknown16Before
+    - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? dyn(object)['spec']['owner'].map(key, !(key in ['group', 'kind', 'names', 'selector']), \"unknown field spec.owner.\" + key + '; ').join('') : '') : '')"
+      name: unknown16
+    - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? ('selector' in dyn(oldObject)['spec']['owner'] ? dyn(oldObject)['spec']['owner']['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.owner.selector.\" + key + '; ').join('') : '') : '') : '')"
+      name: unknown18Before
+    - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? ('selector' in dyn(object)['spec']['owner'] ? dyn(object)['spec']['owner']['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.owner.selector.\" + key + '; ').join('') : '') : '') : '')"
+      name: unknown18
+    - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? ('selector' in dyn(oldObject)['spec']['owner'] ? ('matchExpressions' in dyn(oldObject)['spec']['owner']['selector'] ? dyn(oldObject)['spec']['owner']['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.owner.selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '') : '') : '')"
+      name: unknown20Before
+    - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? ('selector' in dyn(object)['spec']['owner'] ? ('matchExpressions' in dyn(object)['spec']['owner']['selector'] ? dyn(object)['spec']['owner']['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.owner.selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '') : '') : '')"
+      name: unknown20
+    - expression: dyn(oldObject).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
+      name: unknown22Before
+    - expression: dyn(object).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
+      name: unknown22
+    - expression: "('spec' in dyn(oldObject) ? dyn(oldObject)['spec'].map(key, !(key in ['by', 'excludeKinds', 'paused', 'protectNamespaces', 'reason']), \"unknown field spec.\" + key + '; ').join('') : '')"
+      name: unknown24Before
+    - expression: "('spec' in dyn(object) ? dyn(object)['spec'].map(key, !(key in ['by', 'excludeKinds', 'paused', 'protectNamespaces', 'reason']), \"unknown field spec.\" + key + '; ').join('') : '')"
+      name: unknown24
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicyBinding
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
+    name: fields.kube-tether.dev
+  spec:
+    policyName: fields.kube-tether.dev
+    validationActions:
+    - Deny
+- apiVersion: admissionregistration.k8s.io/v1
+  kind: ValidatingAdmissionPolicy
+  metadata:
+    labels:
+      app.kubernetes.io/name: kube-tether
     name: compiled-marks.kube-tether.dev
   spec:
     auditAnnotations:
@@ -165,7 +301,7 @@
   spec:
     failurePolicy: Fail
     matchConditions:
-    - expression: "(oldObject == null || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || (request.kind.group == '' && request.kind.kind == 'PersistentVolume'))"
+    - expression: "(oldObject == null || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || (request.kind.group == '' && request.kind.kind == 'PersistentVolume') || (request.?subResource.orValue('') == '' && object.metadata.?managedFields != oldObject.metadata.?managedFields))"
       name: applies
     matchConstraints:
       matchPolicy: Equivalent
@@ -233,9 +369,11 @@
       name: newReferences
     - expression: "size(variables.newReferences) > 100 ? [] : variables.newReferences.filter(r, r.?controller.orValue(false))"
       name: newControllers
-    - expression: "variables.newStamp == '' ? ((((object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(object.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((object.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (object.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((object.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (object.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem))"
+    - expression: object.metadata.?managedFields.orValue([])
+      name: newEntries
+    - expression: "variables.newStamp == '' ? ((((object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(object.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((object.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (object.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((object.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (object.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') && !(size(variables.newEntries) > 100 || variables.newEntries.exists(e, e.?manager.orValue('').matches('(?i)helm|argo|flux|kustomize|pulumi|fleet')))) : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem))"
       name: newIsCopy
-    - expression: "((object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (object.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (object.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
+    - expression: "((object.metadata.?labels[?'kube-tether.dev/keep'].orValue('false') != 'false' || object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('false') != 'false') || (object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (object.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (object.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')) || (object.metadata.?annotations[?'client.lifecycle.config.k8s.io/deletion'].orValue('').trim().lowerAscii() == 'detach') || (object.metadata.?annotations[?'cli-utils.sigs.k8s.io/on-remove'].orValue('').trim().lowerAscii() == 'keep') || (object.metadata.?labels[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled'))"
       name: newIsKept
     - expression: object.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
       name: newOwner0
@@ -249,13 +387,15 @@
       name: oldReferences
     - expression: "size(variables.oldReferences) > 100 ? [] : variables.oldReferences.filter(r, r.?controller.orValue(false))"
       name: oldControllers
-    - expression: "variables.oldStamp == '' ? ((((oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((oldObject.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (oldObject.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((oldObject.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (oldObject.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem))"
+    - expression: oldObject.metadata.?managedFields.orValue([])
+      name: oldEntries
+    - expression: "variables.oldStamp == '' ? ((((oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((oldObject.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (oldObject.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((oldObject.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (oldObject.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') && !(size(variables.oldEntries) > 100 || variables.oldEntries.exists(e, e.?manager.orValue('').matches('(?i)helm|argo|flux|kustomize|pulumi|fleet')))) : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem))"
       name: oldIsCopy
-    - expression: "((oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (oldObject.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (oldObject.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
+    - expression: "((oldObject.metadata.?labels[?'kube-tether.dev/keep'].orValue('false') != 'false' || oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('false') != 'false') || (oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (oldObject.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (oldObject.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')) || (oldObject.metadata.?annotations[?'client.lifecycle.config.k8s.io/deletion'].orValue('').trim().lowerAscii() == 'detach') || (oldObject.metadata.?annotations[?'cli-utils.sigs.k8s.io/on-remove'].orValue('').trim().lowerAscii() == 'keep') || (oldObject.metadata.?labels[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled'))"
       name: oldIsKept
     - expression: oldObject.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
       name: oldOwner0
-    - expression: "(variables.oldIsKept || (oldObject.metadata.?labels[?'velero.io/restore-name'].hasValue() && object.metadata.?labels[?'velero.io/restore-name'] != oldObject.metadata.?labels[?'velero.io/restore-name']) || (object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != '' && object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != oldObject.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('')) || ((request.kind.group == '' && request.kind.kind == 'PersistentVolume') && dyn(oldObject).?spec.?claimRef.hasValue() && dyn(object).?spec.?claimRef != dyn(oldObject).?spec.?claimRef) || (variables.newReferences != variables.oldReferences && (size(variables.oldReferences) > 100 || size(variables.newReferences) > 100 || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences))))))"
+    - expression: "(variables.oldIsKept || (variables.newEntries != variables.oldEntries && (size(variables.newEntries) > 100 || size(variables.oldEntries) > 100 || size(variables.newEntries) == 0 || [string('kube-tether.dev/owner')].exists(key, (oldObject.metadata.?labels[?key].hasValue() || oldObject.metadata.?annotations[?key].hasValue()) && [variables.newEntries.map(e, e.?subresource.orValue('') == '' && ['f:labels', 'f:annotations'].exists(section, e.?fieldsV1[?'f:metadata'][?section][?('f:' + key)].hasValue()), e.?manager.orValue(''))].exists(now, [variables.oldEntries.map(e, e.?subresource.orValue('') == '' && ['f:labels', 'f:annotations'].exists(section, e.?fieldsV1[?'f:metadata'][?section][?('f:' + key)].hasValue()), e.?manager.orValue(''))].exists(before, now.exists(m, m != 'ancient-changes' && !(m in before)) || (!('ancient-changes' in now) && before.exists(m, !(m in now)))))))) || (oldObject.metadata.?labels[?'velero.io/restore-name'].hasValue() && object.metadata.?labels[?'velero.io/restore-name'] != oldObject.metadata.?labels[?'velero.io/restore-name']) || (object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != '' && object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != oldObject.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('')) || ((request.kind.group == '' && request.kind.kind == 'PersistentVolume') && dyn(oldObject).?spec.?claimRef.hasValue() && dyn(object).?spec.?claimRef != dyn(oldObject).?spec.?claimRef) || (variables.newReferences != variables.oldReferences && (size(variables.oldReferences) > 100 || size(variables.newReferences) > 100 || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences))))))"
       name: lostExemption
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
@@ -276,7 +416,7 @@
   spec:
     failurePolicy: Ignore
     matchConditions:
-    - expression: params.spec.label != 'kube-tether.dev/owner' && (object.metadata.?labels[?params.spec.label].orValue('') != '' || (oldObject != null && oldObject.metadata.?labels[?params.spec.label].orValue('') != '')) && (oldObject == null || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || (request.kind.group == '' && request.kind.kind == 'PersistentVolume'))
+    - expression: params.spec.label != 'kube-tether.dev/owner' && (object.metadata.?labels[?params.spec.label].orValue('') != '' || (oldObject != null && oldObject.metadata.?labels[?params.spec.label].orValue('') != '')) && (oldObject == null || object.metadata.?labels != oldObject.metadata.?labels || object.metadata.?annotations != oldObject.metadata.?annotations || object.metadata.?ownerReferences != oldObject.metadata.?ownerReferences || (request.kind.group == '' && request.kind.kind == 'PersistentVolume') || (request.?subResource.orValue('') == '' && object.metadata.?managedFields != oldObject.metadata.?managedFields))
       name: applies
     matchConstraints:
       matchPolicy: Equivalent
@@ -347,9 +487,11 @@
       name: newReferences
     - expression: "size(variables.newReferences) > 100 ? [] : variables.newReferences.filter(r, r.?controller.orValue(false))"
       name: newControllers
-    - expression: "variables.newStamp == '' ? ((((object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(object.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((object.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (object.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((object.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (object.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem))"
+    - expression: object.metadata.?managedFields.orValue([])
+      name: newEntries
+    - expression: "variables.newStamp == '' ? ((((object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (object.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(object.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((object.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (object.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((object.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (object.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') && !(size(variables.newEntries) > 100 || variables.newEntries.exists(e, e.?manager.orValue('').matches('(?i)helm|argo|flux|kustomize|pulumi|fleet')))) : variables.newStamp != variables.prefix + object.metadata.name && (variables.newStem == '' || !object.metadata.name.startsWith(size(variables.newStem) > variables.newCut ? variables.newStem.substring(0, variables.newCut) : variables.newStem))"
       name: newIsCopy
-    - expression: "((object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (object.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (object.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
+    - expression: "((object.metadata.?labels[?'kube-tether.dev/keep'].orValue('false') != 'false' || object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('false') != 'false') || (object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (object.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (object.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')) || (object.metadata.?annotations[?'client.lifecycle.config.k8s.io/deletion'].orValue('').trim().lowerAscii() == 'detach') || (object.metadata.?annotations[?'cli-utils.sigs.k8s.io/on-remove'].orValue('').trim().lowerAscii() == 'keep') || (object.metadata.?labels[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled'))"
       name: newIsKept
     - expression: object.metadata.?labels[?params.spec.label].orValue('')
       name: newOwner0
@@ -365,15 +507,17 @@
       name: oldReferences
     - expression: "size(variables.oldReferences) > 100 ? [] : variables.oldReferences.filter(r, r.?controller.orValue(false))"
       name: oldControllers
-    - expression: "variables.oldStamp == '' ? ((((oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((oldObject.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (oldObject.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((oldObject.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (oldObject.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$')) : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem))"
+    - expression: oldObject.metadata.?managedFields.orValue([])
+      name: oldEntries
+    - expression: "variables.oldStamp == '' ? ((((oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-at'].hasValue()) || (oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicated-from-version'].hasValue())) && !(oldObject.metadata.?annotations[?'replicator.v1.mittwald.de/replicate-from'].hasValue())) || (((oldObject.metadata.?annotations[?'kubed.appscode.com/origin'].hasValue()) || (oldObject.metadata.?labels[?'kubed.appscode.com/origin.name'].hasValue()))) || (((oldObject.metadata.?labels[?'generate.kyverno.io/policy-name'].hasValue()) || (oldObject.metadata.?labels[?'generate.kyverno.io/source-uid'].hasValue())))) || (request.kind.group == '' && request.kind.kind == 'PersistentVolumeClaim' && object.metadata.name.matches('-[0-9]+$') && !(size(variables.oldEntries) > 100 || variables.oldEntries.exists(e, e.?manager.orValue('').matches('(?i)helm|argo|flux|kustomize|pulumi|fleet')))) : variables.oldStamp != variables.prefix + object.metadata.name && (variables.oldStem == '' || !object.metadata.name.startsWith(size(variables.oldStem) > variables.oldCut ? variables.oldStem.substring(0, variables.oldCut) : variables.oldStem))"
       name: oldIsCopy
-    - expression: "((oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('').trim().lowerAscii() == 'true') || (oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (oldObject.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (oldObject.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')))"
+    - expression: "((oldObject.metadata.?labels[?'kube-tether.dev/keep'].orValue('false') != 'false' || oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('false') != 'false') || (oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (oldObject.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (oldObject.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')) || (oldObject.metadata.?annotations[?'client.lifecycle.config.k8s.io/deletion'].orValue('').trim().lowerAscii() == 'detach') || (oldObject.metadata.?annotations[?'cli-utils.sigs.k8s.io/on-remove'].orValue('').trim().lowerAscii() == 'keep') || (oldObject.metadata.?labels[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled'))"
       name: oldIsKept
     - expression: oldObject.metadata.?labels[?params.spec.label].orValue('')
       name: oldOwner0
     - expression: oldObject.metadata.?labels[?'kube-tether.dev/owner'].orValue('')
       name: oldOwner1
-    - expression: "(variables.oldIsKept || (oldObject.metadata.?labels[?'velero.io/restore-name'].hasValue() && object.metadata.?labels[?'velero.io/restore-name'] != oldObject.metadata.?labels[?'velero.io/restore-name']) || (object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != '' && object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != oldObject.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('')) || ((request.kind.group == '' && request.kind.kind == 'PersistentVolume') && dyn(oldObject).?spec.?claimRef.hasValue() && dyn(object).?spec.?claimRef != dyn(oldObject).?spec.?claimRef) || (variables.newReferences != variables.oldReferences && (size(variables.oldReferences) > 100 || size(variables.newReferences) > 100 || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences))))) || (size([variables.oldOwner0, variables.oldOwner1].filter(owner, owner != '')) > 1 && (((variables.oldOwner0 != '' && variables.newOwner0 != variables.oldOwner0) || (variables.oldOwner1 != '' && variables.newOwner1 != variables.oldOwner1)) || variables.newStamp != variables.oldStamp || variables.newControllers != variables.oldControllers)))"
+    - expression: "(variables.oldIsKept || (variables.newEntries != variables.oldEntries && (size(variables.newEntries) > 100 || size(variables.oldEntries) > 100 || size(variables.newEntries) == 0 || [string(params.spec.label), string('kube-tether.dev/owner')].exists(key, (oldObject.metadata.?labels[?key].hasValue() || oldObject.metadata.?annotations[?key].hasValue()) && [variables.newEntries.map(e, e.?subresource.orValue('') == '' && ['f:labels', 'f:annotations'].exists(section, e.?fieldsV1[?'f:metadata'][?section][?('f:' + key)].hasValue()), e.?manager.orValue(''))].exists(now, [variables.oldEntries.map(e, e.?subresource.orValue('') == '' && ['f:labels', 'f:annotations'].exists(section, e.?fieldsV1[?'f:metadata'][?section][?('f:' + key)].hasValue()), e.?manager.orValue(''))].exists(before, now.exists(m, m != 'ancient-changes' && !(m in before)) || (!('ancient-changes' in now) && before.exists(m, !(m in now)))))))) || (oldObject.metadata.?labels[?'velero.io/restore-name'].hasValue() && object.metadata.?labels[?'velero.io/restore-name'] != oldObject.metadata.?labels[?'velero.io/restore-name']) || (object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != '' && object.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('') != oldObject.metadata.?annotations[?'kube-tether.dev/adopted'].orValue('')) || ((request.kind.group == '' && request.kind.kind == 'PersistentVolume') && dyn(oldObject).?spec.?claimRef.hasValue() && dyn(object).?spec.?claimRef != dyn(oldObject).?spec.?claimRef) || (variables.newReferences != variables.oldReferences && (size(variables.oldReferences) > 100 || size(variables.newReferences) > 100 || (variables.newStamp == '' && variables.oldReferences.exists(r, !(r in variables.newReferences))))) || (size([variables.oldOwner0, variables.oldOwner1].filter(owner, owner != '')) > 1 && (((variables.oldOwner0 != '' && variables.newOwner0 != variables.oldOwner0) || (variables.oldOwner1 != '' && variables.newOwner1 != variables.oldOwner1)) || variables.newStamp != variables.oldStamp || variables.newControllers != variables.oldControllers)))"
       name: lostExemption
 - apiVersion: admissionregistration.k8s.io/v1
   kind: ValidatingAdmissionPolicyBinding
@@ -481,7 +625,7 @@
         - pods/binding
         scope: "*"
     validations:
-    - expression: "!['kube-tether.dev/keep', 'helm.sh/resource-policy', 'argocd.argoproj.io/sync-options', 'kustomize.toolkit.fluxcd.io/prune', 'kustomize.toolkit.fluxcd.io/reconcile', 'kustomize.toolkit.fluxcd.io/ssa', 'kapp.k14s.io/delete-strategy', 'objectset.rio.cattle.io/prune', 'replicator.v1.mittwald.de/replicate-from', 'kube-tether.dev/stamp', 'kube-tether.dev/adopted', 'velero.io/restore-name'].exists(key, object.metadata.?labels[?key].hasValue() || object.metadata.?annotations[?key].hasValue()) || variables.mayDelete"
+    - expression: "!['kube-tether.dev/keep', 'helm.sh/resource-policy', 'argocd.argoproj.io/sync-options', 'kustomize.toolkit.fluxcd.io/prune', 'kustomize.toolkit.fluxcd.io/reconcile', 'kustomize.toolkit.fluxcd.io/ssa', 'kapp.k14s.io/delete-strategy', 'objectset.rio.cattle.io/prune', 'client.lifecycle.config.k8s.io/deletion', 'cli-utils.sigs.k8s.io/on-remove', 'fluxcd.controlplane.io/prune', 'replicator.v1.mittwald.de/replicate-from', 'kube-tether.dev/stamp', 'kube-tether.dev/adopted', 'velero.io/restore-name'].exists(key, object.metadata.?labels[?key].hasValue() || object.metadata.?annotations[?key].hasValue()) || variables.mayDelete"
       messageExpression: "'this Binding would change the stamp or a keep mark of the Pod' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
       reason: Forbidden
     variables:
@@ -528,7 +672,7 @@
         - "*"
         scope: "*"
     validations:
-    - expression: oldObject.metadata.?annotations[?'kube-tether.dev/keep-dependents'].orValue('').trim().lowerAscii() == 'true'
+    - expression: "(oldObject.metadata.?labels[?'kube-tether.dev/keep-dependents'].orValue('false') != 'false' || oldObject.metadata.?annotations[?'kube-tether.dev/keep-dependents'].orValue('false') != 'false')"
       messageExpression: "'kube-tether would still delete the dependents after an orphaning delete; to keep them, first run: kubectl annotate ' + request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group) + '/' + (oldObject.metadata.name.matches('^[-\\\\w.:@%]+$') ? oldObject.metadata.name : 'NAME') + (has(oldObject.metadata.namespace) ? ' -n ' + oldObject.metadata.namespace : '') + ' kube-tether.dev/keep-dependents=true'"
       reason: Forbidden
 - apiVersion: admissionregistration.k8s.io/v1
@@ -550,7 +694,7 @@
   spec:
     failurePolicy: Ignore
     matchConditions:
-    - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind && ('kube-tether.dev/cleanup' in oldObject.metadata.?finalizers.orValue([]) || (params.spec.mode == 'Enforce' && !params.?status.?conditions.orValue([]) .exists(c, c.type == 'Ready' && c.status == 'False' && c.reason != 'Unguarded') && (!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s, size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) > 0 && s.?matchLabels.orValue({}).all(k, oldObject.metadata.?labels[?k] == optional.of(s.matchLabels[k])) && s.?matchExpressions.orValue([]).all(e, e.operator in ['In', 'NotIn'] ? size(e.?values.orValue([])) > 0 && (e.operator == 'In') == e.values.exists(v, oldObject.metadata.?labels[?e.key] == optional.of(v)) : size(e.?values.orValue([])) == 0 && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue())))))"
+    - expression: "oldObject != null && ( request.options.?orphanDependents.hasValue() ? request.options.orphanDependents : request.options.?propagationPolicy.hasValue() ? request.options.propagationPolicy == 'Orphan' : 'orphan' in oldObject.metadata.?finalizers.orValue([])) && params.spec.owner.group == request.kind.group && params.spec.owner.kind == request.kind.kind && ('kube-tether.dev/cleanup' in oldObject.metadata.?finalizers.orValue([]) || (params.spec.mode == 'Enforce' && !params.?status.?conditions.orValue([]) .exists(c, c.type == 'Ready' && c.status == 'False' && c.reason != 'Unguarded') && (!has(params.spec.owner.selector) || [params.spec.owner.selector].all(s, size(s.?matchLabels.orValue({})) + size(s.?matchExpressions.orValue([])) > 0 && s.?matchLabels.orValue({}).all(k, oldObject.metadata.?labels[?k] == optional.of(s.matchLabels[k])) && s.?matchExpressions.orValue([]).all(e, e.operator in ['In', 'NotIn'] ? size(e.?values.orValue([])) > 0 && (e.operator == 'In') == e.values.exists(v, oldObject.metadata.?labels[?e.key] == optional.of(v)) : size(e.?values.orValue([])) == 0 && (e.operator == 'Exists') == oldObject.metadata.?labels[?e.key].hasValue()))) && (!has(params.spec.owner.names) || params.spec.owner.names.exists(glob, oldObject.metadata.name.matches('^' + glob.replace('.', '[.]').replace('*', '.*').replace('?', '.') + '$')))))"
       name: applies
     matchConstraints:
       matchPolicy: Equivalent
@@ -575,7 +719,7 @@
       apiVersion: kube-tether.dev/v1alpha1
       kind: CleanupPolicy
     validations:
-    - expression: oldObject.metadata.?annotations[?'kube-tether.dev/keep-dependents'].orValue('').trim().lowerAscii() == 'true'
+    - expression: "(oldObject.metadata.?labels[?'kube-tether.dev/keep-dependents'].orValue('false') != 'false' || oldObject.metadata.?annotations[?'kube-tether.dev/keep-dependents'].orValue('false') != 'false')"
       messageExpression: "'kube-tether would still delete the dependents after an orphaning delete; to keep them, first run: kubectl annotate ' + request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group) + '/' + (oldObject.metadata.name.matches('^[-\\\\w.:@%]+$') ? oldObject.metadata.name : 'NAME') + (has(oldObject.metadata.namespace) ? ' -n ' + oldObject.metadata.namespace : '') + ' kube-tether.dev/keep-dependents=true'"
       reason: Forbidden
 - apiVersion: admissionregistration.k8s.io/v1

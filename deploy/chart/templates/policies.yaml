@@ -6,7 +6,14 @@
       {{- fail (printf "policies.%s has the name of shippedPolicies.%s; rename it" $name $key) }}
     {{- end }}
     {{- $shipped := $.Files.Get (printf "objects/%s.yaml" $name) | fromYaml }}
-    {{- $_ := set $specs $name (mergeOverwrite $shipped.spec $values.spec) }}
+    {{- /* A merge replaces a list, and a selector without its shipped expressions would select more. */}}
+    {{- $expressions := dig "owner" "selector" "matchExpressions" list $shipped.spec }}
+    {{- $expressions = concat $expressions (dig "owner" "selector" "matchExpressions" list $values.spec) }}
+    {{- $spec := mergeOverwrite $shipped.spec (deepCopy $values.spec) }}
+    {{- if $expressions }}
+      {{- $_ := set $spec.owner.selector "matchExpressions" $expressions }}
+    {{- end }}
+    {{- $_ := set $specs $name $spec }}
   {{- end }}
 {{- end }}
 {{- if and $specs (not .Values.collector.enabled) }}

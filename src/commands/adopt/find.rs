@@ -1,16 +1,17 @@
 //! The ways to say which objects an owner adopts.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use futures::StreamExt;
 use serde_json::Value;
 
 use super::{Adoption, Source};
 use crate::audit::{Audit, BadReference, Flaw};
 use crate::collect::Collector;
 use crate::commands::naming::{Owner, Place};
-use crate::model::{GroupKind, Object, Selector, Uid, is_uid, names};
+use crate::model::{GroupKind, Kind, Object, Selector, Uid, is_uid, names};
 use crate::plan::{OwnerStatus, copy_reason, follows_a_service};
 
 /// Adopting must never be a way to have something deleted on the spot.
@@ -50,19 +51,17 @@ pub fn places(collector: &Collector, documents: &[Value], namespace: &str) -> an
     Ok(places)
 }
 
-/// All that `selector` matches, in every namespace. Controllers pass labels on, so what looks like a copy is left out.
+/// All that `selector` matches in `namespace`, or in all if that is empty, and at cluster scope. Controllers
+/// pass labels on, so what looks like a copy is left out.
 pub async fn selected(
     collector: &Collector,
     owner: Arc<Object>,
     selector: &Selector,
+    namespace: &str,
     skipped: &mut Vec<String>,
 ) -> anyhow::Result<Adoption> {
     let mut adoption = Adoption::new(new_owner(collector, owner).await?, Vec::new(), Source::Named);
-    let scan = collector
-        .scan_scope(&[Some(&selector.to_string())], &|object| selector.matches(&object.labels), &|_, _| {})
-        .await;
-    skipped.extend(scan.unreadable.iter().map(|(kind, why)| format!("{kind}, which cannot be read: {why}")));
-    for object in scan.objects {
+    for object in matching(collector, selector, namespace, skipped).await {
         let is_a_copy = copy_reason(&object, &adoption.uid, Default::default()).is_some() || follows_a_service(&object);
         let has_a_parent = object.marks.stamp.is_none() && object.owner_refs.iter().any(|to| *to.uid != *adoption.uid);
         if object.uid == adoption.uid || is_a_copy || has_a_parent || collector.protection().covers(&object) {
@@ -76,6 +75,35 @@ pub async fn selected(
         }
     }
     Ok(adoption)
+}
+
+async fn matching(
+    collector: &Collector,
+    selector: &Selector,
+    namespace: &str,
+    skipped: &mut Vec<String>,
+) -> Vec<Arc<Object>> {
+    let query = selector.to_string();
+    let list = async |kind: Arc<Kind>| {
+        let namespace = if kind.namespaced { namespace } else { "" };
+        let mut found = Vec::new();
+        let result = collector.cluster.list(&kind, namespace, Some(&query), |object: Object| found.push(object)).await;
+        result.map(|_| found).map_err(|failure| format!("{}, which cannot be read: {failure}", kind.id))
+    };
+    let lists: Vec<_> = futures::stream::iter(collector.scope()).map(list).buffered(8).collect().await;
+    let mut objects = Vec::new();
+    let mut seen = HashSet::new();
+    for list in lists {
+        match list {
+            Ok(found) => objects.extend(found),
+            Err(complaint) => skipped.push(complaint),
+        }
+    }
+    let hidden = collector.exclusions().hidden(&collector.catalog());
+    skipped.extend(hidden.iter().map(|kind| format!("{kind}, which is registered but not served")));
+    // An aggregated API may ignore the selector, or show another kind's objects again.
+    objects.retain(|object| selector.matches(&object.labels) && seen.insert(object.uid.clone()));
+    objects.into_iter().map(Arc::new).collect()
 }
 
 pub async fn named(collector: &Collector, owner: Arc<Object>, places: &[Place]) -> anyhow::Result<Adoption> {

@@ -6,6 +6,7 @@ mod policy;
 mod record;
 mod safeguard;
 mod template;
+mod unknown_fields;
 
 pub use blocker::*;
 pub use history::*;
@@ -13,3 +14,4 @@ pub use policy::*;
 pub use record::*;
 pub use safeguard::*;
 pub use template::*;
+pub use unknown_fields::*;

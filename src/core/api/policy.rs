@@ -5,6 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::safeguard::{NAMESPACE_GLOB, NO_NAMESPACE_MATCHES};
 use crate::model::{GroupKind, NameMapping, Selector, names};
 
 /// Which objects are owners, and how their dependents are marked and collected.
@@ -79,6 +80,9 @@ pub struct CleanupPolicySpec {
     /// add no finalizer and delete nothing.
     #[serde(default)]
     pub mode: Mode,
+    /// The paths of the fields that the stored policy has beside these.
+    #[serde(skip)]
+    pub unknown_fields: Vec<String>,
 }
 
 /// The type of the condition that says whether the admission rules guard a policy's own label and its mappings.
@@ -143,6 +147,10 @@ fn default_label() -> String {
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.group == oldSelf.group && self.kind == oldSelf.kind",
     "message": "group and kind are immutable; create another policy instead"
+}, {
+    "rule": format!("!has(self.names) || self.group != '' || self.kind != 'Namespace' \
+                     || self.names.all(glob, glob.matches('{NAMESPACE_GLOB}'))"),
+    "message": format!("names: {NO_NAMESPACE_MATCHES}")
 }]))]
 pub struct OwnerKind {
     /// The API group without a version, such as apps or example.com. Empty for the core group.
@@ -156,6 +164,10 @@ pub struct OwnerKind {
     /// finalizer, and nothing is deleted. An empty selector matches nothing.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub selector: Option<Selector>,
+    /// Only objects whose name matches one of these globs, such as pr-*, are owners. With a selector, both must match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 64), inner(length(max = 253), pattern(r"^[-A-Za-z0-9_.:@*?]+$")))]
+    pub names: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,6 +4,14 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+/// The globs that the name of a Namespace can match, and those that the name of a kind can.
+pub(super) const NAMESPACE_GLOB: &str = "^[a-z0-9*?]([-a-z0-9*?]*[a-z0-9*?])?$";
+const KIND_GLOB: &str = "^[A-Za-z0-9*?][-A-Za-z0-9.*?]*$";
+pub(super) const NO_NAMESPACE_MATCHES: &str = "no Namespace can match this glob. Write one glob to an entry, such as \
+    prod-*, with lower-case letters, digits, - and the wildcards * and ?";
+const NO_KIND_MATCHES: &str = "no kind can match this. Write one kind or glob to an entry, such as \
+    persistentvolumeclaims or *.example.com";
+
 /// What must not be deleted. All Safeguards count together.
 #[derive(CustomResource, Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[kube(
@@ -35,9 +43,37 @@ pub struct SafeguardSpec {
     pub by: String,
     /// Globs of Namespaces that are never deleted, such as prod-*.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 4096), extend("items" = globs(NAMESPACE_GLOB, NO_NAMESPACE_MATCHES)))]
     pub protect_namespaces: Vec<String>,
     /// Kinds that are left alone, as kubectl names them, or globs such as *.example.com. Exclude a kind that is a
     /// view of one of them too. At each start, the collector sets this field of the Safeguard named collector to its flags.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 4096), extend("items" = globs(KIND_GLOB, NO_KIND_MATCHES)))]
     pub exclude_kinds: Vec<String>,
+    /// The paths of the fields that the stored Safeguard has beside these.
+    #[serde(skip)]
+    pub unknown_fields: Vec<String>,
+}
+
+fn globs(pattern: &str, message: &str) -> serde_json::Value {
+    let rule = serde_json::json!({"rule": format!("self.matches('{pattern}')"), "message": message});
+    serde_json::json!({"type": "string", "maxLength": 317, "x-kubernetes-validations": [rule]})
+}
+
+/// What the schema checks of `protectNamespaces`, for flags and for what was stored without that check.
+pub fn check_namespace_glob(glob: &str) -> Result<String, &'static str> {
+    let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-*?".contains(c);
+    if glob.is_empty() || glob.starts_with('-') || glob.ends_with('-') || !glob.chars().all(fits) {
+        return Err(NO_NAMESPACE_MATCHES);
+    }
+    Ok(glob.to_owned())
+}
+
+/// The same for `excludeKinds`.
+pub fn check_kind_glob(glob: &str) -> Result<String, &'static str> {
+    let fits = |c: char| c.is_ascii_alphanumeric() || "-.*?".contains(c);
+    if glob.is_empty() || glob.starts_with(['-', '.']) || !glob.chars().all(fits) {
+        return Err(NO_KIND_MATCHES);
+    }
+    Ok(glob.to_owned())
 }

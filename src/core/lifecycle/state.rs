@@ -107,7 +107,10 @@ impl<'a> Wait<'a> {
             Self::Pause(pause) => waiting(
                 "Paused",
                 None,
-                format!("The cleanup of {name} waits, because all deletes are {pause}. `tether resume` lets it go on."),
+                format!(
+                    "The cleanup of {name} waits, because all deletes are {pause}. `{}` lets it go on.",
+                    pause.way_out()
+                ),
             ),
             Self::Delay(until) => waiting(
                 "Delayed",

@@ -45,7 +45,12 @@ impl Catalog {
             if self.stale_groups.contains(group) {
                 return format!("the API server of {group} does not answer; see `kubectl get apiservices`");
             }
-            let spell = |kind: &Arc<Kind>| if group.is_empty() { kind.plural.clone() } else { kind.resource() };
+            let spell = |kind: &Arc<Kind>| match (name.starts_with(char::is_uppercase), group) {
+                (true, "") => kind.id.kind.clone(),
+                (true, _) => kind.id.to_string(),
+                (false, "") => kind.plural.clone(),
+                (false, _) => kind.resource(),
+            };
             let names: Vec<String> = self.kinds.iter().map(spell).collect();
             let near = did_you_mean(name, names.iter().map(String::as_str));
             let hint = if near.is_empty() { " `kubectl api-resources` lists those that it does." } else { &near };
@@ -117,8 +122,8 @@ impl Exclusions {
 
     /// A complaint for each name that means nothing in this cluster.
     pub fn typos(&self, catalog: &Catalog) -> Vec<String> {
-        let complain = |name: &String| catalog.resolve(name).err().map(|why| format!("--exclude-kind: {why}"));
-        self.0.iter().filter(|name| !name.contains('*')).filter_map(complain).collect()
+        let names = self.0.iter().filter(|name| !name.contains(['*', '?']));
+        names.filter_map(|name| catalog.resolve(name).err()).collect()
     }
 }
 

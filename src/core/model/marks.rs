@@ -8,7 +8,7 @@ use super::{Labels, names};
 
 /// Each of these keeps the object that carries it.
 pub const KEEP_MARKS: &[Mark] = &[
-    Mark::annotation(names::KEEP, Value::Word("true")),
+    Mark::either(names::KEEP, Value::AnyBut("false")),
     // Helm's uninstall deletes only what lacks the annotation, whatever its value.
     Mark::annotation("helm.sh/resource-policy", Value::Any),
     Mark::annotation(
@@ -20,7 +20,13 @@ pub const KEEP_MARKS: &[Mark] = &[
     Mark::either("kustomize.toolkit.fluxcd.io/ssa", Value::Word("ignore")),
     Mark::annotation("kapp.k14s.io/delete-strategy", Value::Exactly("orphan")),
     Mark::label("objectset.rio.cattle.io/prune", Value::Exactly("false")),
+    Mark::annotation("client.lifecycle.config.k8s.io/deletion", Value::Word("detach")),
+    Mark::annotation("cli-utils.sigs.k8s.io/on-remove", Value::Word("keep")),
+    Mark::either("fluxcd.controlplane.io/prune", Value::Word("disabled")),
 ];
+
+/// On an owner, this keeps all of its dependents.
+pub const KEEP_DEPENDENTS: Mark = Mark::either(names::KEEP_DEPENDENTS, Value::AnyBut("false"));
 
 /// Each of these is on the copies of a tool that copies labels too. reflector copies only data, and so is not here.
 pub const COPY_MARKS: &[CopyMark] = &[
@@ -63,6 +69,7 @@ pub struct Mark {
 #[derive(Debug, PartialEq)]
 pub enum Value {
     Any,
+    AnyBut(&'static str),
     Exactly(&'static str),
     /// This lower-case word in any case, with any space around it.
     Word(&'static str),
@@ -106,6 +113,7 @@ impl Value {
     fn fits(&self, text: &str) -> bool {
         match self {
             Self::Any => true,
+            Self::AnyBut(value) => text != *value,
             Self::Exactly(value) => text == *value,
             Self::Word(word) => text.trim().eq_ignore_ascii_case(word),
             Self::Containing(parts) => parts.iter().any(|part| text.contains(part)),
@@ -131,15 +139,14 @@ impl Marks {
     /// The marks of the object with `uid`.
     pub fn read<'a>(uid: &str, labels: &Labels, annotation: impl Fn(&str) -> Option<&'a str>) -> Self {
         let has = |mark: &Mark| mark.is_in(labels, &annotation);
-        let is_true = |key| has(&Mark::annotation(key, Value::Word("true")));
         Self {
             stamp: annotation(names::STAMP).filter(|stamp| !stamp.is_empty()).map(Box::from),
             keep: KEEP_MARKS.iter().find(|mark| has(mark)),
             copied: COPY_MARKS.iter().find(|copy| copy.any_of.iter().any(has) && !copy.unless.iter().any(has)),
             wave: annotation(names::DELETE_WAVE).and_then(|wave| wave.trim().parse().ok()),
-            keep_dependents: is_true(names::KEEP_DEPENDENTS),
+            keep_dependents: has(&KEEP_DEPENDENTS),
             delete_contents: annotation(names::DELETE_CONTENTS) == Some("true"),
-            skip_delay: is_true(names::SKIP_DELAY),
+            skip_delay: has(&Mark::annotation(names::SKIP_DELAY, Value::Word("true"))),
             adopted: annotation(names::ADOPTED) == Some(uid),
         }
     }
@@ -161,7 +168,9 @@ mod tests {
     fn a_keep_mark_counts_in_every_spelling_that_its_tool_accepts() {
         // The key, the value, and whether it keeps as an annotation and as a label.
         let spellings = [
-            ("kube-tether.dev/keep", " True", true, false),
+            ("kube-tether.dev/keep", " True", true, true),
+            ("kube-tether.dev/keep", "yes", true, true),
+            ("kube-tether.dev/keep", "", true, true),
             ("kube-tether.dev/keep", "false", false, false),
             ("helm.sh/resource-policy", " Keep ", true, false),
             ("helm.sh/resource-policy", "retain", true, false),
@@ -177,10 +186,22 @@ mod tests {
             ("kapp.k14s.io/delete-strategy", "orphan", true, false),
             ("kapp.k14s.io/delete-strategy", "", false, false),
             ("objectset.rio.cattle.io/prune", "false", false, true),
+            ("client.lifecycle.config.k8s.io/deletion", "detach", true, false),
+            ("cli-utils.sigs.k8s.io/on-remove", "keep", true, false),
+            ("fluxcd.controlplane.io/prune", "disabled", true, true),
+            ("fluxcd.controlplane.io/prune", "enabled", false, false),
         ];
         for (key, value, as_annotation, as_label) in spellings {
             assert_eq!(annotated(&[(key, value)]).keep.is_some(), as_annotation, "{key}: {value}");
             assert_eq!(labelled(key, value).keep.is_some(), as_label, "{key}={value}");
+        }
+    }
+
+    #[test]
+    fn an_owner_keeps_its_dependents_with_any_value_but_false() {
+        for (value, keeps) in [("true", true), ("1", true), ("", true), ("false", false)] {
+            assert_eq!(annotated(&[(names::KEEP_DEPENDENTS, value)]).keep_dependents, keeps, "{value}");
+            assert_eq!(labelled(names::KEEP_DEPENDENTS, value).keep_dependents, keeps, "{value}");
         }
     }
 

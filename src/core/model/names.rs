@@ -23,8 +23,6 @@ pub const RESTORED: &str = "kube-tether.dev/restored";
 pub const NAME_DIGEST: &str = "kube-tether.dev/name-digest";
 /// The annotation on a record that says when its owner, which has adopted again since, was released.
 pub const RELEASED_AT: &str = "kube-tether.dev/released-at";
-/// The annotation on the Lease that names its holder if that obeys Safeguards and delays.
-pub const OBEYS_SAFEGUARDS: &str = "kube-tether.dev/obeys-safeguards";
 
 /// Holds a TemplateInstance until its last create is settled.
 pub const INSTANTIATE_FINALIZER: &str = "kube-tether.dev/instantiate";

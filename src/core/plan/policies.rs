@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use wildmatch::WildMatch;
 
 use super::Protection;
 use crate::api::{CleanupPolicy, Match, Mode, Record, Start};
-use crate::model::text::did_you_mean;
+use crate::model::text::{clip, did_you_mean};
 use crate::model::{
     Catalog, GroupKind, Kinds, Object, OwnerLink, Selector, after, check_label_key, has_passed, is_never_watched, names,
 };
@@ -18,6 +19,8 @@ pub struct Policy {
     pub name: String,
     pub kind: GroupKind,
     pub selector: Option<Selector>,
+    /// Globs, of which an owner's name must match one.
+    pub owner_names: Option<Vec<WildMatch>>,
     pub label: String,
     /// The ways in which a dependent names its owner: the label, then each mapping.
     pub links: Vec<OwnerLink>,
@@ -38,6 +41,7 @@ impl Policy {
             name: "(built-in)".into(),
             kind: GroupKind::new(names::GROUP, "TemplateInstance"),
             selector: None,
+            owner_names: None,
             label: names::OWNER_LABEL.into(),
             links: vec![OwnerLink::Uid(names::OWNER_LABEL.into())],
             kinds: Kinds::all(),
@@ -58,6 +62,7 @@ impl Policy {
         Self {
             name: resource.metadata.name.clone().unwrap_or_default(),
             selector: spec.owner.selector.clone(),
+            owner_names: spec.owner.names.as_ref().map(|globs| globs.iter().map(|glob| WildMatch::new(glob)).collect()),
             label: spec.label.clone(),
             links: std::iter::once(OwnerLink::Uid(spec.label.clone())).chain(names).collect(),
             kinds: if spec.kinds.is_empty() { Kinds::all() } else { Kinds::Only(kinds.collect()) },
@@ -81,7 +86,9 @@ impl Policy {
     }
 
     fn selects(&self, object: &Object) -> bool {
-        self.kind == object.kind.id && self.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
+        self.kind == object.kind.id
+            && self.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
+            && self.owner_names.as_ref().is_none_or(|globs| globs.iter().any(|glob| glob.matches(&object.name)))
     }
 
     /// Whether `finalizer` comes off when the cleanup is done.
@@ -144,11 +151,20 @@ impl Policy {
     /// Whether every owner of one of the two is bound to be the other's as well.
     fn overlaps(&self, other: &Self) -> bool {
         self.kind == other.kind
+            && (self.owner_names.is_none() && other.owner_names.is_none())
             && match (&self.selector, &other.selector) {
                 (Some(a), Some(b)) => a.includes(b) || b.includes(a),
                 _ => true,
             }
     }
+}
+
+/// A field that is not understood may have been meant to narrow the policy.
+fn unknown_fields(resource: &CleanupPolicy) -> Option<Fault> {
+    let field = clip(resource.spec.unknown_fields.first()?, 200);
+    let message =
+        format!("the field {field} is unknown; correct or remove it, as `kubectl explain cleanuppolicy` shows");
+    Some(Fault { reason: "UnknownField", message })
 }
 
 /// Why a policy is not `Ready`.
@@ -173,7 +189,7 @@ impl Policies {
         let mut policies = Self { sound: vec![Arc::new(Policy::built_in())], faults: BTreeMap::new() };
         for resource in resources {
             let policy = Policy::new(resource);
-            match policy.fault(&policies.sound) {
+            match unknown_fields(resource).or_else(|| policy.fault(&policies.sound)) {
                 _ if resource.metadata.deletion_timestamp.is_some() => {}
                 Some(fault) => drop(policies.faults.insert(policy.name, fault)),
                 None => policies.sound.push(Arc::new(policy)),
@@ -219,7 +235,9 @@ impl Policies {
         let kind = record.owner.id();
         let fits = || self.sound.iter().filter(|policy| policy.kind == kind && policy.label == record.status.label);
         // A policy that was written again under another name stands for the old one only if it selects everything.
-        fits().find(|policy| policy.name == record.status.policy).or_else(|| fits().find(|p| p.selector.is_none()))
+        fits()
+            .find(|policy| policy.name == record.status.policy)
+            .or_else(|| fits().find(|p| p.selector.is_none() && p.owner_names.is_none()))
     }
 
     /// Whether the policy of a vanished owner only reports, or did when the owner went.

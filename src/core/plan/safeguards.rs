@@ -32,16 +32,29 @@ impl Safeguards {
             let all = stored.iter().map(|safeguard| &safeguard.spec).chain([flags]);
             all.flat_map(list).cloned().collect::<BTreeSet<_>>().into_iter().collect()
         };
-        let pause = |Safeguard { metadata, spec }: &Safeguard| Pause {
-            safeguard: metadata.name.clone().unwrap_or_default(),
-            by: spec.by.clone(),
-            reason: spec.reason.clone(),
-        };
         Self {
             protection: Arc::new(Protection::new(&union(|spec| &spec.protect_namespaces))),
             exclusions: Exclusions(union(|spec| &spec.exclude_kinds)),
-            pause: stored.iter().find(|safeguard| safeguard.spec.paused).map(pause),
+            pause: stored.iter().find_map(Pause::of),
         }
+    }
+}
+
+impl Pause {
+    /// The Safeguard that `tether pause` writes.
+    pub const OWN: &str = "pause";
+
+    pub fn of(Safeguard { metadata, spec }: &Safeguard) -> Option<Self> {
+        if !spec.paused {
+            return None;
+        }
+        let safeguard = metadata.name.clone().unwrap_or_default();
+        Some(Self { safeguard, by: spec.by.clone(), reason: spec.reason.clone() })
+    }
+
+    /// The command that ends it.
+    pub fn way_out(&self) -> &'static str {
+        if self.safeguard == Self::OWN { "tether resume" } else { "tether resume --all" }
     }
 }
 

@@ -102,7 +102,7 @@ fn unless_a_person_adopts_many_at_once() {
     let listed = [config_map(&home, "listed"), cluster_role(&home)].map(|object| w.create(object));
     let text = format!("\u{feff}{}\r\n---\r\n{}\r\n", config_map("", "listed"), cluster_role(&home));
 
-    w.tether(format!("adopt {} -l app={home},part!=other", owner.reference())).ok();
+    w.tether(format!("adopt {} -n {home} -l app={home},part!=other", owner.reference())).ok();
     w.tether(format!("adopt {} -n {home} -f {}", owner.reference(), w.file("objects.yaml", text).display())).ok();
     w.collect(&owner);
 

@@ -2,6 +2,7 @@
 
 mod a_policy_that_cannot_work_says_why;
 mod a_policy_waits_for_its_guard;
+mod a_setting_that_is_nearly_right_keeps;
 mod a_tenant_sees_only_their_own;
 
 use crate::support::*;

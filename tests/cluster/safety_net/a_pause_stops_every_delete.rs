@@ -60,17 +60,17 @@ fn also_when_kubectl_sets_it_while_the_collector_is_down() {
 }
 
 #[test]
-fn or_fails_while_an_older_release_leads() {
+fn and_resume_ends_only_its_own() {
     let w = stage();
-    let held = || json!({"spec": {"holderIdentity": "older", "leaseDurationSeconds": 600, "renewTime": format!("{:.6}", jiff::Timestamp::now())}});
-    w.create(collector_lease().with(held()));
+    let spec = json!({"paused": true, "by": "the platform team"});
+    let freeze = w.create(object(API, "Safeguard", "", "freeze").with(json!({"spec": spec})));
+    let own = w.create(object(API, "Safeguard", "", "pause").with(json!({"spec": {"paused": true}})));
+    let is_paused = |safeguard: &Value| w.get(safeguard)["spec"]["paused"] == true;
 
-    let mut pause = w.spawn("pause -n default");
-    eventually("the command", || {
-        w.patch(&collector_lease(), held());
-        !pause.is_running()
-    });
+    assert_contains(&w.tether("resume").ok(), &["still paused", "freeze", "the platform team", "tether resume --all"]);
+    assert!(is_paused(&freeze) && !is_paused(&own));
+    assert_contains(&w.tether("sweep --yes").failure(), &["tether resume --all"]);
 
-    assert_eq!(pause.wait_exit(), 1);
-    assert_contains(&pause.log(), &["deletes go on", "older release", "kubectl scale"]);
+    assert_contains(&w.tether("resume --all").ok(), &["Resumed", "freeze"]);
+    assert!(!is_paused(&freeze));
 }

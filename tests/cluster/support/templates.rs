@@ -35,6 +35,7 @@ pub fn with_each_keep_mark(namespace: &str) -> Vec<Value> {
     for mark in KEEP_MARKS {
         let values = match mark.value {
             MarkValue::Any => vec!["keep".to_owned()],
+            MarkValue::AnyBut(_) => vec!["true".to_owned(), String::new()],
             MarkValue::Exactly(value) => vec![value.to_owned()],
             MarkValue::Word(word) => vec![word.to_owned(), word.to_uppercase()],
             MarkValue::Containing(parts) => parts.iter().map(|part| format!("Validate=false, {part}")).collect(),
