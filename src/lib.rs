@@ -60,10 +60,10 @@ pub use kube_tether_core::mark::{MarkError, mark, mark_with};
 /// The custom resources of `kube-tether.dev/v1alpha1`, and the types of their fields.
 pub mod v1alpha1 {
     pub use crate::api::{
-        Blocker, Child, CleanupPolicy, CleanupPolicySpec, CleanupPolicyStatus, CreatedObject, DependentKind, Held,
-        History, Match, Mode, OwnerKind, OwnerName, Parameter, Phase, Reason, ReleasedBy, Requester, Safeguard,
-        SafeguardSpec, SecretName, SeenKind, Start, Template, TemplateInstance, TemplateInstanceSpec,
-        TemplateInstanceStatus, Tether, TetherSpec, TetherStatus, Waiting,
+        AppliedPolicy, Blocker, Child, CleanupPolicy, CleanupPolicySpec, CleanupPolicyStatus, CreatedObject,
+        DependentKind, Held, History, Left, Match, Mode, OwnerKind, OwnerName, Parameter, Phase, Reason, ReleasedBy,
+        Requester, Safeguard, SafeguardSpec, SecretName, SeenKind, Start, Template, TemplateInstance,
+        TemplateInstanceSpec, TemplateInstanceStatus, Tether, TetherSpec, TetherStatus, Waiting,
     };
     pub use crate::model::{NameMapping, Operator, Requirement, Selector, Source};
 }

@@ -139,5 +139,10 @@ fn show(page: &mut Page, entry: &Entry, with_names: bool, object: Option<&str>) 
         let names = names.iter().filter(|name| object.map_or(with_names, |object| *name == object));
         page.sorted(names.map(|name| (name.clone(), String::new())));
     }
+    if !entry.left.is_empty() {
+        page.line(format!("  left {}", count(entry.left.len(), "object")));
+        let shown = entry.left.iter().filter(|left| object.is_none_or(|object| left.object == object));
+        page.sorted(shown.map(|left| (left.object.clone(), left.why.clone())));
+    }
     entry.gaps.iter().for_each(|gap| _ = page.line(format!("  incomplete: {gap}")));
 }

@@ -132,6 +132,9 @@ fn tell(owner: &str, removed: &Removed) -> std::io::Result<()> {
     for blocker in &removed.blockers {
         page.line(format!("  {:?}: {}", blocker.reason, blocker.message));
     }
+    for left in &removed.left {
+        page.line(format!("  left {}: {}", left.object, left.why));
+    }
     if let Some(why) = &removed.unrecorded {
         page.line(format!("  the record was not updated: {why}"));
     }

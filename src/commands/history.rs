@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::api::{OwnerName, Phase, Record, ReleasedBy};
+use crate::api::{Left, OwnerName, Phase, Record, ReleasedBy};
 use crate::cluster::{Cluster, Failure, record_kind};
 use crate::model::GroupKind;
 
@@ -24,6 +24,8 @@ pub struct Entry {
     pub deleted_objects: Vec<String>,
     pub kept: i64,
     pub kept_objects: Vec<String>,
+    /// What was left for a person, and why.
+    pub left: Vec<Left>,
     pub complete: bool,
     /// Why it is not complete.
     pub gaps: Vec<String>,
@@ -61,6 +63,12 @@ impl Entry {
         if (history.kept.len() as i64) < status.kept {
             gaps.push(format!("it names only {} of the {} that were kept", history.kept.len(), status.kept));
         }
+        if history.left_more {
+            gaps.push(format!(
+                "it names only {} of those that were left; `tether audit` has them all",
+                history.left.len()
+            ));
+        }
         let cause = match status.released_by {
             _ if !history.cause.is_empty() && (status.deleted > 0 || status.released_by.is_none()) => history.cause,
             Some(ReleasedBy::Person) => "ReleasedByPerson".into(),
@@ -79,6 +87,7 @@ impl Entry {
             deleted_objects: history.deleted,
             kept: status.kept,
             kept_objects: history.kept,
+            left: history.left,
             complete: gaps.is_empty(),
             gaps,
             is_undercounted,
@@ -87,6 +96,7 @@ impl Entry {
 
     pub fn names(&self, reference: &str) -> bool {
         self.deleted_objects.iter().chain(&self.kept_objects).any(|name| name == reference)
+            || self.left.iter().any(|left| left.object == reference)
     }
 
     /// Whether the object with this REF may have gone with this owner, although it is not named.

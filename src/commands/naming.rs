@@ -121,6 +121,6 @@ impl Owner {
         let protection = collector.protection();
         let namesakes: Vec<&Record> = namesakes.iter().chain(&record).collect();
         let rules = Rules::for_owner(&object, record.as_ref(), &namesakes, &policies, &protection);
-        Self { policy: policies.governing(&object, &protection).cloned(), object, record, rules }
+        Self { policy: policies.governing(&object, &protection), object, record, rules }
     }
 }

@@ -17,7 +17,7 @@ use crate::facts::Facts;
 use crate::lifecycle::cleanup::Listing;
 use crate::lifecycle::{Census, State, describe};
 use crate::model::{Kinds, Object, after, between, names, whole_second};
-use crate::plan::{Rules, copy_reason};
+use crate::plan::Rules;
 
 pub struct Release {
     pub owner: Owner,
@@ -44,7 +44,7 @@ async fn list(collector: &Collector, rules: &Rules, kinds: Kinds) -> anyhow::Res
 impl Release {
     pub async fn of_all(collector: &Collector, owner: Owner) -> anyhow::Result<Self> {
         let (mut objects, unread) = list(collector, &owner.rules, Kinds::all()).await?;
-        objects.retain(|object| copy_reason(object, &owner.object.uid, owner.rules.matching).is_none());
+        objects.retain(|object| owner.rules.copy_reason(object).is_none());
         Ok(Self { owner, objects, unread })
     }
 

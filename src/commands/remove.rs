@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use crate::api::{Blocker, Phase, Record, SeenKind, TetherStatus};
+use crate::api::{Blocker, Left, Phase, Record, SeenKind, TetherStatus};
 use crate::collect::{Collector, Job};
 use crate::lifecycle::cleanup::End;
 use crate::lifecycle::{Progress, State};
@@ -28,6 +28,8 @@ pub struct Removed {
     pub deleted: usize,
     pub remaining: usize,
     pub blockers: Vec<Blocker>,
+    /// What turned out to be in use, although the plan had it.
+    pub left: Vec<Left>,
     /// Why the record does not tell of it, if it should.
     pub unrecorded: Option<String>,
 }
@@ -84,6 +86,8 @@ impl Removal {
             End::CalledOff => Ending::Stopped,
         };
         let progress = report.borrow().clone().closed();
+        let mut left = progress.history.as_ref().map(|history| history.left.clone()).unwrap_or_default();
+        left.retain(|left| self.plan.dependents().any(|planned| planned.reference() == left.object));
         let unrecorded = match &record {
             Some(record) => write(collector, record, &progress, ending).await.err().map(|failure| failure.to_string()),
             None => None,
@@ -92,6 +96,7 @@ impl Removal {
             ending,
             deleted: progress.deleted - before,
             remaining: progress.remaining,
+            left,
             blockers: progress.blockers,
             unrecorded,
         }

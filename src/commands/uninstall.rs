@@ -9,7 +9,7 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::edits;
-use crate::api::{Record, ReleasedBy, TetherStatus};
+use crate::api::{Record, TetherStatus};
 use crate::cluster::Call;
 use crate::collect::Collector;
 use crate::lifecycle::State;
@@ -101,7 +101,7 @@ async fn release_records(collector: &Collector) -> anyhow::Result<()> {
     records.retain(Record::is_open);
     let release = |status: &mut TetherStatus| {
         if !status.phase.is_final() {
-            State::Released(ReleasedBy::Policy).show(status, collector.cluster.now());
+            State::Uninstalled.show(status, collector.cluster.now());
         }
     };
     let writes = futures::stream::iter(&records).map(|record| collector.cluster.edit_record(record, release));

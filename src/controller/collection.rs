@@ -87,7 +87,12 @@ impl Controller {
         };
         let Some(progress) = self.clean_up(&record, grounds, rules, bell).await? else { return Ok(Some(CATCH_UP)) };
         // The record first, so that it tells the end by the time that the owner is gone.
-        let record = self.conclude(&record, progress.clone()).await?;
+        let mut record = self.conclude(&record, progress.clone()).await?;
+        if record.status.keep_dependents && !policy.names().is_empty() {
+            // A backup of the record may come back without its status.
+            let marked = self.collector.cluster.mark_record(&record, record.status.ended_at).await;
+            record = marked.map_or(record, Arc::new);
+        }
         self.take_finalizers_off(owner, policy, record, progress).await.map(|()| None)
     }
 
@@ -105,7 +110,7 @@ impl Controller {
                 }
             };
             let record = self.write(record, begun).await?;
-            if let Some(progress) = self.clean_up(&record, grounds, rules.within(Some(policy)), bell).await? {
+            if let Some(progress) = self.clean_up(&record, grounds, rules.within(Some(&policy)), bell).await? {
                 self.conclude(&record, progress).await?;
             }
         }
@@ -256,7 +261,7 @@ impl Controller {
             }
             without_a_place(sleep(pauses.next().unwrap_or_default().max(failure.retry_after()))).await;
             // What the policy replaces may have changed meanwhile.
-            if !self.collector.policies().sound.iter().any(|now| **now == *policy) {
+            if self.collector.policies().governing(owner, &self.collector.protection()).as_deref() != Some(policy) {
                 return Err(failure);
             }
         }

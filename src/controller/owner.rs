@@ -1,14 +1,13 @@
 //! Carries out what `lifecycle::next` says that one owner needs.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::json;
 use tokio::sync::Notify;
-use tracing::{info, warn};
+use tracing::info;
 
 use super::Controller;
-use crate::api::{Blocker, OwnerName, Record, ReleasedBy, TetherStatus};
+use crate::api::{Blocker, Record, ReleasedBy, TetherStatus};
 use crate::cluster::Failure;
 use crate::lifecycle::{Command, Departure, Situation, State, at_departure, next};
 use crate::model::{Object, Uid, after, between, names, whole_second};
@@ -39,10 +38,7 @@ impl Controller {
                 }
                 (Command::Rest(again), _) => Ok(again),
                 (Command::Retry(why), _) => Err(Failure::Unavailable(why)),
-                (Command::Keep { owner, policy, state, finalizer, again }, record) => {
-                    if record.is_none() {
-                        self.warn_of_overlap(&owner, &policy).await;
-                    }
+                (Command::Keep { owner, policy, state, finalizer, again }, _) => {
                     Ok(self.keep(&owner, &policy, &state, finalizer).await?.into_iter().chain(again).min())
                 }
                 (Command::Collect { owner, policy }, _) => self.collect(&owner, &policy, bell).await,
@@ -153,17 +149,5 @@ impl Controller {
             self.see_own_edit(now);
         }
         Ok(())
-    }
-
-    /// Two selectors can share an object without that showing in the policies.
-    async fn warn_of_overlap(&self, owner: &Object, policy: &Arc<Policy>) {
-        let policies = self.collector.policies();
-        let Some(other) = policies.selecting(owner).nth(1) else { return };
-        let note = format!(
-            "The policies {0} and {1} both select this object. Only {0} applies; narrow one of the selectors.",
-            policy.name, other.name
-        );
-        warn!(owner = owner.reference(), "{note}");
-        self.collector.cluster.warn(&owner.uid, &OwnerName::of(owner), "Conflict", &note).await;
     }
 }

@@ -56,8 +56,9 @@ impl Controller {
         let mut suspects = suspects(&self.index.objects(&missing), &links, &records, &open);
         suspects.retain(|suspect| suspect.uid.as_ref().is_none_or(|(uid, _)| is_missing(uid)));
         let located = self.locate_all(suspects).await;
-        let within =
-            |rules: crate::plan::Rules, record: Option<&Record>| rules.within(record.and_then(|r| policies.behind(r)));
+        let within = |rules: crate::plan::Rules, record: Option<&Record>| {
+            rules.within(record.and_then(|r| policies.behind(r)).as_deref())
+        };
         let cases = self.collector.open_cases(located, self.sweep.grace, within).await;
 
         let mut findings = HashMap::new();

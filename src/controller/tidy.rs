@@ -33,7 +33,9 @@ impl Controller {
             }
             let rules = Rules::for_orphans(record, namesakes, (self.sweep.grace, now), &policies, &protection);
             if !self.nominees(&rules).iter().any(|object| rules.need_record(record, object)) {
-                due.push((record, tidy, rules.within(policies.behind(record))));
+                // Without the record, a name in a kind that the policy lacks would be one that was never seen.
+                let policy = if tidy == Tidy::Delete && rules.goes_by_name() { None } else { policies.behind(record) };
+                due.push((record, tidy, rules.within(policy.as_deref())));
             }
         }
         for chunk in due.chunks(AT_ONCE) {

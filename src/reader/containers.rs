@@ -11,11 +11,14 @@ use super::rounds::{Filter, Query, Target};
 use crate::api::Blocker;
 use crate::facts::{Doubt, Facts};
 use crate::model::text::clip;
-use crate::model::{Catalog, GroupKind, Kind, Kinds, Object, Uid};
-use crate::plan::{Judge, Obstacle, Rules, needs_a_look};
+use crate::model::{Catalog, Exclusions, GroupKind, Kind, Kinds, Object, Origin, Uid};
+use crate::plan::{Judge, Obstacle, Rules, kept_data_below, needs_a_look};
 
 /// How long a look into a container is good for.
 pub const LOOK: Duration = Duration::from_secs(1);
+
+/// How long the list of an excluded kind that is not built in may take.
+const EXCLUDED: Duration = Duration::from_secs(3);
 
 /// Picks the contents that may have to stay, without a look-up.
 fn may_hold(rules: &Arc<Rules>, container: &Arc<Object>) -> Filter {
@@ -75,12 +78,53 @@ impl Reader {
     }
 
     async fn check_namespace(&self, rules: &Arc<Rules>, namespace: &Arc<Object>) -> Result<(), Obstacle> {
+        self.look_for_keep_marks(rules, namespace).await?;
         let stale = self.look_into(rules, namespace, Kinds::all()).await?;
         // One slow kind must not leave the look at all the others out of date.
         if !stale.is_empty() {
             self.look_into(rules, namespace, Kinds::Only(stale)).await?;
         }
         Ok(())
+    }
+
+    /// The kinds that are excluded go with a Namespace all the same, so they are read for keep marks. One that cannot be
+    /// read is passed over, as that is the usual reason to exclude it.
+    async fn look_for_keep_marks(&self, rules: &Rules, namespace: &Object) -> Result<(), Obstacle> {
+        let scope = self.scope();
+        let mut excluded = Exclusions::default().scope(&self.catalog());
+        excluded.retain(|kind| kind.namespaced && !scope.contains(kind));
+        let list = async |kind: &Arc<Kind>| {
+            let mut kept = Vec::new();
+            let keep = |object: Object| {
+                if object.marks.keep.is_some() {
+                    kept.push(Arc::new(object));
+                }
+            };
+            let patience = if kind.origin == Origin::BuiltIn { None } else { Some(EXCLUDED) };
+            match self.cluster.impatient().list_within(patience, kind, &namespace.name, None, keep).await {
+                Err(failure) if failure.is_transient() && kind.origin == Origin::BuiltIn => {
+                    Err(Blocker::unchecked(namespace, &Blocker::unreadable("list", kind, &failure)))
+                }
+                _ => Ok(kept),
+            }
+        };
+        let mut lists = Vec::new();
+        for kind in &excluded {
+            lists.push(list(kind));
+        }
+        let kept = futures::future::try_join_all(lists).await?.concat();
+        self.first_that_holds(rules, namespace, &kept, &|_| true).await
+    }
+
+    /// What deleting `object` would destroy of kept claims, volumes and Namespaces.
+    pub async fn check_kept_data(&self, object: &Arc<Object>) -> Result<(), Blocker> {
+        let protection = self.protection();
+        match self.settle(|facts| kept_data_below(object, &protection, facts)).await {
+            Ok(None) => Ok(()),
+            Ok(Some(loss)) => Err(loss.blocker()),
+            Err(Doubt::Unreadable(why)) => Err(Blocker::undecided(object, &why)),
+            Err(Doubt::Unasked) => Err(Blocker::undecided(object, "it has not been looked into")),
+        }
     }
 
     /// Returns the kinds whose list is too old by now.

@@ -49,10 +49,11 @@ impl Reader {
             }
         };
         let mut gap = None;
-        if let Err(failure) = self.list_in(&kind, &list.namespace, list, &mut keep).await {
+        for namespace in list.namespaces_for(keys.iter()) {
+            let Err(failure) = self.list_in(&kind, namespace, list, &mut keep).await else { continue };
             let mut except_in = None;
-            if let Some(namespace) = Scan::fallback(fallback, &kind, &failure)
-                && list.namespace.is_empty()
+            if namespace.is_empty()
+                && let Some(namespace) = Scan::fallback(fallback, &kind, &failure)
                 && self.list_in(&kind, namespace, list, &mut keep).await.is_ok()
             {
                 except_in = Some(namespace.to_owned());

@@ -10,10 +10,10 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::Reader;
-use super::rounds::{Query, Target};
+
 use crate::cluster::Failure;
-use crate::facts::{Answer, Container, Facts, List, Question, Standing};
-use crate::model::{GroupKind, Kinds, Object, OwnerLink, is_uid, names};
+use crate::facts::{Answer, Facts, List, Question, Standing};
+use crate::model::{GroupKind, Object, OwnerLink, is_uid};
 use crate::plan::{OwnerStatus, Plan, Rules};
 
 const READS_AT_ONCE: usize = 16;
@@ -62,8 +62,10 @@ impl Reader {
             match question {
                 Question::Catalog => drop(answers.insert(Question::Catalog, Answer::Catalog(self.catalog()))),
                 Question::Listed(list, key) => lists.entry(list.clone()).or_default().push(key.clone()),
-                Question::Restores(container) => containers.push(container),
-                Question::Owner(..) | Question::Object { .. } | Question::Claim(_) => reads.push(question),
+                Question::Restores(_) | Question::Contents(_) => containers.push(question),
+                Question::Owner(..) | Question::Object { .. } | Question::Claim(_) | Question::OwnersAtDeletion(_) => {
+                    reads.push(question)
+                }
             }
         }
         let unrecorded = self.answer_reads(&reads, &mut answers).await;
@@ -75,8 +77,8 @@ impl Reader {
                 answers.extend(listed);
             }
             // All at once, so that they share a round.
-            let restores: Vec<_> = containers.into_iter().map(|container| self.restores_answer(container)).collect();
-            answers.extend(join_all(restores).await);
+            let looks: Vec<_> = containers.into_iter().map(|question| self.container_answer(question)).collect();
+            answers.extend(join_all(looks).await);
         };
         drop(timeout(LISTS, Box::pin(answer_lists)).await);
         for question in questions {
@@ -125,11 +127,12 @@ impl Reader {
             Question::Owner(OwnerLink::Uid(_), uid) if self.presumed_live.contains(uid) => {
                 Answer::Standing(Standing::Live(Default::default()))
             }
-            Question::Owner(OwnerLink::Uid(_), uid) => {
+            Question::Owner(link @ OwnerLink::Uid(_), uid) => {
                 let record = self.cluster.record(uid).await.map_err(|failure| unreadable(failure.to_string()))?;
                 let Some(record) = record else { return Ok(None) };
                 let owner = self.locate(&record).await;
-                let standing = Standing::by_uid(Some(&record), &owner, (&policies, &protection), self.cluster.now());
+                let standing =
+                    Standing::by_uid(link, Some(&record), &owner, (&policies, &protection), self.cluster.now());
                 Answer::Standing(standing.map_err(unreadable)?)
             }
             Question::Owner(link @ OwnerLink::Name(kind, _), reference) => {
@@ -146,7 +149,11 @@ impl Reader {
                 self.sight(kind, (namespace, name, uid.as_deref()), scope).await
             }
             Question::Claim(volume) => self.claim_of(volume, scope).await,
-            Question::Restores(_) | Question::Listed(..) | Question::Catalog => return Ok(None),
+            Question::OwnersAtDeletion(crd) => self.owners_at_deletion(crd).await.map_or_else(
+                |failure| Answer::Unreadable(format!("the owners of {crd} cannot be counted: {failure}")),
+                Answer::Count,
+            ),
+            _ => return Ok(None),
         }))
     }
 
@@ -239,51 +246,10 @@ impl Reader {
                 (None, Some(failure)) if is_uid(uid) => OwnerStatus::Unreadable(failure.to_string()),
                 (None, _) => OwnerStatus::Unrecorded,
             };
-            let standing = Standing::by_uid(None, &owner, (&policies, &protection), self.cluster.now());
+            let standing = Standing::by_uid(link, None, &owner, (&policies, &protection), self.cluster.now());
             standing
                 .map_or_else(|why| Answer::Unreadable(format!("that owner cannot be read: {why}")), Answer::Standing)
         };
         owners.iter().map(|(link, uid)| (Question::Owner((*link).clone(), (*uid).clone()), answer(link, uid))).collect()
-    }
-
-    async fn restores_answer(&self, container: &Container) -> (Question, Answer) {
-        let unreadable = |failure| Answer::Unreadable(format!("what is in it cannot be listed: {failure}"));
-        (
-            Question::Restores(container.clone()),
-            self.restores_in(container).await.map_or_else(unreadable, Answer::Restores),
-        )
-    }
-
-    /// The Velero restores that the contents of `container` came from. A kind that stays unreadable is passed over
-    /// here, and holds the container when that is about to go.
-    pub async fn restores_in(&self, container: &Container) -> Result<BTreeSet<String>, Failure> {
-        let (kinds, namespace) = match container {
-            Container::Namespace(name) | Container::NamespaceAsOf(name, _) => (Kinds::all(), name.clone()),
-            Container::Crd(name) => {
-                let kinds = self
-                    .catalog()
-                    .kinds
-                    .iter()
-                    .filter(|kind| *kind.resource() == **name)
-                    .map(|k| k.id.clone())
-                    .collect();
-                (Kinds::Only(kinds), Box::default())
-            }
-        };
-        let target = Target::Within {
-            namespace,
-            selector: Some(names::VELERO_RESTORE.into()),
-            wanted: Arc::new(Object::is_restored),
-        };
-        let round = self.round(Query::new(kinds, vec![target])).await?;
-        match round.troubles.into_iter().find(|trouble| !trouble.lasting && trouble.failure.is_transient()) {
-            Some(hiccup) => Err(hiccup.failure),
-            None => Ok(round
-                .objects
-                .iter()
-                .filter(|object| container.counts(object))
-                .filter_map(|object| object.restore().map(str::to_owned))
-                .collect()),
-        }
     }
 }

@@ -3,6 +3,7 @@
 //! Nothing here writes, and nothing here decides. The collector, the audit and every command read through a [`Reader`].
 
 mod containers;
+mod contents;
 mod gates;
 mod health;
 mod helm_records;
@@ -52,6 +53,8 @@ pub struct Shared {
     pub health: Health,
     /// Owners that an audit found alive, or could not rule out, and that have no record.
     presumed_live: dashmap::DashSet<Uid>,
+    /// How many owners each terminating CRD had, by its UID.
+    owner_counts: dashmap::DashMap<Uid, Arc<tokio::sync::OnceCell<usize>>>,
     rounds: rounds::Rounds,
     /// By the list, and the namespace to fall back on.
     lists: shared::SharedReads<(List, Option<String>), Arc<lists::Listed>>,
@@ -81,6 +84,7 @@ impl Reader {
             safeguards: watch::Sender::new(Arc::new(Safeguards::new(&flags, &[]))),
             health: Health::default(),
             presumed_live: Default::default(),
+            owner_counts: Default::default(),
             rounds: Default::default(),
             lists: Default::default(),
             namesake_lists: Default::default(),

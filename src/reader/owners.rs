@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Reader;
 use crate::api::{OwnerName, Record};
-use crate::cluster::Failure;
+use crate::cluster::{Failure, record_kind};
 use crate::model::{GroupKind, Kind, Object, OwnerLink, Uid};
 use crate::plan::{Ancestry, Link, OwnerStatus};
 
@@ -51,6 +51,20 @@ impl Reader {
             );
         }
         found
+    }
+
+    /// How many owners the CRD of this name had when it was deleted, by their records. None, unless it is terminating.
+    pub(super) async fn owners_at_deletion(&self, name: &str) -> Result<usize, Failure> {
+        let Some(crd) = self.cluster.get::<Object>(&Kind::crd().into(), "", name).await? else { return Ok(0) };
+        let Some(deleted) = crd.deleted else { return Ok(0) };
+        // It is counted once, because the records of the first owners may expire before the last one is done.
+        let count = self.owner_counts.entry(crd.uid).or_default().clone();
+        let list = async || {
+            let mut owners = 0;
+            let add = |record: Record| owners += usize::from(record.was_alive_at(name, deleted));
+            self.cluster.list(&record_kind(), "", None, add).await.map(|_| owners)
+        };
+        count.get_or_try_init(list).await.copied()
     }
 
     /// The UIDs of `owner` and of all that cannot go before it.

@@ -9,6 +9,7 @@ mod a_blocker_ends_with_its_cause;
 mod a_cleanup_starts_at_the_right_time;
 mod a_cleanup_survives_its_collector;
 mod a_container_is_checked_just_before_its_delete;
+mod a_delete_is_judged_by_what_it_takes_along;
 mod a_kind_that_cannot_be_watched;
 mod a_policy_may_name_its_kinds;
 mod a_record_of_another_release_is_read;

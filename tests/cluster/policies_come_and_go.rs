@@ -26,7 +26,6 @@ fn a_wrong_one_is_refused_or_not_ready_and_the_others_work() {
     }
     let wrong = [
         (json!({"owner": {"kind": "Tenamt"}}), "UnknownKind", "Tenamt"),
-        (json!({"mode": "Report"}), "Conflict", kind.name()),
         (json!({"owner": {"selector": {}}}), "InvalidSelector", "selector"),
         (json!({"owner": {"group": "", "kind": "Node"}}), "UnsupportedKind", "Node"),
     ];
@@ -54,18 +53,6 @@ fn one_may_come_before_its_kind_and_an_empty_selector_matches_nothing() {
     let other = w.create(instance(&kind, "default", "other"));
     w.create_owner(instance(&kind, "default", "chosen").labelled("a", "yes"));
     assert!(!w.get(&other).has_finalizer(FINALIZER) && !w.exists(&record_of(&other)));
-}
-
-#[test]
-fn where_two_selectors_meet_the_older_policy_wins() {
-    let w = world();
-    let kind = w.owner_kind(selecting("a"));
-    w.wait_condition(&policy(&kind), "Ready", "True");
-    let younger = w.create(policy(&kind).with(json!({"metadata": {"name": unique("z")}, "spec": selecting("b")})));
-    w.wait_condition(&younger, "Ready", "True");
-    let owner = w.create_owner(instance(&kind, "default", "both").labelled("a", "yes").labelled("b", "yes"));
-    assert_eq!(w.record(&owner)["status"]["policy"], kind.name());
-    assert_contains(w.wait_event(&owner, "Conflict").text("/message"), &[kind.name(), younger.name()]);
 }
 
 #[test]

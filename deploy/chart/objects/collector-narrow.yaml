@@ -31,6 +31,13 @@
     - patch
     - delete
   - apiGroups:
+    - ""
+    resources:
+    - persistentvolumes
+    - pods
+    verbs:
+    - list
+  - apiGroups:
     - apps
     resources:
     - daemonsets

@@ -566,6 +566,11 @@
                   description: How many dependents the cleanup has deleted.
                   format: int64
                   type: integer
+                deletedAt:
+                  description: The owner's deletionTimestamp. What names the owner by name, and was created later, waits for the next owner.
+                  format: date-time
+                  nullable: true
+                  type: string
                 dependents:
                   default: 0
                   description: How many dependents exist, as of a few seconds ago.
@@ -613,6 +618,24 @@
                         type: integer
                       description: How many objects of each kind were deleted.
                       type: object
+                    left:
+                      description: The first objects that were left for a person, within the same bound. No sweep takes them unless the owner is named.
+                      items:
+                        properties:
+                          object:
+                            description: The object as Kind.group/namespace/name.
+                            type: string
+                          why:
+                            description: Why it was left, and for whom.
+                            type: string
+                        required:
+                        - object
+                        - why
+                        type: object
+                      type: array
+                    leftMore:
+                      description: More objects were left than are named.
+                      type: boolean
                     open:
                       description: A cleanup has begun, and has not written its last counts.
                       type: boolean
@@ -663,6 +686,11 @@
                   - Enforce
                   - Report
                   type: string
+                nextOwnerInherits:
+                  description: |-
+                    The owner was released only because no policy enforced its cleanup, so the next owner of its name gets what
+                    names it by name.
+                  type: boolean
                 orphanedAt:
                   description: When the orphans' grace began.
                   format: date-time
@@ -684,6 +712,43 @@
                   - Collected
                   - Released
                   type: string
+                policies:
+                  description: The policies that selected the owner. It is left out for a single one without byName and kinds.
+                  items:
+                    properties:
+                      byName:
+                        description: Its byName.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        type: array
+                      enforced:
+                        description: Whether it enforced, and was guarded.
+                        type: boolean
+                      kinds:
+                        description: Its kinds, as Kind.group. Without any, it covered all.
+                        items:
+                          type: string
+                        type: array
+                      label:
+                        description: Its label.
+                        type: string
+                      match:
+                        description: Its match.
+                        enum:
+                        - Label
+                        - Stamp
+                        type: string
+                      name:
+                        description: The policy's name.
+                        type: string
+                    required:
+                    - enforced
+                    - label
+                    - match
+                    - name
+                    type: object
+                  type: array
                 policy:
                   default: ""
                   description: The CleanupPolicy that made the object an owner.

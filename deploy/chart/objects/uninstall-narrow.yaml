@@ -37,6 +37,13 @@
     - list
     - patch
   - apiGroups:
+    - ""
+    resources:
+    - persistentvolumes
+    - pods
+    verbs:
+    - list
+  - apiGroups:
     - apps
     resources:
     - daemonsets

@@ -24,6 +24,13 @@ rules:
   - patch
   - delete
 - apiGroups:
+  - ""
+  resources:
+  - persistentvolumes
+  - pods
+  verbs:
+  - list
+- apiGroups:
   - apps
   resources:
   - daemonsets

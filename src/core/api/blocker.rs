@@ -195,6 +195,20 @@ impl Blocker {
         Self::new(Reason::InUse, container.reference(), message)
     }
 
+    /// Deleting `object` would destroy `kept`. `save_it` says how to part the two.
+    pub fn takes_along(object: &Object, kept: &Object, save_it: &str) -> Self {
+        let why = kept.marks.keep.map_or("protected".to_owned(), |mark| format!("marked {mark}"));
+        let message = format!(
+            "Deleting {} would take {} along, which is {why}. {save_it}. Or take that mark off to let it go, or keep \
+             both with `kubectl annotate {} {}=true`.",
+            object.reference(),
+            kept.reference(),
+            object.arguments(),
+            names::KEEP
+        );
+        Self::new(Reason::InUse, object.reference(), message)
+    }
+
     /// What is in `container` cannot be listed, for the reason in `unreadable`.
     pub fn unchecked(container: &Object, unreadable: &Self) -> Self {
         let message = format!(

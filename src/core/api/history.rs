@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::model::Object;
+use crate::model::text::clip;
 
 /// The most names in each list of a history, and the most bytes that they take together.
 pub const NAMES_KEPT: (usize, usize) = (100, 3000);
@@ -28,6 +29,12 @@ pub struct History {
     /// The first objects that were kept, within the same bound.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub kept: Vec<String>,
+    /// The first objects that were left for a person, within the same bound. No sweep takes them unless the owner is named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<Left>,
+    /// More objects were left than are named.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub left_more: bool,
     /// A cleanup has begun, and has not written its last counts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub open: bool,
@@ -36,10 +43,37 @@ pub struct History {
     pub interrupted: bool,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Left {
+    /// The object as Kind.group/namespace/name.
+    pub object: String,
+    /// Why it was left, and for whom.
+    pub why: String,
+}
+
 impl History {
+    /// Returns whether that is news.
+    pub fn note_left(&mut self, object: &Object, why: &str) -> bool {
+        let left = Left { object: object.reference(), why: clip(why, 400) };
+        if self.left.iter().any(|known| known.object == left.object) {
+            return false;
+        }
+        let bytes: usize = self.left.iter().chain([&left]).map(|left| left.object.len() + left.why.len()).sum();
+        if self.left.len() < NAMES_KEPT.0 && bytes <= NAMES_KEPT.1 {
+            self.left.push(left);
+            return true;
+        }
+        !std::mem::replace(&mut self.left_more, true)
+    }
+
     pub fn note_deleted(&mut self, object: &Object) {
         *self.kinds.entry(object.kind.id.to_string()).or_default() += 1;
         add(&mut self.deleted, object);
+        if !self.left.is_empty() {
+            let reference = object.reference();
+            self.left.retain(|left| left.object != reference);
+        }
     }
 
     pub fn note_kept(&mut self, object: &Object) {

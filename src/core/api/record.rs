@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Blocker, History, Match, Mode};
-use crate::model::{GroupKind, Kind, NameMapping, Object, Uid, reference};
+use crate::model::{GroupKind, Kind, NameMapping, Object, OwnerLink, Uid, names, reference};
 
 /// Whose record this is.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -66,6 +66,26 @@ impl Record {
     /// Whether its owner has yet to be collected or released.
     pub fn is_open(&self) -> bool {
         self.is_evidence() && !self.status.phase.is_final()
+    }
+
+    /// Each way in which objects named the owner, its first label first. Its policies may be gone by now.
+    pub fn links(&self) -> Vec<OwnerLink> {
+        let status = &self.status;
+        let first = if status.label.is_empty() { names::OWNER_LABEL } else { &status.label };
+        let labels = status.policies.iter().map(|policy| OwnerLink::Uid(policy.label.clone()));
+        let mappings = status.policies.iter().flat_map(|policy| &policy.by_name).chain(&status.by_name);
+        let mut links = vec![OwnerLink::Uid(first.to_owned())];
+        for link in labels.chain(mappings.map(|mapping| OwnerLink::Name(self.owner.id(), mapping.clone().into()))) {
+            if !links.contains(&link) {
+                links.push(link);
+            }
+        }
+        links
+    }
+
+    /// Whether its owner is an instance of `crd`, and had not ended by `time`.
+    pub fn was_alive_at(&self, crd: &str, time: Timestamp) -> bool {
+        self.status.owner_crd.as_deref() == Some(crd) && self.status.ended_at.is_none_or(|end| end >= time)
     }
 
     pub fn is_released_by_a_person(&self) -> bool {
@@ -195,6 +215,17 @@ pub struct TetherStatus {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(schema_with = "objects")]
     pub by_name: Vec<NameMapping>,
+    /// The policies that selected the owner. It is left out for a single one without byName and kinds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policies: Vec<AppliedPolicy>,
+    /// The owner's deletionTimestamp. What names the owner by name, and was created later, waits for the next owner.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub deleted_at: Option<Timestamp>,
+    /// The owner was released only because no policy enforced its cleanup, so the next owner of its name gets what
+    /// names it by name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub next_owner_inherits: bool,
     /// The Velero restores that the owner, or the contents of an owner that is a Namespace, came from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub restores: Vec<String>,
@@ -208,6 +239,49 @@ pub struct TetherStatus {
     #[serde(flatten)]
     #[schemars(skip)]
     pub later_fields: serde_json::Map<String, serde_json::Value>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AppliedPolicy {
+    /// The policy's name.
+    pub name: String,
+    /// Its label.
+    pub label: String,
+    /// Its match.
+    #[serde(rename = "match")]
+    pub matching: Match,
+    /// Whether it enforced, and was guarded.
+    pub enforced: bool,
+    /// Its byName.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(schema_with = "objects")]
+    pub by_name: Vec<NameMapping>,
+    /// Its kinds, as Kind.group. Without any, it covered all.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kinds: Vec<String>,
+}
+
+impl AppliedPolicy {
+    pub fn has(&self, link: &OwnerLink) -> bool {
+        match link {
+            OwnerLink::Uid(label) => *label == self.label,
+            OwnerLink::Name(_, mapping) => self.by_name.contains(mapping),
+        }
+    }
+}
+
+impl TetherStatus {
+    /// Whether the last cleanup passed over what names the owner through `link` in `kind`: a policy with that link
+    /// lacked the kind, or the kind could not be read.
+    pub fn has_missed(&self, link: &OwnerLink, kind: &GroupKind) -> bool {
+        let name = kind.to_string();
+        let group = format!("*.{}", kind.group);
+        let lacks_it = |policy: &AppliedPolicy| !policy.kinds.is_empty() && !policy.kinds.contains(&name);
+        self.policies.iter().any(|policy| policy.has(link) && lacks_it(policy))
+            || self.unverified.iter().any(|unread| *unread == name || *unread == group)
+    }
 }
 
 /// The policy's own schema has checked these.

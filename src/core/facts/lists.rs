@@ -1,9 +1,11 @@
 //! Lists that rules ask for, and what they prove. One list answers for all the keys that are asked of it.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde_json::Value;
 
+use crate::graph;
 use crate::model::{GroupKind, Object};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -50,6 +52,12 @@ pub enum Key {
     None,
     Name,
     Label(&'static str),
+    /// Only what has a keep mark or an ownerReference has a key, the empty one.
+    KeptOrChild,
+    /// The REF of each object that it refers to. If `is_local`, that is never in another namespace.
+    Reference {
+        is_local: bool,
+    },
     /// A field of the JSON that is the text at a pointer into the body.
     Embedded(&'static str, &'static str),
 }
@@ -67,9 +75,29 @@ impl List {
         Self { with_body: true, ..self }
     }
 
+    /// The namespaces to list in order to find all that has one of `keys`. The empty one stands for all.
+    pub fn namespaces_for<'a>(&'a self, keys: impl Iterator<Item = &'a String>) -> BTreeSet<&'a str> {
+        /// With more, one list of all namespaces is cheaper.
+        const FEW: usize = 4;
+        if self.key == (Key::Reference { is_local: true }) {
+            let namespaces: BTreeSet<&str> = keys.map(|key| key.split('/').nth(1).unwrap_or_default()).collect();
+            if namespaces.len() <= FEW && !namespaces.contains("") {
+                return namespaces;
+            }
+        }
+        [&*self.namespace].into()
+    }
+
     pub fn keys_of(&self, found: &Found) -> Vec<String> {
         let key = match self.key {
             Key::None => Some(String::new()),
+            Key::KeptOrChild if found.object.marks.keep.is_none() && found.object.owner_refs.is_empty() => None,
+            Key::KeptOrChild => Some(String::new()),
+            Key::Reference { .. } => {
+                let references = graph::references(&found.object, &found.body);
+                let keys: BTreeSet<String> = references.iter().map(|reference| reference.to.to_string()).collect();
+                return keys.into_iter().collect();
+            }
             Key::Name => Some(found.object.name.to_string()),
             Key::Label(label) => found.object.labels.get(label).map(str::to_owned),
             Key::Embedded(pointer, field) => {

@@ -26,10 +26,20 @@ pub enum Question {
     Claim(Box<str>),
     /// Which Velero restores did the contents of this container come from?
     Restores(Container),
+    /// Which of the contents of this container may have an owner of their own?
+    Contents(Container),
+    /// How many owners did the CRD of this name have when it was deleted? None, unless it is terminating.
+    OwnersAtDeletion(Box<str>),
     /// Which objects of this list have this key?
     Listed(List, String),
     /// Which kinds does the cluster serve?
     Catalog,
+}
+
+impl Question {
+    pub fn is_about_a_container(&self) -> bool {
+        matches!(self, Self::Restores(_) | Self::Contents(_))
+    }
 }
 
 /// How long after it has made a Namespace a restore may come to its contents.
@@ -71,6 +81,8 @@ pub enum Answer {
     Excluded,
     Restores(BTreeSet<String>),
     Matches(Matches),
+    Objects(Vec<Arc<Object>>),
+    Count(usize),
     Catalog(Arc<Catalog>),
     /// Why there is no answer.
     Unreadable(String),
@@ -155,10 +167,10 @@ impl Facts {
         self.deleted.insert(uid.clone());
     }
 
-    /// Forgets every answer that may have changed, and returns whether there was one. Restored contents are looked for
-    /// again when their container is about to go.
+    /// Forgets every answer that may have changed, and returns whether there was one. The contents of a
+    /// container are looked at again when it is about to go.
     pub fn forget_answers(&mut self) -> bool {
-        self.forget(|question, _| !matches!(question, Question::Restores(_) | Question::Catalog))
+        self.forget(|question, _| !question.is_about_a_container() && *question != Question::Catalog)
     }
 
     pub fn forget(&mut self, is_outdated: impl Fn(&Question, &Answer) -> bool) -> bool {
@@ -229,6 +241,19 @@ impl Facts {
         )
     }
 
+    pub fn contents(&self, container: Container) -> Result<&[Arc<Object>], Doubt> {
+        self.ask(
+            Question::Contents(container),
+            |answer| if let Answer::Objects(all) = answer { Some(&all[..]) } else { None },
+        )
+    }
+
+    pub fn owners_at_deletion(&self, crd: &str) -> Result<usize, Doubt> {
+        self.ask(Question::OwnersAtDeletion(crd.into()), |answer| {
+            if let Answer::Count(owners) = answer { Some(*owners) } else { None }
+        })
+    }
+
     pub fn catalog(&self) -> Result<&Catalog, Doubt> {
         self.ask(
             Question::Catalog,
@@ -278,6 +303,16 @@ impl Facts {
                     Doubt::Unreadable(why) => Matches::unknown(format!("{kind} cannot be read: {why}")),
                 }
             }
+        }
+    }
+
+    /// As `find`, unless the answer may yet change. A gap in it is one that lasts.
+    pub fn find_settled(&self, list: List, key: &str) -> Result<Matches, Doubt> {
+        self.passing_doubt.take();
+        let matches = self.find(list, key);
+        match self.passing_doubt.take() {
+            Some(doubt) => Err(doubt),
+            None => Ok(matches),
         }
     }
 

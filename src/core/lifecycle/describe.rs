@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use crate::api::{Mode, Phase, SeenKind, TetherStatus};
+use crate::api::{AppliedPolicy, Mode, Phase, SeenKind, TetherStatus};
 use crate::facts::Facts;
-use crate::model::{Object, Origin, OwnerLink};
+use crate::model::{Kinds, Object, Origin, OwnerLink};
 use crate::plan::{Judge, Policy, Role, Rules};
 
 /// The most restores that a record names.
@@ -58,7 +58,21 @@ pub fn describe(status: &mut TetherStatus, record_uid: &str, owner: &Object, pol
     let mapping =
         |link: &OwnerLink| if let OwnerLink::Name(_, mapping) = link { Some((**mapping).clone()) } else { None };
     let is_enforced = policy.mode == Mode::Enforce && policy.is_guarded;
-    status.by_name = policy.names().iter().filter(|_| is_enforced).filter_map(mapping).collect();
+    status.by_name = if is_enforced { policy.names().iter().filter_map(mapping).collect() } else { Vec::new() };
+    status.deleted_at = owner.deleted;
+    let applied = |part: &Policy| AppliedPolicy {
+        name: part.name.clone(),
+        label: part.label.clone(),
+        matching: part.matching,
+        enforced: is_enforced,
+        by_name: part.names().iter().filter_map(mapping).collect(),
+        kinds: match &part.kinds {
+            Kinds::Only(kinds) => kinds.iter().map(ToString::to_string).collect(),
+            Kinds::AllBut(_) => Vec::new(),
+        },
+    };
+    let is_plain = policy.parts().len() == 1 && policy.names().is_empty() && policy.kinds == Kinds::all();
+    status.policies = if is_plain { Vec::new() } else { policy.parts().into_iter().map(applied).collect() };
     status.restores = census.restores.iter().take(RESTORES).cloned().collect();
     status.dependents = census.dependents;
     status.kinds = status.kinds.iter().chain(&census.kinds).cloned().collect::<BTreeSet<_>>().into_iter().collect();

@@ -125,15 +125,17 @@ fn while_it_exists(owner: &Arc<Object>, situation: Situation) -> Command {
     if !policy.is_awaited_by(owner) {
         return keep(State::Alive(Vec::new()), None);
     }
-    let Some(wait) = Wait::of(owner, policy, safeguards.pause.as_ref(), now) else {
+    let Some(wait) = Wait::of(owner, &policy, safeguards.pause.as_ref(), now) else {
         return Command::Collect { owner: owner.clone(), policy: policy.clone() };
     };
     match wait {
-        Wait::Pause(_) => keep(wait.state(owner, policy), None),
-        Wait::Delay(until) => keep(wait.state(owner, policy), Some(between(now, after(until, Duration::from_secs(1))))),
+        Wait::Pause(_) => keep(wait.state(owner, &policy), None),
+        Wait::Delay(until) => {
+            keep(wait.state(owner, &policy), Some(between(now, after(until, Duration::from_secs(1)))))
+        }
         Wait::Finalizers(_) | Wait::Guard => {
             match left_of(if wait == Wait::Guard { GUARD } else { OTHER_FINALIZERS }, deleted, now) {
-                None => keep(wait.state(owner, policy), None),
+                None => keep(wait.state(owner, &policy), None),
                 left => keep(State::Waiting(None, None), left),
             }
         }
@@ -170,7 +172,7 @@ pub fn at_departure(last: &Object, policies: &Policies, situation: Situation) ->
     }
     let was_enforced = record.is_some_and(|record| record.is_evidence() && record.status.mode == Mode::Enforce);
     match policies.governing(last, &safeguards.protection) {
-        Some(policy) if policy.mode == Mode::Enforce || !was_enforced => Some(Departure::DescribeUnder(policy.clone())),
+        Some(policy) if policy.mode == Mode::Enforce || !was_enforced => Some(Departure::DescribeUnder(policy)),
         _ => record.filter(|record| record.is_evidence()).map(|_| Departure::Release),
     }
 }

@@ -20,6 +20,8 @@ pub enum State {
     /// It went without its cleanup having ended.
     Vanished,
     Released(ReleasedBy),
+    /// `tether uninstall` has let go of it.
+    Uninstalled,
 }
 
 impl State {
@@ -29,7 +31,7 @@ impl State {
             Self::Collecting(progress) if !progress.is_blocked() => Phase::Collecting,
             Self::Collecting(_) | Self::Waiting(Some(_), _) | Self::Unfinished(_) => Phase::Blocked,
             Self::Collected(_) if !keeps_dependents => Phase::Collected,
-            Self::Collected(_) | Self::Released(_) => Phase::Released,
+            Self::Collected(_) | Self::Released(_) | Self::Uninstalled => Phase::Released,
         }
     }
 
@@ -39,7 +41,7 @@ impl State {
             Self::Waiting(blocker, _) => blocker.as_slice(),
             Self::Collecting(progress) | Self::Collected(progress) => &progress.blockers,
             Self::Unfinished(blocker) => std::slice::from_ref(blocker),
-            Self::Vanished | Self::Released(_) => &[],
+            Self::Vanished | Self::Released(_) | Self::Uninstalled => &[],
         }
     }
 
@@ -53,7 +55,12 @@ impl State {
         if status.released_by.is_some() {
             status.ended_at = None;
         }
-        status.released_by = if let Self::Released(by) = self { Some(*by) } else { None };
+        status.released_by = match self {
+            Self::Released(by) => Some(*by),
+            Self::Uninstalled => Some(ReleasedBy::Policy),
+            _ => None,
+        };
+        status.next_owner_inherits = *self == Self::Released(ReleasedBy::Policy);
         match self {
             Self::Alive(_) | Self::Waiting(..) | Self::Unfinished(_) => {
                 status.ended_at = None;
@@ -73,7 +80,9 @@ impl State {
                 (status.ended_at, status.orphaned_at) = (Some(now), Some(now))
             }
             Self::Vanished => {}
-            Self::Released(_) => (status.ended_at, status.orphaned_at, status.held) = (Some(now), None, None),
+            Self::Released(_) | Self::Uninstalled => {
+                (status.ended_at, status.orphaned_at, status.held) = (Some(now), None, None)
+            }
         }
     }
 }
@@ -122,7 +131,10 @@ impl<'a> Wait<'a> {
                 ),
             ),
             Self::Finalizers(finalizers) => State::Waiting(Some(Blocker::not_started(owner, finalizers)), None),
-            Self::Guard => State::Waiting(Some(Blocker::unguarded(&policy.name)), None),
+            Self::Guard => {
+                let unguarded = policy.parts().into_iter().find(|part| !part.is_guarded).unwrap_or(policy);
+                State::Waiting(Some(Blocker::unguarded(&unguarded.name)), None)
+            }
         }
     }
 }

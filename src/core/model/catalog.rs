@@ -78,6 +78,23 @@ impl Kinds {
         }
     }
 
+    pub fn union(&self, other: &Self) -> Self {
+        match (self, other) {
+            (Self::Only(these), Self::Only(those)) => Self::Only(these | those),
+            (Self::AllBut(these), Self::AllBut(those)) => Self::AllBut(these & those),
+            (Self::AllBut(others), Self::Only(only)) | (Self::Only(only), Self::AllBut(others)) => {
+                Self::AllBut(others - only)
+            }
+        }
+    }
+
+    pub fn intersection(&self, other: &Self) -> Self {
+        match other {
+            Self::AllBut(others) => self.without(others),
+            Self::Only(those) => Self::Only(those.iter().filter(|kind| self.includes(kind)).cloned().collect()),
+        }
+    }
+
     pub fn without(&self, kinds: &BTreeSet<GroupKind>) -> Self {
         match self {
             Self::AllBut(others) => Self::AllBut(others | kinds),

@@ -125,6 +125,14 @@ impl OwnerLink {
         matches!(self, Self::Name(_, mapping) if mapping.sources().any(|source| source.key() == Some(key)))
     }
 
+    /// The key of the label or the annotation that holds the owner's UID or name.
+    pub fn key(&self) -> &str {
+        match self {
+            Self::Uid(label) => label,
+            Self::Name(_, mapping) => mapping.name.key().unwrap_or_default(),
+        }
+    }
+
     /// The label that holds the UID, unless this is a link by name.
     pub fn uid_label(&self) -> Option<&str> {
         if let Self::Uid(label) = self { Some(label) } else { None }
@@ -134,10 +142,7 @@ impl OwnerLink {
 /// The key that holds the owner's UID or name.
 impl std::fmt::Display for OwnerLink {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(match self {
-            Self::Uid(label) => label,
-            Self::Name(_, mapping) => mapping.name.key().unwrap_or_default(),
-        })
+        f.write_str(self.key())
     }
 }
 

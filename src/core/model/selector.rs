@@ -82,11 +82,6 @@ impl Selector {
             && self.match_expressions.iter().all(holds)
             && self.check().is_ok()
     }
-
-    /// Whether this selects everything that `other` does, because `other` has all of its requirements.
-    pub fn includes(&self, other: &Self) -> bool {
-        self.requirements().is_subset(&other.requirements())
-    }
 }
 
 /// The form that a list takes. Only a selector that passes [`Selector::check`] has one.

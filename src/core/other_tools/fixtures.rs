@@ -46,6 +46,11 @@ impl Holding {
         self
     }
 
+    pub fn with_object(mut self, object: &Object, body: &Value) -> Self {
+        self.objects.push(Found { object: object.clone(), body: body.clone() });
+        self
+    }
+
     pub fn refusing(self, kind: &'static str) -> Self {
         Self { unreadable: Some(kind), ..self }
     }

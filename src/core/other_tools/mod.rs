@@ -21,7 +21,7 @@ mod wrangler;
 use std::fmt;
 
 pub use helm::MetRecords;
-pub use provenance::{Distrust, distrust_of_key, tool_of_key, trusted_mark, was_deployed};
+pub use provenance::{Distrust, distrust_of_link, release_of_record, trusted_mark, was_deployed};
 
 use crate::facts::{Facts, Filter, Key, List, Proof};
 use crate::model::{GroupKind, Object, OwnerLink, Writer};

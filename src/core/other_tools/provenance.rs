@@ -5,9 +5,9 @@
 
 use std::fmt;
 
-use super::{TOOLS, Tool, ToolMark, argo, helm, possible_marks};
+use super::{Owner, TOOLS, Tool, ToolMark, argo, helm, possible_marks};
 use crate::model::text::clip;
-use crate::model::{Object, Writer};
+use crate::model::{Object, OwnerLink, Writer};
 
 /// Why a mark permits no delete.
 #[derive(Clone, Debug, PartialEq)]
@@ -53,15 +53,15 @@ pub fn trusted_mark<'a>(object: &Object, marks: &'a [ToolMark]) -> Option<Result
     best.map(|(mark, _)| Ok(mark)).or(distrust.map(Err))
 }
 
-/// Why the label or the annotation `key` on `object` permits no delete, if it is part of a tool's mark.
-pub fn distrust_of_key(object: &Object, key: &str) -> Option<Distrust> {
-    let tool = tool_of_key(key)?;
-    check(object, tool, &[key], &possible_marks(object)).err()
-}
-
-/// The tool that a policy relies on if it reads an owner's name from `key`.
-pub fn tool_of_key(key: &str) -> Option<&'static Tool> {
-    TOOLS.iter().copied().find(|tool| tool.keys.contains(&key))
+/// Why the name that `link` reads from `object` permits no delete, if it is part of a tool's mark.
+pub fn distrust_of_link(object: &Object, link: &OwnerLink) -> Option<Distrust> {
+    TOOLS.iter().find_map(|tool| {
+        let keys: Vec<&str> = tool.keys.iter().copied().filter(|key| link.reads(key)).collect();
+        if keys.is_empty() {
+            return None;
+        }
+        check(object, tool, &keys, &possible_marks(object)).err()
+    })
 }
 
 /// Whether Helm, Argo CD or Flux wrote `key`. They write what was declared, and pass no label on as a controller does.
@@ -69,6 +69,17 @@ pub fn was_deployed(object: &Object, key: &str) -> bool {
     object.writers.of_key(key).any(|writer| {
         helm::is_a_manager(writer) || writer.manager.starts_with("argocd") || &*writer.manager == "kustomize-controller"
     })
+}
+
+/// The Helm release of which `object` is a record, if it is one.
+pub fn release_of_record(object: &Object) -> Option<ToolMark> {
+    let is_a_store = object.kind.id.is("", "Secret") || object.kind.id.is("", "ConfigMap");
+    if !is_a_store || object.labels.get("owner") != Some("helm") {
+        return None;
+    }
+    let release = Owner::new("", "release", &object.namespace, object.labels.get("name")?)?;
+    let tool = TOOLS.iter().position(|tool| tool.id == helm::HELM.id)?;
+    Some(ToolMark { tool, owner: release, is_decisive: true })
 }
 
 fn keys_of<'a>(object: &'a Object, mark: &ToolMark) -> Vec<&'a str> {

@@ -8,6 +8,7 @@ use super::{Judge, Role, default_wave};
 use crate::facts::Doubt;
 use crate::facts::Sighting;
 pub use crate::graph::descendants;
+use crate::graph::holds_data;
 use crate::model::{GroupKind, Object, Origin};
 
 /// Whether these are Endpoints that may have inherited their Service's labels. They get none of its annotations, and so
@@ -49,6 +50,8 @@ impl<'a> Neighbours<'a> {
 #[derive(Clone, Copy, PartialEq)]
 enum Fate {
     Stays,
+    /// It stays, until a person sweeps it.
+    Left,
     /// In this wave, or in `i32::MIN` if there is none to wait for.
     Goes(i32),
     /// Kubernetes deletes it, but only once the owner itself is gone.
@@ -75,6 +78,7 @@ impl<'a> Judge<'a> {
         }
         Ok(match is_volume(object).then(|| self.fate_of_claim(object)).transpose()? {
             Some(Fate::Stays) => Some(Role::Kept("its claim stays".into())),
+            Some(Fate::Left) => Some(Role::Left("its claim is left".into())),
             Some(Fate::GoesAfterOwner) => Some(Role::Deferred),
             Some(Fate::Goes(_)) | None => None,
         })
@@ -104,7 +108,8 @@ impl<'a> Judge<'a> {
                 };
                 match self.own_role(parent)? {
                     Role::Dependent
-                        if is_volume(parent) && (!ask_claims || self.fate_of_claim(parent)? == Fate::Stays) =>
+                        if is_volume(parent)
+                            && (!ask_claims || matches!(self.fate_of_claim(parent)?, Fate::Stays | Fate::Left)) =>
                     {
                         return Ok(Fate::Stays);
                     }
@@ -112,7 +117,9 @@ impl<'a> Judge<'a> {
                         wave = wave.max(own_wave(parent));
                         pending.extend(parent.marks.stamp.is_none().then_some((&**parent, true)));
                     }
-                    Role::Unrelated | Role::Copy(_) if !parent.owner_refs.is_empty() && parent.marks.keep.is_none() => {
+                    Role::Unrelated | Role::Copy(_) | Role::Distrusted(_)
+                        if !parent.owner_refs.is_empty() && parent.marks.keep.is_none() =>
+                    {
                         pending.push((parent, false));
                     }
                     _ => return Ok(Fate::Stays),
@@ -146,30 +153,57 @@ impl<'a> Judge<'a> {
             Sighting::Present(claim) => self.neighbours().by_uid.get(&*claim.uid).copied().unwrap_or(claim),
             Sighting::Absent => return Ok(Fate::Goes(i32::MIN)),
         };
-        let is_in_the_owner = self
-            .rules
-            .owner_name
-            .as_ref()
-            .is_some_and(|own| own.id().is("", "Namespace") && *own.name == *claim.namespace);
-        if claim.is_terminating() || (is_in_the_owner && self.rules.name_evidence.is_none()) {
+        let fate = self.fate(claim)?;
+        let is_left = match self.own_role(claim)? {
+            Role::Dependent => fate != Fate::Stays && self.why_left(claim)?.is_some(),
+            role => matches!(role, Role::Left(_)),
+        };
+        Ok(if is_left { Fate::Left } else { fate })
+    }
+
+    /// What becomes of a claim or a Pod: by its own marks, its Namespace or its ownerReferences.
+    fn fate(&self, object: &Object) -> Result<Fate, Doubt> {
+        if object.is_terminating() || self.rules.is_in_the_owner(object) {
             return Ok(Fate::Goes(i32::MIN));
         }
-        let by_references = self.fate_by_references(claim, false)?;
-        let role = match self.own_role(claim)? {
-            Role::Dependent if by_references == Fate::Stays && claim.marks.stamp.is_none() => Role::Unrelated,
+        let by_references = self.fate_by_references(object, false)?;
+        let role = match self.own_role(object)? {
+            Role::Dependent if by_references == Fate::Stays && object.marks.stamp.is_none() => Role::Unrelated,
             role => role,
         };
-        Ok(match role {
-            Role::Dependent => Fate::Goes(own_wave(claim)),
-            Role::Unrelated | Role::Copy(_) | Role::Unlisted if claim.marks.keep.is_none() => {
-                match self.neighbours().namespaces.get(&*claim.namespace) {
-                    Some(namespace) if self.own_role(namespace)? == Role::Dependent => Fate::Goes(own_wave(namespace)),
-                    _ if claim.owner_refs.is_empty() => Fate::Stays,
-                    _ => by_references,
-                }
-            }
-            _ => Fate::Stays,
-        })
+        let goes_with_others = matches!(role, Role::Unrelated | Role::Copy(_) | Role::Distrusted(_) | Role::Unlisted);
+        if role == Role::Dependent {
+            return Ok(Fate::Goes(own_wave(object)));
+        }
+        if !goes_with_others || object.marks.keep.is_some() {
+            return Ok(Fate::Stays);
+        }
+        if let Some(namespace) = self.neighbours().namespaces.get(&*object.namespace)
+            && self.own_role(namespace)? == Role::Dependent
+        {
+            return Ok(if self.why_left(namespace)?.is_some() { Fate::Left } else { Fate::Goes(own_wave(namespace)) });
+        }
+        Ok(if object.owner_refs.is_empty() { Fate::Stays } else { by_references })
+    }
+
+    /// Whether `pod` outlives the owner and its cleanup.
+    pub(super) fn stays(&self, pod: &Object) -> Result<bool, Doubt> {
+        Ok(matches!(self.fate(pod)?, Fate::Stays | Fate::Left))
+    }
+
+    /// Why Kubernetes deletes `object`, which kube-tether would not. A kept claim, volume or Namespace holds its parents.
+    pub(super) fn why_it_goes_along(&self, object: &Object) -> Result<Option<&'static str>, Doubt> {
+        if self.rules.is_in_the_owner(object) {
+            return Ok(Some("Kubernetes deletes all that is in the Namespace"));
+        }
+        let holds_its_parents =
+            object.marks.keep.is_some() && (holds_data(&object.kind.id) || object.kind.is_namespace());
+        if object.owner_refs.is_empty() || holds_its_parents {
+            return Ok(None);
+        }
+        // With no wave, its parents are gone already, and whether Kubernetes will see to it is not known.
+        let goes = matches!(self.fate_by_references(object, true)?, Fate::Goes(wave) if wave > i32::MIN);
+        Ok(goes.then_some("Kubernetes deletes it with its parent"))
     }
 
     /// The wave of a dependent. A volume goes after its claim, which may yet turn out to stay.

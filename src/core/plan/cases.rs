@@ -42,7 +42,10 @@ pub fn suspects<'a>(
     for (object, link) in objects.iter().flat_map(|object| links.iter().map(move |link| (object, link))) {
         let Some(owner) = link.owner_of(object) else { continue };
         let key = match link {
-            OwnerLink::Uid(label) => Ok((owner.into(), label.clone())),
+            OwnerLink::Uid(label) => match by_uid.get(&*owner) {
+                Some(record) if record.status.policies.iter().any(|policy| policy.has(link)) => key_of(record),
+                _ => Ok((owner.into(), label.clone())),
+            },
             OwnerLink::Name(kind, _) => match by_name.get(&*owner).and_then(|namesakes| newest(namesakes)) {
                 Some(record) if record.is_evidence() => key_of(record),
                 _ => Err(OwnerName::parse(kind, &owner)),
@@ -67,7 +70,9 @@ impl Suspect<'_> {
     pub fn matters_alive(&self, policies: &Policies) -> bool {
         let policy = self.record.and_then(|record| policies.behind(record));
         let may_be_left = |object: &Arc<Object>| {
-            policy.is_some_and(|policy| !policy.kinds.includes(&object.kind.id))
+            policy
+                .as_ref()
+                .is_some_and(|policy| policy.parts().iter().any(|part| !part.kinds.includes(&object.kind.id)))
                 || (object.is_restored() && !object.marks.adopted && object.marks.stamp.is_none())
         };
         self.record.is_some() && self.objects.iter().any(may_be_left)
@@ -95,7 +100,7 @@ impl Suspect<'_> {
         };
         // What goes by name belongs to whatever has the name now.
         if matches!(owner, OwnerStatus::Replaced(_)) {
-            rules.links.truncate(1);
+            rules.links.retain(|(link, _)| link.uid_label().is_some());
             rules.owner_name = None;
         }
         Some(rules)
@@ -161,7 +166,9 @@ impl Case {
             (Role::Copy(_), _) if has_parent || !self.rules.is_labelled(object) => None,
             (Role::Copy(_), _) if is_gone => Some(Class::Copy),
             (_, OwnerStatus::Replaced(_)) => Some(Class::Replaced),
-            (Role::Kept(_) | Role::Protected | Role::Deferred, _) => None,
+            (Role::Kept(_) | Role::Protected | Role::Deferred | Role::GoesAlong(_), _) => None,
+            (Role::Distrusted(_), _) => Some(Class::Unverified),
+            (Role::Left(_), _) if is_gone => Some(Class::Orphaned),
             (Role::Late(_), _) => Some(Class::Late),
             (Role::Dependent | Role::Unlisted, _) if self.proof().is_some() => Some(Class::Orphaned),
             (Role::Unproven, _) if was_only_reported() => Some(Class::Orphaned),

@@ -6,7 +6,6 @@ use super::{Judge, Role};
 use crate::api::Blocker;
 use crate::facts::Doubt;
 use crate::model::{Object, names};
-use crate::other_tools;
 
 /// Why an object cannot be deleted now.
 #[derive(Clone, Debug, PartialEq)]
@@ -56,7 +55,9 @@ impl Judge<'_> {
         };
         let why = match role {
             Role::Dependent => return Ok(None),
-            Role::Unrelated | Role::Copy(_) | Role::Unlisted | Role::Unproven => self.why_wanted(container, content)?,
+            Role::Unrelated | Role::Copy(_) | Role::Distrusted(_) | Role::Unlisted | Role::Unproven => {
+                self.why_wanted(container, content)?
+            }
             role => Some(role.explanation()),
         };
         Ok(why.or_else(|| (container.kind.is_crd() && !namespace_goes).then(|| "not a dependent of this owner".into())))
@@ -70,8 +71,8 @@ impl Judge<'_> {
             Some(mark) => Some(format!("it is marked {mark}")),
             None => self.other_live_owner(content, Some(&container.reference()))?,
         };
-        if why.is_none() && is_original && !self.rules.reviewed.is_empty() {
-            why = self.first_not_gone(other_tools::marks(content).iter())?;
+        if why.is_none() && self.is_inferred(container) {
+            why = self.live_owner_of(content, container)?;
         }
         Ok(why.map(|why| Role::Kept(why).explanation()))
     }

@@ -7,8 +7,10 @@ use serde_json::{Value, json};
 
 use super::{Plan, Policies, Protection, Role, Rules};
 use crate::api::{CleanupPolicy, OwnerName, Record};
+use crate::facts::Container;
 use crate::facts::{Answer, Facts, Question};
 use crate::model::{Kind, Marks, Object, Origin, OwnerRef, names};
+use crate::other_tools::fixtures::Holding;
 
 pub const OWNER: &str = "owner";
 pub const SECOND_LABEL: &str = "example.com/owner";
@@ -18,7 +20,9 @@ pub fn kind(name: &str) -> Arc<Kind> {
         "Namespace" => Kind::namespace(),
         "CustomResourceDefinition" => Kind::crd(),
         "PersistentVolume" => Kind::known("v1", name, "persistentvolumes", false),
-        "Role" => Kind::known("rbac.authorization.k8s.io/v1", name, "roles", true),
+        "Role" | "RoleBinding" => {
+            Kind::known("rbac.authorization.k8s.io/v1", name, &format!("{name}s").to_lowercase(), true)
+        }
         "View" => Kind::known("views.example.com/v1", name, "views", true),
         "Node" => Kind::known("v1", name, "nodes", false),
         "Deployment" => Kind::known("apps/v1", name, "deployments", true),
@@ -95,13 +99,29 @@ pub fn plan(rules: &Rules, objects: &[Object], cluster: &[&Object], answer: impl
     }
 }
 
+/// The plan for `objects` in a cluster that has these others, each with its body.
+pub fn plan_in(rules: &Rules, objects: &[Object], others: &[(&Object, Value)]) -> Plan {
+    let cluster: Vec<&Object> = others.iter().map(|(object, _)| *object).collect();
+    let holding = others.iter().fold(Holding::default(), |holding, (object, body)| holding.with_object(object, body));
+    plan(rules, objects, &cluster, |question| match question {
+        Question::Listed(..) | Question::Catalog => holding.answer(question),
+        Question::Contents(Container::Namespace(name)) => {
+            let inside = cluster.iter().filter(|object| object.namespace == *name);
+            Answer::Objects(inside.map(|&object| object.clone().into()).collect())
+        }
+        _ => nothing(question),
+    })
+}
+
 /// The answers of a cluster in which there is nothing else.
 pub fn nothing(question: &Question) -> Answer {
     match question {
         Question::Owner(..) => Answer::Standing(crate::facts::Standing::Over),
         Question::Object { .. } | Question::Claim(_) => Answer::Object(None),
         Question::Restores(_) => Answer::Restores(Default::default()),
-        Question::Listed(..) | Question::Catalog => crate::other_tools::fixtures::Holding::default().answer(question),
+        Question::Contents(_) => Answer::Objects(Vec::new()),
+        Question::OwnersAtDeletion(_) => Answer::Count(0),
+        _ => Holding::default().answer(question),
     }
 }
 

@@ -69,25 +69,25 @@ impl Grounds {
         }
         let keeps_no_more = |record: &Record| rules.keep_dependents || !record.status.keep_dependents;
         let still_has_the_name = |before: &Record| {
-            !rules.goes_by_name()
-                || !rules.name_evidence.as_ref().is_some_and(|evidence| evidence.vanished)
-                || (newest(readings.namesakes).is_some_and(|newest| newest.uid == before.uid)
-                    && record.is_some_and(Record::permits_a_sweep))
+            let rests_on_the_name =
+                rules.goes_by_name() && rules.name_evidence.as_ref().is_some_and(|evidence| evidence.is_newest);
+            let has_been_released = record.is_none_or(|now| now.status.released_by != before.status.released_by);
+            !rests_on_the_name
+                || (newest(readings.namesakes).is_some_and(|newest| newest.uid == before.uid) && !has_been_released)
         };
         let holds = match (self, owner) {
             (Self::Deleted { policy, .. }, OwnerStatus::Alive(owner)) => {
                 record.is_some_and(|record| record.is_evidence() && record.status.released_by.is_none())
-                    && policies.governing(owner, &rules.protection) == Some(policy)
+                    && policies.governing(owner, &rules.protection).as_ref() == Some(policy)
                     && policy.may_collect(owner, now)
                     && (rules.keep_dependents || !owner.keeps_dependents())
             }
             (Self::Orphaned { record: before, policy }, OwnerStatus::Gone) => {
                 record.is_some_and(|record| {
                     record.permits_a_sweep() && keeps_no_more(record) && !policies.only_reports(record)
-                }) && policy
-                    .as_ref()
-                    .is_none_or(|p| p.mode == Mode::Enforce && p.is_guarded && policies.sound.contains(p))
-                    && still_has_the_name(before)
+                }) && policy.as_ref().is_none_or(|p| {
+                    p.mode == Mode::Enforce && p.is_guarded && policies.behind(before).as_ref() == Some(p)
+                }) && still_has_the_name(before)
             }
             (Self::Chosen { record: Some(before), .. }, OwnerStatus::Gone) => still_has_the_name(before),
             (Self::Chosen { record: Some(_), is_named }, OwnerStatus::Replaced(_)) => {

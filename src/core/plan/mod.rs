@@ -6,7 +6,7 @@
 //! ```text
 //! objects ─ Judge::role ─┬─ Dependent ──────── waves ─ Plan::step ─ delete now, or wait for
 //!              ▲         ├─ Kept, Protected ── lose the label at the end
-//!            Facts       ├─ Copy, Late, ... ── left alone
+//!            Facts       ├─ Copy, Late, Left ── stay as they are
 //!              └──────── └─ Undecided
 //! ```
 
@@ -15,11 +15,15 @@ mod attachments;
 mod cases;
 mod containers;
 
+mod copies;
 mod findings;
 #[cfg(any(test, feature = "fixtures"))]
 #[allow(clippy::unwrap_used)]
 pub mod fixtures;
 mod grounds;
+mod kept_data;
+mod left;
+mod merge;
 mod namesakes;
 mod policies;
 #[cfg(test)]
@@ -41,12 +45,15 @@ pub use ancestry::{Ancestry, Link};
 pub use attachments::{descendants, follows_a_service, inherits_its_label};
 pub use cases::{Case, Suspect, suspects};
 pub use containers::{Obstacle, needs_a_look};
+pub use copies::copy_reason;
 pub use findings::{Class, Class as Finding};
 pub use grounds::{Grounds, Readings};
+pub use kept_data::{Loss, kept_data_below};
+pub use left::MANY_OWNERS;
 pub use policies::{Fault, Policies, Policy};
 pub use retention::{Tidy, tidy};
 pub use review::Review;
-pub use role::{Judge, Late, Role, copy_reason};
+pub use role::{Judge, Late, Role};
 pub use rules::{Lateness, Rules};
 pub use safeguards::{Pause, Protection, Safeguards};
 pub use standing::OwnerStatus;
@@ -56,7 +63,9 @@ pub use waves::{
     default_wave, deletes_in_foreground, goes_early, may_have_slow_children, waits_only_for_volume_users, wave_name,
 };
 
-use crate::facts::Facts;
+use kept_data::{Precious, Search};
+
+use crate::facts::{Doubt, Facts};
 use crate::model::{Object, Uid};
 
 /// What is to become of everything that names one owner.
@@ -65,6 +74,8 @@ pub struct Plan {
     pub waves: BTreeMap<i32, Vec<Arc<Object>>>,
     /// Everything that is not a dependent, and why.
     pub stays: Vec<(Arc<Object>, Role)>,
+    /// The dependents that wait, because their delete would take something kept along.
+    pub losses: Vec<Loss>,
 }
 
 /// What can be done about a plan right now.
@@ -73,6 +84,8 @@ pub struct Step {
     /// The first wave that is not over, or `i32::MAX`.
     pub wave: i32,
     pub delete: Vec<Arc<Object>>,
+    /// What would be deleted, but for a loss.
+    pub in_use: Vec<Arc<Object>>,
     /// Terminating objects that must be gone before the owner may go.
     pub wait: Vec<Arc<Object>>,
 }
@@ -88,7 +101,44 @@ impl Plan {
                 role => plan.stays.push((object.clone(), role)),
             }
         }
+        plan.spare_data(&judge);
         plan
+    }
+
+    /// Finds the dependents whose delete would take along a claim, a volume or a Namespace that must stay.
+    fn spare_data(&mut self, judge: &Judge) {
+        let rules = judge.rules;
+        let going_anyway = |object: &Object| object.uid == rules.owner || rules.is_in_the_owner(object);
+        let search = Search { protection: &rules.protection, facts: judge.facts, going_anyway: &going_anyway };
+        let precious = || Ok(if judge.mass_deletion()?.is_some() { Precious::All } else { Precious::Kept });
+        let dependents: Vec<&Arc<Object>> = self.dependents().filter(|object| !going_anyway(object)).collect();
+        match search.losses(&dependents, &precious) {
+            Ok(losses) if losses.is_empty() => {}
+            Ok(losses) => match judge.mass_deletion() {
+                Ok(Some(why)) => {
+                    let left: HashSet<&Uid> = losses.iter().map(|loss| &loss.deleted.uid).collect();
+                    self.set_aside(
+                        |object| left.contains(&object.uid),
+                        &Role::Left(format!("data hangs from it, and {why}")),
+                    );
+                }
+                _ => self.losses = losses,
+            },
+            Err(Doubt::Unasked) => {}
+            Err(doubt) => self.set_aside(|object| !object.is_terminating(), &Role::Undecided(doubt)),
+        }
+    }
+
+    fn set_aside(&mut self, picks: impl Fn(&Object) -> bool, role: &Role) {
+        for objects in self.waves.values_mut() {
+            self.stays.extend(objects.extract_if(.., |object| picks(object)).map(|object| (object, role.clone())));
+        }
+        self.waves.retain(|_, objects| !objects.is_empty());
+    }
+
+    /// The loss that deleting `object` would cause, which is why it waits.
+    pub fn loss_by(&self, object: &Object) -> Option<&Loss> {
+        self.losses.iter().find(|loss| loss.deleted.uid == object.uid)
     }
 
     pub fn dependents(&self) -> impl Iterator<Item = &Arc<Object>> {
@@ -110,19 +160,20 @@ impl Plan {
     /// The work of the first wave that is not over. `above` holds what cannot go before the owner, and so need only be
     /// terminating. No wave after `last_wave` starts, and what `given_up` picks is ignored.
     pub fn step(&self, above: &HashSet<Uid>, last_wave: i32, given_up: impl Fn(&Object) -> bool) -> Step {
-        let mut step = Step { wave: i32::MAX, delete: Vec::new(), wait: Vec::new() };
+        let mut step = Step { wave: i32::MAX, delete: Vec::new(), in_use: Vec::new(), wait: Vec::new() };
         for (number, wave) in self.waves.range(..=last_wave) {
-            let mut holds = false;
+            let mut is_open = false;
             for object in wave.iter().filter(|object| !given_up(object)) {
                 if !object.is_terminating() {
-                    holds = true;
-                    step.delete.push(object.clone());
+                    is_open = true;
+                    let queue = if self.loss_by(object).is_some() { &mut step.in_use } else { &mut step.delete };
+                    queue.push(object.clone());
                 } else if !above.contains(&object.uid) {
-                    holds |= !waits_only_for_volume_users(object);
+                    is_open |= !waits_only_for_volume_users(object);
                     step.wait.push(object.clone());
                 }
             }
-            if holds {
+            if is_open {
                 step.wave = *number;
                 break;
             }

@@ -1,4 +1,4 @@
-//! The policies in force: which one governs an object, and which ones are wrong.
+//! The policies in force: which ones govern an object, and which ones are wrong.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use wildmatch::WildMatch;
 
 use super::Protection;
-use crate::api::{CleanupPolicy, Match, Mode, Record, Start};
+use super::merge::merge;
+use crate::api::{AppliedPolicy, CleanupPolicy, Match, Mode, Record, Start};
 use crate::model::text::{clip, did_you_mean};
 use crate::model::{
     Catalog, GroupKind, Kinds, Object, OwnerLink, Selector, after, check_label_key, has_passed, is_never_watched, names,
@@ -22,7 +23,7 @@ pub struct Policy {
     /// Globs, of which an owner's name must match one.
     pub owner_names: Option<Vec<WildMatch>>,
     pub label: String,
-    /// The ways in which a dependent names its owner: the label, then each mapping.
+    /// The ways in which a dependent names its owner: the labels, then the mappings.
     pub links: Vec<OwnerLink>,
     pub kinds: Kinds,
     pub matching: Match,
@@ -32,6 +33,8 @@ pub struct Policy {
     pub mode: Mode,
     /// Whether admission is known to guard its links. Until then it deletes nothing.
     pub is_guarded: bool,
+    /// The policies that were merged into this one. A written one has none.
+    pub(super) parts: Vec<Arc<Policy>>,
 }
 
 impl Policy {
@@ -51,6 +54,7 @@ impl Policy {
             delay: Duration::ZERO,
             mode: Mode::Enforce,
             is_guarded: true,
+            parts: Vec::new(),
         }
     }
 
@@ -76,13 +80,14 @@ impl Policy {
                 .map_or(Duration::ZERO, |text| humantime::parse_duration(text).unwrap_or(Duration::MAX)),
             mode: spec.mode,
             is_guarded: resource.is_guarded(),
+            parts: Vec::new(),
             kind,
         }
     }
 
     /// Its links by name.
     pub fn names(&self) -> &[OwnerLink] {
-        &self.links[1..]
+        &self.links[self.links.partition_point(|link| link.uid_label().is_some())..]
     }
 
     fn selects(&self, object: &Object) -> bool {
@@ -128,7 +133,7 @@ impl Policy {
             && self.delayed_until(owner, now).is_none()
     }
 
-    fn fault(&self, earlier: &[Arc<Policy>]) -> Option<Fault> {
+    fn fault(&self) -> Option<Fault> {
         let fault = |reason, message| Some(Fault { reason, message });
         if let Err(why) = check_label_key(&self.label) {
             return fault("InvalidLabel", format!("spec.label: {why}"));
@@ -139,23 +144,7 @@ impl Policy {
         if self.kind.is("", "Node") || is_never_watched(&self.kind) {
             return fault("UnsupportedKind", format!("a {} cannot be an owner; choose another kind", self.kind));
         }
-        let other = earlier.iter().find(|other| other.overlaps(self))?;
-        let message = format!(
-            "the policy {} already governs these objects of kind {}; delete one of the two, or give them selectors \
-             that exclude each other",
-            other.name, self.kind
-        );
-        fault("Conflict", message)
-    }
-
-    /// Whether every owner of one of the two is bound to be the other's as well.
-    fn overlaps(&self, other: &Self) -> bool {
-        self.kind == other.kind
-            && (self.owner_names.is_none() && other.owner_names.is_none())
-            && match (&self.selector, &other.selector) {
-                (Some(a), Some(b)) => a.includes(b) || b.includes(a),
-                _ => true,
-            }
+        None
     }
 }
 
@@ -176,7 +165,7 @@ pub struct Fault {
 
 #[derive(Debug, PartialEq)]
 pub struct Policies {
-    /// In order of precedence.
+    /// The oldest first.
     pub sound: Vec<Arc<Policy>>,
     pub faults: BTreeMap<String, Fault>,
 }
@@ -184,12 +173,12 @@ pub struct Policies {
 impl Policies {
     pub fn new<'a>(resources: impl IntoIterator<Item = &'a CleanupPolicy>) -> Self {
         let mut resources: Vec<&CleanupPolicy> = resources.into_iter().collect();
-        // Creation times have whole seconds, and a policy that is at work must not lose to a newcomer.
+        // Creation times have whole seconds, and a newcomer must not change the name and the label in records.
         resources.sort_by_key(|p| (!p.is_at_work(), p.metadata.creation_timestamp.clone(), p.metadata.name.clone()));
         let mut policies = Self { sound: vec![Arc::new(Policy::built_in())], faults: BTreeMap::new() };
         for resource in resources {
             let policy = Policy::new(resource);
-            match unknown_fields(resource).or_else(|| policy.fault(&policies.sound)) {
+            match unknown_fields(resource).or_else(|| policy.fault()) {
                 _ if resource.metadata.deletion_timestamp.is_some() => {}
                 Some(fault) => drop(policies.faults.insert(policy.name, fault)),
                 None => policies.sound.push(Arc::new(policy)),
@@ -225,19 +214,27 @@ impl Policies {
         self.sound.iter().filter(|policy| policy.selects(object))
     }
 
-    /// The policy that makes `object` an owner.
-    pub fn governing(&self, object: &Object, protection: &Protection) -> Option<&Arc<Policy>> {
-        self.selecting(object).next().filter(|_| !protection.covers(object))
+    /// All the policies that make `object` an owner, merged.
+    pub fn governing(&self, object: &Object, protection: &Protection) -> Option<Arc<Policy>> {
+        if protection.covers(object) { None } else { merge(self.selecting(object)) }
     }
 
     /// The policy under which a vanished owner's dependents would be collected.
-    pub fn behind(&self, record: &Record) -> Option<&Arc<Policy>> {
+    pub fn behind(&self, record: &Record) -> Option<Arc<Policy>> {
         let kind = record.owner.id();
+        if record.status.policies.len() > 1 {
+            let applied = |policy: &&Arc<Policy>| {
+                let is_it = |applied: &AppliedPolicy| applied.name == policy.name && applied.label == policy.label;
+                policy.kind == kind && record.status.policies.iter().any(is_it)
+            };
+            return merge(self.sound.iter().filter(applied));
+        }
         let fits = || self.sound.iter().filter(|policy| policy.kind == kind && policy.label == record.status.label);
         // A policy that was written again under another name stands for the old one only if it selects everything.
         fits()
             .find(|policy| policy.name == record.status.policy)
             .or_else(|| fits().find(|p| p.selector.is_none() && p.owner_names.is_none()))
+            .cloned()
     }
 
     /// Whether the policy of a vanished owner only reports, or did when the owner went.

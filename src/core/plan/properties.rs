@@ -243,7 +243,7 @@ fn a_generated_stamp_fits_only_its_own_kind_namespace_and_prefix() {
 }
 
 #[test]
-fn a_policy_conflicts_only_when_it_is_bound_to_share_owners() {
+fn policies_may_share_owners_but_not_have_an_empty_selector() {
     let with = |selector| json!({"owner": {"kind": "ConfigMap", "selector": {"matchLabels": selector}}});
     let all = policies(&[
         with(json!({"a": "1"})),
@@ -253,5 +253,5 @@ fn a_policy_conflicts_only_when_it_is_bound_to_share_owners() {
         with(json!({})),
     ]);
     let faults: Vec<_> = all.faults.iter().map(|(name, fault)| (name.as_str(), fault.reason)).collect();
-    assert_eq!(faults, [("p2", "Conflict"), ("p3", "Conflict"), ("p4", "InvalidSelector")]);
+    assert_eq!(faults, [("p4", "InvalidSelector")]);
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::Rules;
-use super::namesakes::release_time;
+use super::namesakes::Release;
 use super::rules::Tie;
 use crate::api::Record;
 use crate::model::{Object, has_passed};
@@ -42,8 +42,10 @@ impl Rules {
         match self.tie(object) {
             Some(Tie::Uid(_)) => true,
             Some(Tie::Name(_)) => {
-                release_time(record, None).is_some_and(|released| object.created <= released)
-                    || self.name_evidence.as_ref().is_some_and(|name| name.vanished && !name.ended_before(object))
+                let is_seen_gone = self.name_evidence.as_ref().is_some_and(|name| name.is_newest);
+                let may_be_swept = object.marks.keep.is_none() && self.copy_reason(object).is_none();
+                Release::of(record, None).is_some_and(|release| release.covers(object))
+                    || (is_seen_gone && may_be_swept && !self.came_after_the_owner(object))
             }
             Some(Tie::Reviewed(..)) | None => false,
         }

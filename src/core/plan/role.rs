@@ -4,13 +4,14 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::attachments::Neighbours;
+use super::copies::copy_reason_under;
 use super::rules::Tie;
 use super::{Lateness, Rules};
-use crate::api::Match;
+use crate::api::Phase;
 use crate::facts::Proof;
 use crate::facts::{Container, Doubt, Facts, Standing};
-use crate::model::{Object, OwnerLink, names};
-use crate::other_tools::{self, ToolMark};
+use crate::model::{Object, OwnerKey, OwnerLink, names, whole_second};
+use crate::other_tools::{self, Distrust, ToolMark};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
@@ -19,6 +20,12 @@ pub enum Role {
     Copy(&'static str),
     Protected,
     Kept(String),
+    /// It would stay, but Kubernetes deletes it with something else.
+    GoesAlong(&'static str),
+    /// It names the owner in another tool's mark, which permits no delete.
+    Distrusted(Distrust),
+    /// It is left for a person's sweep, for this reason.
+    Left(String),
     /// It came from a restore, or too late, to be taken for this owner's.
     Late(Late),
     /// It is a volume whose claim Kubernetes deletes only after the owner. It keeps the label, for the sweep.
@@ -35,6 +42,10 @@ pub enum Role {
 pub enum Late {
     #[error("it was created after its owner's end")]
     AfterTheEnd,
+    #[error("a person created it after its owner's cleanup")]
+    PutBack,
+    #[error("it came back from a sweep's backup, and has not been adopted")]
+    FromABackup,
     #[error("it is not in the backup")]
     Unsaved,
     #[error("Velero restored it, and it has not been adopted")]
@@ -59,6 +70,10 @@ impl Role {
             Self::Copy(why) => format!("copy: {why}"),
             Self::Protected => "protected: kube-tether never deletes it".into(),
             Self::Kept(why) => format!("kept: {why}"),
+            Self::GoesAlong(why) => format!("goes all the same: {why}"),
+            Self::Distrusted(why @ Distrust::WrittenByAnother { .. }) => format!("copy: {why}"),
+            Self::Distrusted(why) => format!("left: {why}"),
+            Self::Left(why) => format!("left: {why}"),
             Self::Late(why) => format!("late: {why}"),
             Self::Deferred => "deferred: its claim goes after the owner, and then the sweep takes it".into(),
             Self::Unlisted => "unlisted: its kind is not in the policy's spec.kinds".into(),
@@ -68,27 +83,6 @@ impl Role {
             Self::Unrelated | Self::Dependent => String::new(),
         }
     }
-}
-
-/// Why `object` is only a copy of a dependent of the owner with this UID, as far as the object itself shows.
-pub fn copy_reason(object: &Object, owner: &str, matching: Match) -> Option<&'static str> {
-    if object.controller().is_some_and(|controller| controller != owner) {
-        return Some("another object controls it");
-    }
-    match (object.stamp_is_own(), object.marks.copied) {
-        (Some(true), _) => None,
-        (Some(false), _) => Some("its stamp names another object"),
-        (None, Some(mark)) => Some(mark.why),
-        (None, None) if matching == Match::Stamp => Some("it has no stamp, and the policy asks for one"),
-        (None, None) => {
-            looks_like_a_statefulset_claim(object).then_some("it looks like a StatefulSet's claim, and has no stamp")
-        }
-    }
-}
-
-pub(super) fn looks_like_a_statefulset_claim(object: &Object) -> bool {
-    let is_ordinal = |(_, last): (&str, &str)| !last.is_empty() && last.bytes().all(|byte| byte.is_ascii_digit());
-    object.kind.id.is("", "PersistentVolumeClaim") && object.name.rsplit_once('-').is_some_and(is_ordinal)
 }
 
 /// Applies one owner's rules to objects, given some facts and the other objects that name the owner.
@@ -114,11 +108,21 @@ impl<'a> Judge<'a> {
     }
 
     pub(super) fn decide(&self, object: &Object) -> Result<Role, Doubt> {
-        Ok(match self.own_role(object)? {
-            _ if self.rules.concern(object) && self.is_view(object) => Role::Copy("it is a view of another object"),
-            role @ (Role::Dependent | Role::Unlisted | Role::Unproven) => self.attachment(object)?.unwrap_or(role),
-            role => role,
-        })
+        let role = self.own_role(object)?;
+        if role != Role::Unrelated && self.is_view(object) {
+            return Ok(Role::Copy("it is a view of another object"));
+        }
+        match role {
+            Role::Dependent | Role::Unlisted | Role::Unproven => {
+                if let Some(attached) = self.attachment(object)? {
+                    return Ok(attached);
+                }
+                let why_left = if role == Role::Dependent { self.why_left(object)? } else { None };
+                Ok(why_left.map_or(role, Role::Left))
+            }
+            Role::Kept(_) | Role::Distrusted(_) => Ok(self.why_it_goes_along(object)?.map_or(role, Role::GoesAlong)),
+            _ => Ok(role),
+        }
     }
 
     /// The role that `object` has without regard to what it is attached to.
@@ -131,9 +135,9 @@ impl<'a> Judge<'a> {
     pub(super) fn role_inside(&self, object: &Object, namespace: Option<&str>) -> Result<Role, Doubt> {
         let rules = self.rules;
         let Some(tie) = rules.tie(object) else { return Ok(Role::Unrelated) };
-        // Our stamp says nothing of whether another tool's object is an original.
+
         let is_reviewed = matches!(tie, Tie::Reviewed(..));
-        if let Some(why) = copy_reason(object, &rules.owner, rules.matching).filter(|_| !is_reviewed) {
+        if let Some(why) = rules.copy_reason(object) {
             return Ok(Role::Copy(why));
         }
         if rules.protection.covers(object) {
@@ -153,11 +157,25 @@ impl<'a> Judge<'a> {
         {
             return Ok(Role::Kept(why));
         }
-        Ok(match (tie, &rules.name_evidence) {
-            (Tie::Name(link), Some(evidence)) if !evidence.proves(link) => Role::Unproven,
-            _ if !rules.kinds.includes(&object.kind.id) => Role::Unlisted,
-            _ => Role::Dependent,
-        })
+        if let Tie::Name(link) = tie
+            && object.stamp_is_own() != Some(true)
+            && let Some(distrust) = other_tools::distrust_of_link(object, link)
+        {
+            return Ok(Role::Distrusted(distrust));
+        }
+        if namespace.is_none()
+            && let Some(why) = self.why_it_was_left(object)
+        {
+            return Ok(Role::Left(why));
+        }
+        let is_named = rules.lateness == Lateness::Never;
+        if let (Tie::Name(link), Some(evidence)) = (tie, &rules.name_evidence)
+            && !evidence.proves(link, object, is_named)
+        {
+            return Ok(Role::Unproven);
+        }
+        let is_covered = rules.link_of(object).is_none_or(|link| rules.covers(link, object));
+        Ok(if is_covered { Role::Dependent } else { Role::Unlisted })
     }
 
     fn why_kept(&self, object: &Object, tie: Tie) -> Option<String> {
@@ -166,11 +184,12 @@ impl<'a> Judge<'a> {
             (_, Some(mark)) => Some(format!("it is marked {mark}")),
             _ if rules.keep_dependents => Some(format!("the owner is marked {}", names::KEEP_DEPENDENTS)),
             (Tie::Uid(_), _) if rules.was_kept_before(object) => Some("the owner's cleanup kept it".into()),
-            (Tie::Name(_), _) if rules.released_until.is_some_and(|end| object.created <= end) => {
+            (Tie::Name(_), _) if rules.releases.iter().any(|release| release.covers(object)) => {
                 Some("it was released; `tether adopt` makes it a dependent again".into())
             }
             (Tie::Uid(_), _)
-                if rules.released_later.is_some_and(|end| object.created <= end) && rules.is_named_by_name(object) =>
+                if rules.later_releases.iter().any(|release| release.covers(object))
+                    && rules.is_named_by_name(object) =>
             {
                 Some("a later owner of that name released it".into())
             }
@@ -186,12 +205,18 @@ impl<'a> Judge<'a> {
     fn why_late(&self, object: &Object, tie: Tie) -> Result<Option<Late>, Doubt> {
         let rules = self.rules;
         let came_late = match (tie, rules.lateness) {
-            (Tie::Name(_), _) => rules.name_evidence.as_ref().is_some_and(|evidence| evidence.ended_before(object)),
+            (Tie::Name(_), _) => rules.came_after_the_owner(object),
             (_, Lateness::Sweep(Some(newest))) => object.created > newest,
             _ => false,
         };
         if came_late {
             return Ok(Some(Late::AfterTheEnd));
+        }
+        if matches!(tie, Tie::Name(_)) && object.restored_by_sweep().is_some() && !object.marks.adopted {
+            return Ok(Some(Late::FromABackup));
+        }
+        if self.was_put_back(object) {
+            return Ok(Some(Late::PutBack));
         }
         if rules.saved.as_ref().is_some_and(|saved| !saved.contains(&object.uid)) {
             return Ok(Some(Late::Unsaved));
@@ -210,6 +235,18 @@ impl<'a> Judge<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether a person created `object` after the owner's end, most likely to undo its delete. What an operator creates
+    /// then is a straggler, and is swept.
+    fn was_put_back(&self, object: &Object) -> bool {
+        let rules = self.rules;
+        let (Some(status), Lateness::Sweep(_)) = (&rules.ended, rules.lateness) else { return false };
+        let (Some(link), Some(end)) = (rules.link_of(object), status.ended_at) else { return false };
+        // Creation times have whole seconds. What was there before the end of a cleanup has gone in it.
+        let was_verified = status.phase == Phase::Collected && !status.has_missed(link, &object.kind.id);
+        let is_newer = object.created > end || (was_verified && object.created == whole_second(end));
+        is_newer && object.writers.of_key(link.key()).any(|writer| writer.is_kubectl() || writer.wrote_last_applied())
     }
 
     /// Whether a restore could have put the owner's label or name on `object`, with nothing to vouch for it.
@@ -245,7 +282,7 @@ impl<'a> Judge<'a> {
             // A name does not tell whether the object's controller is that very owner.
             let uid = if link.uid_label().is_some() { &owner } else { self.controller_named(object, &owner) };
             match self.facts.standing(link, &owner) {
-                Ok(Standing::Live(matching)) if copy_reason(object, uid, matching).is_none() => {
+                Ok(Standing::Live(matching)) if copy_reason_under(object, uid, matching, link).is_none() => {
                     return Ok(Some(format!("{link} gives it the live owner {owner}")));
                 }
                 Ok(_) => {}
@@ -267,16 +304,23 @@ impl<'a> Judge<'a> {
     /// Says so if another tool's owner, which is not proven gone, has `object`. Only a UID outweighs that. For what a
     /// person has reviewed, the rule of its finding says so.
     fn other_tools_owner(&self, object: &Object, tie: Tie) -> Result<Option<String>, Doubt> {
-        let is_this_owner = |mark: &ToolMark, link: &OwnerLink| {
-            mark.keys().iter().any(|key| link.reads(key)) || self.rules.marks.contains(mark)
-        };
         match tie {
-            Tie::Name(link) => {
-                self.first_not_gone(other_tools::possible_marks(object).iter().filter(|m| !is_this_owner(m, link)))
+            Tie::Name(_) => {
+                let marks = other_tools::possible_marks(object);
+                self.first_not_gone(marks.iter().filter(|mark| !self.is_this_owner(mark, object)))
             }
             Tie::Reviewed(_, review) if !object.is_terminating() => review.objection(object, self.facts),
             Tie::Uid(_) | Tie::Reviewed(..) => Ok(None),
         }
+    }
+
+    /// Whether `mark` on `object` stands for this owner: it is what names the owner, or the owner has it too.
+    pub(super) fn is_this_owner(&self, mark: &ToolMark, object: &Object) -> bool {
+        let is_read = |(link, owner): &(OwnerLink, OwnerKey)| {
+            mark.keys().iter().any(|key| link.reads(key))
+                && link.owner_of(object).is_some_and(|named| *named == **owner)
+        };
+        self.rules.links.iter().any(is_read) || self.rules.marks.contains(mark)
     }
 
     pub(super) fn first_not_gone<'m>(
@@ -298,6 +342,7 @@ impl<'a> Judge<'a> {
 
 #[cfg(test)]
 mod tests {
+    use crate::api::Match;
     use crate::other_tools::fixtures::Holding;
     use serde_json::json;
 
@@ -398,7 +443,7 @@ mod tests {
         };
         let all_live = |question: &Question| match question {
             Question::Owner(..) => Answer::Standing(Standing::Live(Match::Label)),
-            _ => with_flux("apps").answer(question),
+            _ => with_flux("apps").with("Application.argoproj.io/argocd/web", &[]).answer(question),
         };
         let flux_is_gone = |question: &Question| with_flux("other").answer(question);
         assert_eq!(of(&[], &[], &all_live), "dependent");

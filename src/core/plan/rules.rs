@@ -1,19 +1,20 @@
 //! Everything about one owner that decides which objects are its dependents.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::namesakes::{NameEvidence, released_until};
-use super::role::looks_like_a_statefulset_claim;
+use super::copies::{copy_reason_under, looks_like_a_statefulset_claim};
+use super::merge::Terms;
+use super::namesakes::{NameEvidence, Release, releases};
 use super::{Policies, Policy, Protection, Review};
 use crate::api::{Match, OwnerName, Record, TetherStatus};
 use crate::facts::{Facts, Standing};
-use crate::model::{Kinds, Object, OwnerKey, OwnerLink, Uid, after, names};
+use crate::model::{Kinds, Object, Origin, OwnerKey, OwnerLink, Uid, after, names};
 use crate::other_tools::{self, ToolMark};
 
 #[derive(Clone, Debug)]
@@ -23,9 +24,15 @@ pub struct Rules {
     pub owner_name: Option<OwnerName>,
     /// Set for an owner that exists.
     pub owner_created: Option<Timestamp>,
-    /// Each way in which an object names this owner, with what it then says. The link by UID comes first.
+    /// When it was deleted, if that is known.
+    pub owner_deleted: Option<Timestamp>,
+    /// The CRD of an owner that is being deleted.
+    pub owner_crd: Option<String>,
+    /// Each way in which an object names this owner, with what it then says. The links by UID come first.
     pub links: Vec<(OwnerLink, OwnerKey)>,
     pub matching: Match,
+    /// Under several policies, each link has terms of its own in place of `matching` and `kinds`.
+    pub terms: Vec<(OwnerLink, Terms)>,
     pub keep_dependents: bool,
     /// Where its dependents can be.
     pub kinds: Kinds,
@@ -37,15 +44,15 @@ pub struct Rules {
     pub restores: Vec<String>,
     /// The other tools' owners that the owner itself names.
     pub marks: Vec<ToolMark>,
-    /// What names the owner by name, and was created by then, has been released.
-    pub released_until: Option<Timestamp>,
+    /// What owners of its name have let go of.
+    pub releases: Vec<Release>,
     /// The same for what a later owner of its name released. That outweighs this owner's UID too.
-    pub released_later: Option<Timestamp>,
+    pub later_releases: Vec<Release>,
     /// The UIDs of the owners that had its name before.
     pub predecessors: Vec<Uid>,
     /// Set for an owner that is gone.
     pub name_evidence: Option<NameEvidence>,
-    /// The record of a cleanup that has ended, and has kept something.
+    /// The record of an owner that has ended.
     pub ended: Option<Arc<TetherStatus>>,
     /// The objects that a person picked, in place of an owner's dependents.
     pub reviewed: Arc<HashMap<Uid, (Arc<Object>, Review)>>,
@@ -87,9 +94,12 @@ impl Rules {
             lateness: Lateness::Cleanup,
             restores: Vec::new(),
             marks: Vec::new(),
-            released_until: None,
+            releases: Vec::new(),
             name_evidence: None,
-            released_later: None,
+            later_releases: Vec::new(),
+            terms: Vec::new(),
+            owner_deleted: None,
+            owner_crd: None,
             predecessors: Vec::new(),
             ended: None,
             reviewed: Arc::default(),
@@ -117,7 +127,7 @@ impl Rules {
         let policy = policies.governing(owner, protection);
         let record = record.filter(|record| record.is_evidence());
         let mut rules = match (policy, record) {
-            (Some(policy), _) => Self::for_uid(&owner.uid, &policy.label, policies, protection).under(policy, owner),
+            (Some(policy), _) => Self::for_uid(&owner.uid, &policy.label, policies, protection).under(&policy, owner),
             (None, Some(record)) => Self::from_record(record, policies, protection),
             (None, None) => Self::for_uid(&owner.uid, names::OWNER_LABEL, policies, protection),
         };
@@ -126,27 +136,42 @@ impl Rules {
         rules.keep_dependents = owner.keeps_dependents();
         rules.restores = record.map(|record| record.status.restores.clone()).unwrap_or_default();
         rules.restores.extend(owner.restore().map(str::to_owned));
-        rules.released_until = released_until(namesakes, Some(owner));
+        rules.releases = releases(namesakes, Some(owner));
+        rules.owner_deleted = owner.deleted;
+        if owner.is_terminating() && owner.kind.origin == Origin::Custom {
+            rules.owner_crd = Some(owner.kind.resource());
+        }
         rules.predecessors = namesakes.iter().map(|record| record.owner_uid.clone()).collect();
         rules
     }
 
     fn under(mut self, policy: &Policy, owner: &Object) -> Self {
-        self.add_names(&owner.reference(), policy.names());
+        self.add_links(&owner.reference(), &policy.links);
+        if policy.parts().len() > 1 {
+            self.terms = policy.links.iter().filter_map(|link| Some((link.clone(), policy.terms(link)?))).collect();
+        }
         let marks = if self.goes_by_name() { other_tools::possible_marks(owner) } else { Vec::new() };
         Self { matching: policy.matching, kinds: policy.kinds.clone(), marks, ..self }
     }
 
+    /// It goes by the record's labels, and by no name.
     fn from_record(record: &Record, policies: &Policies, protection: &Arc<Protection>) -> Self {
         let status = &record.status;
-        let label = Some(&*status.label).filter(|label| !label.is_empty()).unwrap_or(names::OWNER_LABEL);
-        Self {
+        let links = record.links();
+        let mut rules = Self {
+            owner: record.owner_uid.clone(),
             owner_name: Some(record.owner.clone()),
             matching: status.matching,
             keep_dependents: status.keep_dependents,
             restores: status.restores.clone(),
-            ..Self::for_uid(&record.owner_uid, label, policies, protection)
+            ..Self::new(policies, protection)
+        };
+        rules.add_links("", links.iter().filter(|link| link.uid_label().is_some()));
+        if status.policies.len() > 1 {
+            let terms = |link: &OwnerLink| Terms { matching: recorded_match(record, link), kinds: Kinds::all() };
+            rules.terms = links.iter().map(|link| (link.clone(), terms(link))).collect();
         }
+        rules
     }
 
     /// For the owner in `record`, which is gone. What comes more than `grace` after its end is late.
@@ -159,17 +184,18 @@ impl Rules {
     ) -> Self {
         let mut rules = Self::from_record(record, policies, protection);
         let status = &record.status;
-        let recorded = status.by_name.iter().map(|mapping| OwnerLink::Name(record.owner.id(), mapping.clone().into()));
-        let current = policies.names_of(&record.owner.id()).cloned();
-        rules.add_names(&record.owner.reference(), &current.chain(recorded).collect::<Vec<_>>());
+        let reference = record.owner.reference();
+        rules.add_links(&reference, policies.names_of(&record.owner.id()));
+        rules.add_links(&reference, &record.links());
         let is_later = |other: &&Record| other.uid != record.uid && other.created >= record.created;
         let later: Vec<&Record> = namesakes.iter().copied().filter(is_later).collect();
         Self {
             lateness: Lateness::Sweep(status.ended_at.map(|end| after(end, grace))),
-            released_until: released_until(namesakes, None),
+            releases: releases(namesakes, None),
+            owner_deleted: status.deleted_at,
             name_evidence: Some(NameEvidence::of(record, namesakes, policies, now)),
-            released_later: released_until(&later, None),
-            ended: (status.ended_at.is_some() && status.kept > 0).then(|| status.clone().into()),
+            later_releases: releases(&later, None),
+            ended: status.ended_at.map(|_| status.clone().into()),
             ..rules
         }
     }
@@ -177,7 +203,7 @@ impl Rules {
     /// For a name that no record vouches for.
     pub(super) fn for_name(name: OwnerName, policies: &Policies, protection: &Arc<Protection>) -> Self {
         let mut rules = Self::new(policies, protection);
-        rules.add_names(&name.reference(), policies.names_of(&name.id()));
+        rules.add_links(&name.reference(), policies.names_of(&name.id()));
         Self { owner_name: Some(name), name_evidence: Some(NameEvidence::default()), ..rules }
     }
 
@@ -192,14 +218,21 @@ impl Rules {
     }
 
     /// For the periodic sweep, which keeps to the policy's kinds.
-    pub fn within(self, policy: Option<&Arc<Policy>>) -> Self {
-        Self { kinds: policy.map_or(Kinds::all(), |policy| policy.kinds.clone()), ..self }
+    pub fn within(mut self, policy: Option<&Policy>) -> Self {
+        let Some(policy) = policy else { return self };
+        self.kinds = policy.kinds.clone();
+        for (link, terms) in &mut self.terms {
+            terms.kinds = policy.terms(link).map_or(Kinds::Only(BTreeSet::new()), |now| now.kinds);
+        }
+        self
     }
 
-    fn add_names<'a>(&mut self, reference: &str, links: impl IntoIterator<Item = &'a OwnerLink>) {
+    /// `reference` is the owner's REF, which a link by name gives.
+    fn add_links<'a>(&mut self, reference: &str, links: impl IntoIterator<Item = &'a OwnerLink>) {
         for link in links {
             if !self.links.iter().any(|(known, _)| known == link) {
-                self.links.push((link.clone(), reference.into()));
+                let owner = if link.uid_label().is_some() { self.owner.clone() } else { reference.into() };
+                self.links.push((link.clone(), owner));
             }
         }
     }
@@ -223,9 +256,53 @@ impl Rules {
         self.links.first()?.0.uid_label()
     }
 
+    /// The link by which `object` names this owner. Of several, it is the first on whose terms it can be a dependent.
+    pub(super) fn link_of(&self, object: &Object) -> Option<&OwnerLink> {
+        let names_it =
+            |(link, owner): &&(OwnerLink, OwnerKey)| link.owner_of(object).is_some_and(|named| *named == **owner);
+        let mut links = self.links.iter().filter(names_it).map(|(link, _)| link).peekable();
+        let first = links.next()?;
+        if links.peek().is_none() {
+            return Some(first);
+        }
+        let admits = |link: &&OwnerLink| {
+            self.covers(link, object)
+                && copy_reason_under(object, &self.owner, self.matching_of(link), link).is_none()
+                && other_tools::distrust_of_link(object, link).is_none()
+        };
+        Some(std::iter::once(first).chain(links).find(admits).unwrap_or(first))
+    }
+
+    fn terms_of(&self, link: &OwnerLink) -> Option<&Terms> {
+        self.terms.iter().find(|(known, _)| known == link).map(|(_, terms)| terms)
+    }
+
+    fn matching_of(&self, link: &OwnerLink) -> Match {
+        self.terms_of(link).map_or(self.matching, |terms| terms.matching)
+    }
+
+    /// Whether `object` is of a kind in which `link` finds dependents.
+    pub(super) fn covers(&self, link: &OwnerLink, object: &Object) -> bool {
+        self.terms_of(link).map_or(&self.kinds, |terms| &terms.kinds).includes(&object.kind.id)
+    }
+
+    /// Why `object`, which names this owner, is only a copy, as far as the object itself shows.
+    pub fn copy_reason(&self, object: &Object) -> Option<&'static str> {
+        let link = self.link_of(object)?;
+        copy_reason_under(object, &self.owner, self.matching_of(link), link)
+    }
+
+    /// Whether the owner is a Namespace, and `object` is in it. Kubernetes deletes it then, whatever kube-tether does.
+    pub fn is_in_the_owner(&self, object: &Object) -> bool {
+        let is_its_namespace = |owner: &OwnerName| {
+            owner.kind == "Namespace" && *owner.name == *object.namespace && owner.id().is("", "Namespace")
+        };
+        self.name_evidence.is_none() && self.owner_name.as_ref().is_some_and(is_its_namespace)
+    }
+
     pub(super) fn tie(&self, object: &Object) -> Option<Tie<'_>> {
-        match self.links.iter().find(|(link, owner)| link.owner_of(object).is_some_and(|named| *named == **owner)) {
-            Some((link, _)) => Some(link.uid_label().map_or(Tie::Name(link), Tie::Uid)),
+        match self.link_of(object) {
+            Some(link) => Some(link.uid_label().map_or(Tie::Name(link), Tie::Uid)),
             None => self.reviewed.get(&object.uid).map(|(reviewed, review)| Tie::Reviewed(reviewed, review)),
         }
     }
@@ -236,7 +313,7 @@ impl Rules {
     }
 
     pub fn is_labelled(&self, object: &Object) -> bool {
-        matches!(self.tie(object), Some(Tie::Uid(_)))
+        self.links.iter().any(|(link, owner)| link.uid_label().is_some_and(|label| object.owner(label) == Some(owner)))
     }
 
     pub fn is_named_by_name(&self, object: &Object) -> bool {
@@ -270,7 +347,10 @@ impl Rules {
             Some(Tie::Reviewed(..)) => {
                 (&before.labels, &before.annotations, &before.writers) == (&now.labels, &now.annotations, &now.writers)
             }
-            Some(Tie::Name(_)) => other_tools::possible_marks(before) == other_tools::possible_marks(now),
+            Some(Tie::Name(link)) => {
+                other_tools::possible_marks(before) == other_tools::possible_marks(now)
+                    && other_tools::distrust_of_link(before, link) == other_tools::distrust_of_link(now, link)
+            }
             Some(Tie::Uid(_)) | None => true,
         };
         is_alike
@@ -282,7 +362,10 @@ impl Rules {
     /// Whether an earlier cleanup kept `object`, and had to leave the label on. RBAC lets only those change a role or a
     /// binding who hold all that it grants.
     pub(super) fn was_kept_before(&self, object: &Object) -> bool {
-        let Some(status) = self.ended.as_ref().filter(|_| object.kind.id.group == RBAC) else { return false };
+        let Some(status) = &self.ended else { return false };
+        if status.kept == 0 || object.kind.id.group != RBAC {
+            return false;
+        }
         match &status.history {
             _ if status.ended_at.is_some_and(|end| object.created > end) => false,
             Some(history) if history.kept.len() as i64 >= status.kept => history.kept.contains(&object.reference()),
@@ -298,20 +381,39 @@ impl Rules {
     /// The change to `object`'s metadata that lets go of it. The stamp stays where another owner needs it to tell the
     /// object from a copy.
     pub fn letting_go(&self, object: &Object, facts: &Facts) -> Option<Value> {
-        let Tie::Uid(label) = self.tie(object)? else { return None };
+        if !self.is_labelled(object) {
+            return None;
+        }
+        let is_own =
+            |link: &OwnerLink| link.uid_label().is_some() && link.owner_of(object).as_deref() == Some(&self.owner);
         let needs_stamp = |(link, strictest): &(OwnerLink, Match)| {
-            let Some(owner) = link.owner_of(object).filter(|_| link.uid_label() != Some(label)) else { return false };
+            let Some(owner) = link.owner_of(object) else { return false };
+            if is_own(link) {
+                return false;
+            }
             let matching =
                 if let Ok(Standing::Live(theirs)) = facts.standing(link, &owner) { theirs } else { *strictest };
             let is_doubtful = object.is_restored() || object.marks.copied.is_some() || !object.owner_refs.is_empty();
             matching == Match::Stamp || is_doubtful || looks_like_a_statefulset_claim(object)
         };
-        let mut change = json!({"labels": {label: null}});
+        let mut change = json!({});
+        for (link, _) in self.links.iter().filter(|(link, _)| is_own(link)) {
+            change["labels"][link.key()] = Value::Null;
+        }
         if object.stamp_is_own() == Some(true) && !self.all_links.iter().any(needs_stamp) {
             change["annotations"] = json!({names::STAMP: null});
         }
         Some(change)
     }
+}
+
+/// The `match` under which `link` named the owner in `record`.
+pub(super) fn recorded_match(record: &Record, link: &OwnerLink) -> Match {
+    let mut with_the_link = record.status.policies.iter().filter(|policy| policy.has(link)).peekable();
+    if with_the_link.peek().is_none() {
+        return record.status.matching;
+    }
+    if with_the_link.any(|policy| policy.matching == Match::Stamp) { Match::Stamp } else { Match::Label }
 }
 
 const RBAC: &str = "rbac.authorization.k8s.io";

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use super::rules::recorded_match;
 use super::{Policies, Protection};
 use crate::api::{Phase, Record};
 use crate::facts::Standing;
@@ -36,17 +37,18 @@ impl OwnerStatus {
 impl Standing {
     /// Of an owner that is named by UID. `Err` says why that is not known.
     pub fn by_uid(
+        link: &OwnerLink,
         record: Option<&Record>,
         owner: &OwnerStatus,
         (policies, protection): (&Policies, &Protection),
         now: Timestamp,
     ) -> Result<Self, String> {
-        let live = Self::Live(record.map(|record| record.status.matching).unwrap_or_default());
+        let live = Self::Live(record.map(|record| recorded_match(record, link)).unwrap_or_default());
         Ok(match (owner, record) {
             (OwnerStatus::Unreadable(why), _) => return Err(why.clone()),
             (_, Some(record)) if record.is_evidence() && record.status.phase == Phase::Collected => Self::Over,
             (_, Some(record)) if record.is_released_by_a_person() && matches!(owner, OwnerStatus::Alive(_)) => live,
-            (OwnerStatus::Alive(owner), _) => Self::of_live(owner, policies, protection, now),
+            (OwnerStatus::Alive(owner), _) => Self::of_live(link, owner, policies, protection, now),
             // After a restore, the new owner has yet to adopt them.
             (OwnerStatus::Replaced(_), _) => live,
             (_, Some(record)) if record.status.keep_dependents => live,
@@ -61,15 +63,18 @@ impl Standing {
         (policies, protection): (&Policies, &Protection),
         now: Timestamp,
     ) -> Self {
-        let is_owner =
-            |object: &&Object| policies.governing(object, protection).is_some_and(|p| p.links.contains(link));
-        namesake.filter(is_owner).map_or(Self::Over, |owner| Self::of_live(owner, policies, protection, now))
+        let is_owner = |object: &&Object| {
+            !protection.covers(object) && policies.selecting(object).any(|policy| policy.links.contains(link))
+        };
+        namesake.filter(is_owner).map_or(Self::Over, |owner| Self::of_live(link, owner, policies, protection, now))
     }
 
-    fn of_live(owner: &Object, policies: &Policies, protection: &Protection, now: Timestamp) -> Self {
+    fn of_live(link: &OwnerLink, owner: &Object, policies: &Policies, protection: &Protection, now: Timestamp) -> Self {
         match policies.governing(owner, protection) {
             Some(policy) if policy.may_collect(owner, now) && !owner.keeps_dependents() => Self::Over,
-            policy => Self::Live(policy.map(|policy| policy.matching).unwrap_or_default()),
+            policy => {
+                Self::Live(policy.and_then(|policy| policy.terms(link)).map(|terms| terms.matching).unwrap_or_default())
+            }
         }
     }
 }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::namesakes::Release;
 use super::{Case, Grounds, Lateness, OwnerStatus, Policies};
 use crate::api::Record;
 use crate::model::{after, is_uid};
@@ -40,7 +41,11 @@ impl Case {
         let has_evidence = self.record.as_ref().is_some_and(Record::is_evidence);
         // No object has a UID such as `web`, so its absence proves nothing.
         let may_be_an_owner = has_evidence || is_uid(&self.rules.owner);
-        let is_unknown = self.evidence().is_none() && matches!(self.owner, OwnerStatus::Gone | OwnerStatus::Unrecorded);
+        // A record out of a backup permits no delete, but it still forbids one.
+        let was_released = self.record.as_ref().is_some_and(|record| Release::of(record, None).is_some());
+        let is_unknown = self.evidence().is_none()
+            && !was_released
+            && matches!(self.owner, OwnerStatus::Gone | OwnerStatus::Unrecorded);
         let doubt = |why: &str, needs_owner_kind| Selection::Doubt { why: why.to_owned(), needs_owner_kind };
         let chosen = |is_named, lateness| {
             Selection::Take(Grounds::Chosen { record: self.record.clone(), is_named }.into(), Some(lateness))
@@ -64,10 +69,13 @@ impl Case {
         let status = &record.status;
         let policy = policies.behind(record);
         // A cleanup that has ended has waited out the delay already.
-        let delay = policy.filter(|_| record.is_open()).map_or(Duration::ZERO, |policy| policy.delay);
+        let delay = match &policy {
+            Some(policy) if record.is_open() => policy.delay,
+            _ => Duration::ZERO,
+        };
         let (ripe, policy) = match (sweeper, policy) {
             (Sweeper::Periodic { grace }, Some(policy)) if policy.is_guarded && status.held.is_none() => {
-                (status.orphaned_at.map(|since| after(since, grace.max(delay))), Some(policy.clone()))
+                (status.orphaned_at.map(|since| after(since, grace.max(delay))), Some(policy))
             }
             (Sweeper::Periodic { .. }, _) => return Selection::Leave,
             _ if delay.is_zero() => (Some(now), None),

@@ -1,11 +1,5 @@
 use super::*;
 
-/// Waits until the second in which `object` was created is over: creation times tell no finer order.
-fn outlive_the_second_of(object: &Value) {
-    let created: jiff::Timestamp = object.text("/metadata/creationTimestamp").parse().unwrap();
-    eventually("the next second", || jiff::Timestamp::now().as_second() > created.as_second());
-}
-
 #[test]
 fn so_the_sweep_takes_only_what_the_last_owner_left() {
     let w = World::bare();

@@ -2,8 +2,12 @@
 
 mod a_helm_release_goes_with_its_namespace;
 mod a_name_is_weaker_evidence;
+mod a_tools_mark_is_the_weakest_evidence;
 mod dependents_go_and_are_never_written_to;
 mod owners_share_their_reads_of_the_records;
+mod several_policies_add_up;
+mod what_comes_later_is_not_the_old_owners;
+mod what_names_a_gone_owner_can_be_swept;
 
 use crate::support::*;
 
@@ -34,4 +38,10 @@ fn assert_untouched<'a>(w: &World, objects: impl IntoIterator<Item = &'a Value>)
     for object in objects {
         assert_eq!(w.try_get(object).as_ref(), Some(object));
     }
+}
+
+/// Waits until the second in which `object` was created is over: creation times tell no finer order.
+fn outlive_the_second_of(object: &Value) {
+    let created: jiff::Timestamp = object.text("/metadata/creationTimestamp").parse().unwrap();
+    eventually("the next second", || jiff::Timestamp::now().as_second() > created.as_second());
 }

@@ -196,9 +196,13 @@ impl Cleanup {
                 // Each container is in use for a reason of its own.
                 let counts = usize::from(!object.kind.is_container());
                 batch.refused.entry(group(&object)).or_insert_with(|| (0, obstacle.clone())).0 += counts;
-                // The container may be late now, which holds nobody up.
-                if obstacle.content.as_ref().is_some_and(|content| content.is_restored()) {
-                    self.facts.forget(|question, _| matches!(question, Question::Restores(_)));
+                // The container may now be late, or left, and then it holds nobody up.
+                if let Some(content) = &obstacle.content {
+                    self.facts.forget(|question, _| match question {
+                        Question::Restores(_) => content.is_restored(),
+                        Question::Contents(_) => true,
+                        _ => false,
+                    });
                 }
                 self.report.may_have_missed(may_have_happened && batch.namespaces.is_some());
                 return self.refusals.note(&object, obstacle, true, (self.clocks.ticked, now));

@@ -109,6 +109,7 @@ pub struct Awaited {
     pub terminating: Vec<Arc<Object>>,
     /// What is to be written. Whatever of it is not in a batch has been refused.
     pub refused: Vec<Arc<Object>>,
+    pub in_use: Vec<Arc<Object>>,
     pub children: Vec<Arc<Object>>,
     kinds: std::collections::BTreeSet<crate::model::GroupKind>,
     /// Whether any of it may itself be waiting for the owner.
@@ -122,7 +123,8 @@ impl Awaited {
                 || object.has_finalizer(names::FINALIZER)
                 || object.has_finalizer("foregroundDeletion")
         };
-        let mut kinds: Vec<_> = step.wait.iter().chain(&refused).map(|object| &object.kind.id).collect();
+        let mut kinds: Vec<_> =
+            step.wait.iter().chain(&refused).chain(&step.in_use).map(|object| &object.kind.id).collect();
         kinds.sort_unstable();
         kinds.dedup();
         // The same few from one plan to the next.
@@ -135,6 +137,7 @@ impl Awaited {
             may_be_a_cycle: step.wait.iter().chain(&children).any(may_be_above),
             terminating,
             refused,
+            in_use: step.in_use.clone(),
             children,
         }
     }
@@ -161,9 +164,11 @@ impl Cleanup {
             clocks.ticked += 1;
             clocks.last_tick = now;
             let has_children = !awaited.children.is_empty();
+            let has_losses = !awaited.in_use.is_empty();
             self.facts.forget(|question, answer| match question {
                 _ if answer.is_worth_asking_again() => true,
-                Question::Object { .. } => has_children,
+                Question::Object { .. } => has_children || has_losses,
+                Question::Listed(..) => has_losses,
                 _ => false,
             });
             if awaited.may_be_a_cycle && clocks.inspected.is_none_or(|at| between(at, now) >= clocks.idle(now) / 2) {

@@ -40,7 +40,11 @@ impl Cleanup {
             // It may turn out to be a dependent, in any wave.
             step.delete.retain(|object| !object.kind.is_container());
         }
-        let is_waiting = is_undecided || !step.wait.is_empty() || !self.unread.is_empty() || !children.is_empty();
+        let is_waiting = is_undecided
+            || !step.in_use.is_empty()
+            || !step.wait.is_empty()
+            || !self.unread.is_empty()
+            || !children.is_empty();
         if step.delete.is_empty() && !is_waiting {
             step.delete = self.recreations.last_try(&plan, self.report.progress.deleted);
             if step.delete.is_empty() {

@@ -69,7 +69,10 @@ impl Recreations {
     /// What was given up, once, if anything has been deleted since: whatever made it again may have gone by now.
     pub fn last_try(&self, plan: &Plan, deleted: usize) -> Vec<Arc<Object>> {
         let is_due = self.gave_up_at.is_some_and(|before| deleted > before);
-        plan.dependents().filter(|object| is_due && !object.is_terminating()).cloned().collect()
+        plan.dependents()
+            .filter(|object| is_due && !object.is_terminating() && plan.loss_by(object).is_none())
+            .cloned()
+            .collect()
     }
 }
 

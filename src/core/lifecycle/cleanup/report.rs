@@ -98,6 +98,7 @@ impl Cleanup {
         let given_up = plan.dependents().filter(|object| self.recreations.is_given_up(object));
         let mut blockers: Vec<Blocker> = (awaited.refused.iter().filter_map(refusal).cloned())
             .chain(self.unread.iter().map(|(.., blocker)| blocker.clone()))
+            .chain(awaited.in_use.iter().filter_map(|object| Some(plan.loss_by(object)?.blocker())))
             .chain(self.slow(plan, awaited, now))
             .chain(self.report.inherited.iter().cloned())
             .chain(undecided)
@@ -164,18 +165,37 @@ impl Cleanup {
         if self.rules.name_evidence.as_ref().is_none_or(|evidence| evidence.vanished) {
             by_name.into_iter().for_each(|object| self.note_kept(object));
         }
-        let late = plan.stays.iter().filter(|(_, role)| matches!(role, Role::Late(_)));
-        let mut late: Vec<String> = late.map(|(object, _)| object.reference()).collect();
-        if !late.is_empty() && self.rules.lateness == Lateness::Cleanup {
-            let all = count(late.len(), "object");
-            late.sort();
-            late.truncate(NAMED);
-            let note = format!(
-                "Left {all} that Velero restored, and that may be another owner's copy: {}. `tether audit` says what to do.",
-                late.join(", ")
-            );
-            self.warnings.push_back(("Late", note));
+        let mut left = Vec::new();
+        let mut late = Vec::new();
+        for (object, role) in plan.stays.iter().filter(|(object, _)| !self.rules.is_in_the_owner(object)) {
+            let why = match role {
+                Role::Left(why) => why.clone(),
+                Role::Distrusted(why) => why.to_string(),
+                Role::Late(why) => {
+                    late.push(format!("{} ({why})", object.reference()));
+                    continue;
+                }
+                _ => continue,
+            };
+            if self.report.history().note_left(object, &why) {
+                left.push(format!("{} ({why})", object.reference()));
+            }
         }
+        self.warn_of("Left", left);
+        if self.rules.lateness == Lateness::Cleanup {
+            self.warn_of("Late", late);
+        }
+    }
+
+    fn warn_of(&mut self, reason: &'static str, mut objects: Vec<String>) {
+        if objects.is_empty() {
+            return;
+        }
+        let all = count(objects.len(), "object");
+        objects.sort();
+        objects.truncate(NAMED);
+        self.warnings
+            .push_back((reason, format!("Left {all}; `tether audit` says what to do: {}.", objects.join(", "))));
     }
 }
 
