@@ -1,113 +1,138 @@
-//! A read-only look at the whole cluster: which objects have lost their owner, which references cannot work, and which
-//! deletions are stuck. It needs `get` and `list`, and nothing installed.
+//! A read-only look at the whole cluster. It needs `get` and `list`, and nothing installed.
 //!
-//! An [`Audit`] judges kube-tether's own marks and ownerReferences. An [`Inspection`] adds the defects, each kind of
-//! which has its rule in a file without I/O: `abandoned`, `dead` and `root_cause`.
+//! This module only reads. The rules are in the core's `findings`.
 
-mod abandoned;
-mod blocked;
-mod body;
-mod dead;
-mod defect;
-mod inspection;
+mod owners;
+mod subjects;
 
-mod references;
-mod removable;
-mod review;
-mod root_cause;
-
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
-pub use blocked::Blocked;
-pub use defect::{Cause, Defect};
-pub use inspection::Inspection;
-use inspection::Inspector;
-pub use references::{BadReference, Flaw};
-pub use removable::Refusal;
-pub use review::{Proposal, Saved, review};
+use jiff::Timestamp;
+pub use owners::{OwnerSearch, search_owners};
 
-use crate::model::{Annotations, Object, OwnerLink, Uid};
-use crate::plan::Case;
-use crate::reader::{Inquiry, Owners, Reach, Reader};
+use crate::facts::Facts;
+use crate::findings::cases::Cases;
+use crate::findings::owner_references::BadReference;
+use crate::findings::running::{self, Pods};
+use crate::findings::{self, Context, Finding, Survey, Wanted, blocked, stuck};
+use crate::model::Object;
+use crate::other_tools::argo::TrackingLabels;
+use crate::reader::{Inquiry, Reader};
 
-const READS_AT_ONCE: usize = 16;
-
-pub struct Audit {
-    /// For each label and UID whose owner was not found alive.
-    pub cases: Vec<Case>,
-    /// The UIDs in labels whose owner is alive.
-    pub alive: BTreeSet<Uid>,
-    pub bad_references: Vec<BadReference>,
-    pub blocked: Vec<Blocked>,
-    /// What could not be read, and why.
-    pub unreadable: BTreeMap<String, String>,
-    /// Those of the unreadable kinds that were read in one namespace.
-    pub partial: BTreeSet<String>,
-    /// Why an owner without a record may exist although it was not found. `None` if complete lists lack all of them.
-    pub doubt: Option<String>,
-    pub objects: usize,
-    pub kinds: usize,
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    /// Where a kind is listed that may not be listed everywhere.
+    pub namespace: Option<&'a str>,
+    pub stuck_after: Duration,
+    /// Whether to read the manifests in Helm's records, which are Secrets.
+    pub reads_releases: bool,
 }
 
-impl Reader {
-    pub async fn audit(&self, inquiry: &Inquiry<'_>) -> Audit {
-        self.audit_showing(inquiry, None, &|_| {}).await
-    }
+/// What one audit found, and how much it checked.
+pub struct Audit {
+    pub findings: Vec<Finding>,
+    /// The API server's time at its end.
+    pub time: Timestamp,
+    /// The scan, with what could not be read, and the cases among the findings.
+    pub search: OwnerSearch,
+    pub kinds: usize,
+    /// How many owners were looked for, by the name of their tool.
+    pub owners: BTreeMap<&'static str, usize>,
+    /// How many objects were checked one by one, for a dead reference or as a leftover.
+    pub subjects: usize,
+    /// How many live Helm releases were not read.
+    pub unread_releases: usize,
+}
 
-    /// An audit, and the defects of the objects for which it has no finding. A kind that may not be listed everywhere is
-    /// listed in `namespace`.
-    pub async fn inspect(
-        &self,
-        inquiry: &Inquiry<'_>,
-        namespace: Option<&str>,
-        stuck_after: Duration,
-    ) -> (Audit, Inspection) {
-        let links = [self.links_to_search(&[]), self.links_to_search(inquiry.labels)].concat();
-        let inspector = RefCell::new(Inspector::new(self, namespace, links).await);
-        let audit = self.audit_showing(inquiry, namespace, &|object| inspector.borrow_mut().see(object)).await;
-        let reported = (audit.cases.iter().flat_map(Case::findings).map(|(object, ..)| &*object.uid))
-            .chain(audit.bad_references.iter().map(|bad| &*bad.object.uid))
-            .chain(audit.blocked.iter().map(|owner| &*owner.uid));
-        let inspection = inspector.into_inner().finish(&reported.collect(), stuck_after).await;
-        (audit, inspection)
-    }
+/// `inquiry` must reach everything.
+pub async fn run(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -> Audit {
+    let fallback = options.namespace;
+    let mut survey = Survey::new(context(reader, inquiry, options).await);
+    let mut see = |object: &Object| survey.see(object);
+    let mut search = owners::search_showing(reader, inquiry, fallback, &mut see).await;
+    survey.end_scan(&search.cases, reader.catalog());
+    let kinds = survey.kinds_with_bodies();
+    let all = kinds.iter().map(|kind| (kind, None)).collect();
+    survey.subjects.extend(subjects::list(reader, all, fallback, &mut search.scan).await);
 
-    async fn audit_showing(&self, inquiry: &Inquiry<'_>, namespace: Option<&str>, see: &dyn Fn(&Object)) -> Audit {
-        let links = self.links_to_search(inquiry.labels);
-        let selectors: Vec<String> = links.iter().map(OwnerLink::selector).collect();
-        let selectors: Vec<Option<&str>> = match inquiry.reach {
-            Reach::Everything => vec![None],
-            _ => selectors.iter().map(|selector| Some(selector.as_str())).collect(),
-        };
-        let names_an_owner = |object: &Object| links.iter().any(|link| link.owner_of(object).is_some());
-        let keep = |object: Object| {
-            see(&object);
-            if names_an_owner(&object) || object.is_terminating() {
-                return Some(object);
-            }
-            (!object.owner_refs.is_empty()).then(|| Object { annotations: Annotations::default(), ..object })
-        };
-        let mut scan = self.scan_keeping(&self.scope(), namespace, &selectors, &keep, inquiry.progress).await;
-        scan.note_hidden(self.exclusions().hidden(&self.catalog()));
-        let Owners { cases, alive, named, records, doubt } = self.find_cases(&mut scan, inquiry).await;
-        let mut bad_references = Vec::new();
-        let mut blocked = Vec::new();
-        if inquiry.reach == Reach::Everything {
-            bad_references = self.bad_references(&mut scan, namespace).await;
-            blocked = blocked::find(&scan.objects, &records, &named, &self.policies(), &self.protection());
+    // An owner may be of a kind that is newer than the scan.
+    if survey.has_owners_in_doubt()
+        && let Err(failure) = reader.rediscover().await
+    {
+        search.scan.unreadable.insert("the list of kinds".into(), failure.to_string());
+    }
+    let mut facts = Facts::default();
+    let suspects = reader.settle_with(&mut facts, fallback, |facts| survey.suspects(facts)).await;
+    let wanted: Vec<(_, Option<&Wanted>)> =
+        suspects.by_kind.iter().map(|(kind, wanted)| (kind, Some(wanted))).collect();
+    let subjects = subjects::list(reader, wanted, fallback, &mut search.scan).await;
+
+    let mut context = suspects.context;
+    context.now = reader.cluster.now();
+    let of_cases = search.cases.iter().flat_map(|case| case.objects());
+    let uids: HashSet<&str> = subjects.iter().map(|it| &it.object).chain(of_cases).map(|it| &*it.uid).collect();
+    let pods = Pods::below(&uids, &search.scan.objects);
+    let policies = reader.policies();
+    let protection = reader.protection();
+    let owners = blocked::Owners {
+        records: &search.records,
+        named: &search.named,
+        policies: &policies,
+        protection: &protection,
+        now: context.now,
+    };
+    let mut of_owners = owners.blocked(&survey.terminating);
+    of_owners.extend(search.bad_references.iter().map(BadReference::finding));
+    let cases = Cases { cases: &search.cases, policies: &policies, doubt: search.doubt.as_deref(), now: context.now };
+    let find = |facts: &Facts| {
+        let mut checked = findings::conclude(&subjects, &pods, &context, facts);
+        checked.extend(stuck::findings(&survey.terminating, &survey.subjects, &context, facts));
+        let mut all = cases.merge(without(checked, &of_owners));
+        for finding in &mut all {
+            finding.running = running::of(finding, &pods, facts);
         }
-        Audit {
-            cases,
-            alive,
-            bad_references,
-            blocked,
-            doubt,
-            unreadable: scan.unreadable,
-            partial: scan.partial,
-            objects: scan.count,
-            kinds: self.scope().len(),
-        }
+        all
+    };
+    let mut findings = reader.settle_with(&mut facts, fallback, find).await;
+    findings.extend(of_owners);
+    for (kind, why) in facts.unreadable_kinds() {
+        search.scan.unreadable.entry(kind).or_insert(why);
+    }
+    Audit {
+        findings,
+        time: context.now,
+        kinds: reader.scope().len(),
+        owners: survey.owners(),
+        subjects: survey.subjects.len(),
+        unread_releases: survey.unread_releases(),
+        search,
+    }
+}
+
+async fn context(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -> Context {
+    let links = [reader.links_to_search(&[]), reader.links_to_search(inquiry.labels)].concat();
+    let mut context = Context::new(reader.cluster.now(), options.stuck_after, reader.protection(), &links);
+    context.reads_releases = options.reads_releases;
+    context.tracking = reader.settle_with(&mut Facts::default(), options.namespace, TrackingLabels::ask).await;
+    context
+}
+
+/// Those of `findings` whose object has none among `others`.
+fn without(mut findings: Vec<Finding>, others: &[Finding]) -> Vec<Finding> {
+    let reported: HashSet<_> = others.iter().map(|other| &other.object.uid).collect();
+    findings.retain(|finding| !reported.contains(&finding.object.uid));
+    findings
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_audit_can_be_spawned() {
+        fn is_send<F: Future<Output: Send + 'static> + Send>(_: impl Fn(&'static Reader, &'static Inquiry) -> F) {}
+        let options = Options { namespace: None, stuck_after: Duration::ZERO, reads_releases: false };
+        is_send(|reader, inquiry| run(reader, inquiry, options));
     }
 }

@@ -137,8 +137,8 @@ async fn plan(
                 args.search.run(collector, if args.replaced { Reach::Recorded } else { Reach::Everything }).await?;
             let only = owner.as_ref().map(|owner| &*owner.uid);
             match args.replaced {
-                true => (find::replaced(collector, &audit, only, skipped).await, audit.unreadable),
-                false => (find::referenced(collector, &audit, only, skipped).await, audit.unreadable),
+                true => (find::replaced(collector, &audit, only, skipped).await, audit.scan.unreadable),
+                false => (find::referenced(collector, &audit, only, skipped).await, audit.scan.unreadable),
             }
         }
     };

@@ -1,132 +1,92 @@
-//! Why an object of an owner that is not alive is a finding, and the command that mends it.
+//! The command that mends a finding.
 
-use crate::api::{Held, Phase, TetherStatus};
-use crate::facts::Doubt;
+use crate::findings::{Finding, Remedy, may_hold_data};
+use crate::model::Catalog;
 use crate::model::text::shell_word;
-use crate::model::{Object, is_uid};
-use crate::plan::{Case, Finding, Late, OwnerStatus, Policies, Role};
+use crate::other_tools::{ToolMark, helm};
 
-/// Writes the commands that mend. They aim at the cluster that was audited.
+pub const INCLUDE_DATA: &str = " --include-data";
+
+/// Writes the commands. They aim at the cluster that was audited.
 pub struct Advice<'a> {
+    /// The flags that chose the cluster.
     pub connection: &'a str,
+    /// The flags that chose the labels and the kinds.
     pub search: &'a str,
-    pub doubt: Option<&'a str>,
-    pub policies: &'a Policies,
+    pub namespace: Option<&'a str>,
+    pub catalog: &'a Catalog,
 }
 
 impl Advice<'_> {
-    pub fn tether(&self, command: &str) -> String {
+    /// Empty if there is none.
+    pub fn command(&self, finding: &Finding) -> String {
+        let object = finding.object.arguments();
+        let connection = self.connection;
+        let owner_uid = shell_word(finding.owner.as_ref().map(|owner| owner.uid()).unwrap_or_default());
+        match &finding.remedy {
+            Remedy::Sweep => self.sweep(finding),
+            Remedy::ByHand(_) | Remedy::Describe => self.kubectl(&format!("describe {object}")),
+            Remedy::AtOwner(mark) => {
+                self.show_owner(mark).unwrap_or_else(|| self.kubectl(&format!("describe {object}")))
+            }
+            Remedy::SweepOrphans => self.tether("sweep"),
+            Remedy::SweepOwner { needs_owner_kind: false } => self.tether(&format!("sweep --uid {owner_uid}")),
+            Remedy::SweepOwner { needs_owner_kind: true } => {
+                self.tether(&format!("sweep --uid {owner_uid}")) + " --owner-kind KIND"
+            }
+            Remedy::Adopt(owner) => {
+                let owner = shell_word(owner.as_deref().unwrap_or("OWNER"));
+                format!("tether adopt {owner} {}{connection}", shell_word(&finding.object.reference()))
+            }
+            Remedy::AdoptReplaced => self.tether("adopt --replaced"),
+            Remedy::AdoptFromOwnerRefs => self.tether("adopt --from-owner-refs"),
+            Remedy::EditPolicy(name) => self.kubectl(&format!("edit cleanuppolicy {}", shell_word(name))),
+            Remedy::Unlabel(label) => self.kubectl(&format!("label {object} {label}-")),
+            Remedy::Delete => self.kubectl(&format!("delete {object}")),
+            Remedy::Edit => self.kubectl(&format!("edit {object}")),
+            Remedy::ShowTree => format!("tether tree {object}{connection}"),
+            Remedy::ShowRecord => self.kubectl(&format!("describe tether {owner_uid}")),
+            Remedy::RunDoctor => format!("tether doctor{connection}"),
+            Remedy::AuditAgain => self.tether("audit"),
+            Remedy::None => String::new(),
+        }
+    }
+
+    fn tether(&self, command: &str) -> String {
         format!("tether {command}{}{}", self.search, self.connection)
     }
 
-    pub fn kubectl(&self, command: &str) -> String {
+    fn kubectl(&self, command: &str) -> String {
         format!("kubectl {command}{}", self.connection)
     }
 
-    pub fn case(&self, case: &Case, object: &Object, role: &Role, finding: Finding) -> (String, String) {
-        let label = case.rules.label().unwrap_or_default();
-        let status = case.evidence().map(|record| &record.status);
-        let collect = self.tether(&format!("sweep --uid {}", shell_word(&case.rules.owner)));
-        let look = self.kubectl(&format!("describe {}", object.arguments()));
-        let adopt =
-            |owner: &str| format!("tether adopt {owner} {}{}", shell_word(&object.reference()), self.connection);
-        let is_labelled = case.rules.is_labelled(object);
-        if let OwnerStatus::Alive(owner) = &case.owner {
-            return match (role, status) {
-                (Role::Unlisted, Some(status)) => (
-                    "Its owner lives, but its kind is not in the policy's spec.kinds, so it will not go with the owner.".into(),
-                    self.kubectl(&format!("edit cleanuppolicy {}", shell_word(&status.policy))),
-                ),
-                _ => (
-                    "Velero restored it, and it may be a clone, so it does not go with the owner that it names until it is adopted.".into(),
-                    adopt(&shell_word(&owner.reference())),
-                ),
+    fn sweep(&self, finding: &Finding) -> String {
+        let mut arguments = format!("sweep --only {}", finding.group.id);
+        // Whoever can read only one namespace needs it again for the proof.
+        if let Some(namespace) = self.namespace {
+            arguments += &format!(" -n {}", shell_word(namespace));
+        }
+        if finding.needs_releases_read() {
+            arguments += " --read-releases";
+        }
+        let data = if may_hold_data(&finding.object.kind) { INCLUDE_DATA } else { "" };
+        self.tether(&arguments) + data
+    }
+
+    /// `None` if the owner is no object that the mark leads to.
+    fn show_owner(&self, mark: &ToolMark) -> Option<String> {
+        let name = shell_word(&mark.owner.name);
+        let namespace = &mark.owner.namespace;
+        let place = if namespace.is_empty() { "-A".to_owned() } else { format!("-n {}", shell_word(namespace)) };
+        if helm::is_release(mark) {
+            let connection = match self.connection.rsplit_once(" --context ") {
+                Some((before, context)) => format!("{before} --kube-context {context}"),
+                None => self.connection.to_owned(),
             };
+            let command = if namespace.is_empty() { "list --filter" } else { "get manifest" };
+            return Some(format!("helm {command} {name} {place}{connection}"));
         }
-        match (finding, role) {
-            _ if is_labelled && status.is_none() && !is_uid(&case.rules.owner) => (
-                format!(
-                    "The value of {label} is no UID, so it proves nothing about an owner, and no command deletes on it."
-                ),
-                look,
-            ),
-            (Finding::Late, Role::Late(why @ (Late::Restored | Late::HoldsRestored))) => {
-                (format!("{why}. It may be a clone, or its owner may be yet to come."), adopt("OWNER"))
-            }
-            (Finding::Late, _) if !is_labelled => {
-                ("It was created after the last owner of that name had ended, and waits for the next.".into(), look)
-            }
-            (_, Role::Unproven) => (unproven(case, finding).into(), look),
-            (Finding::Replaced, _) => (
-                "An object of the owner's name exists with another UID, as after a restore.".into(),
-                self.tether("adopt --replaced"),
-            ),
-            (_, Role::Copy(why)) => (
-                format!(
-                    "No live owner has its UID, but it only looks like a dependent ({why}), so no sweep deletes it."
-                ),
-                self.kubectl(&format!("label {} {label}-", object.arguments())),
-            ),
-            (Finding::Late, _) => ("It was created more than the grace after its owner's end.".into(), collect),
-            (Finding::Orphaned, _) if case.evidence().is_some_and(|record| self.policies.only_reports(record)) => (
-                "Its owner is gone. The policy only reports, so it stays until a person names the owner.".into(),
-                collect,
-            ),
-            (Finding::Orphaned, _)
-                if case
-                    .evidence()
-                    .and_then(|record| self.policies.behind(record))
-                    .is_some_and(|policy| !policy.kinds.includes(&object.kind.id)) =>
-            {
-                (
-                    "Its owner is gone. Its kind is not in the policy's spec.kinds, so it waits for a person.".into(),
-                    self.tether("sweep"),
-                )
-            }
-            (Finding::Orphaned, _) => (orphaned(status.and_then(|status| status.held)).into(), self.tether("sweep")),
-            (_, Role::Undecided(Doubt::Unreadable(why))) => {
-                (format!("It may have to stay: {why}."), self.tether("audit"))
-            }
-            _ => match (&case.owner, status, self.doubt) {
-                (OwnerStatus::Unreadable(why), ..) => (
-                    format!("Its owner cannot be read, and may be alive: {why}"),
-                    format!("tether doctor{}", self.connection),
-                ),
-                (_, Some(TetherStatus { phase: Phase::Released, .. }), _) => {
-                    ("Its owner was released before it went, so nothing says that this should go.".into(), collect)
-                }
-                (.., Some(doubt)) => (
-                    format!(
-                        "kube-tether has no record of an owner with the UID in {label}. None was found, but {doubt}."
-                    ),
-                    format!("{collect} --owner-kind KIND"),
-                ),
-                _ => (
-                    format!(
-                        "No object has the UID in {label}. kube-tether has no record of such an owner, so it leaves this to a person."
-                    ),
-                    collect,
-                ),
-            },
-        }
-    }
-}
-
-fn unproven(case: &Case, finding: Finding) -> &'static str {
-    match (&case.owner, case.evidence()) {
-        (OwnerStatus::Unreadable(_), _) => "It names an owner by name, whose kind cannot be read.",
-        (_, None) => "It names an owner that does not exist and was never seen. It may be waiting for that owner.",
-        _ if finding == Finding::Orphaned => "Its owner is gone. The policy only reported then, so no sweep takes it.",
-        _ => {
-            "It names an owner that is gone, but nothing shows that it was that owner's. It waits for the next of that name."
-        }
-    }
-}
-
-fn orphaned(held: Option<Held>) -> &'static str {
-    match held {
-        Some(Held::SweepLimit) => "Its owner is gone. It was beyond --sweep-limit, so it waits for a person.",
-        Some(_) => "Its owner is gone, as are most of the policy's, so it waits for a person.",
-        None => "Its owner's record shows that the owner existed, and it is gone.",
+        let resource = shell_word(&self.catalog.get(&mark.owner.kind)?.resource());
+        Some(self.kubectl(&format!("get {resource} {place} --field-selector metadata.name={name} -o yaml")))
     }
 }

@@ -6,10 +6,9 @@ use anyhow::anyhow;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::tuning::{Grace, Scope};
-use crate::audit::Audit;
-use crate::collect::Collector;
-use crate::model::check_label_key;
-use crate::reader::{Inquiry, Reach};
+use crate::audit::{self, Audit, OwnerSearch};
+use crate::model::{Kind, check_label_key};
+use crate::reader::{Inquiry, OnProgress, Reach, Reader};
 
 #[derive(clap::Args)]
 pub struct Search {
@@ -29,38 +28,43 @@ fn label_key(key: &str) -> Result<String, String> {
     check_label_key(key).map(|()| key.to_owned())
 }
 
+/// It draws only on a terminal.
+fn progress_bar() -> anyhow::Result<ProgressBar> {
+    Ok(ProgressBar::no_length().with_style(ProgressStyle::with_template("Listing {bar:40} {pos}/{len}")?))
+}
+
+fn show_progress(bar: &ProgressBar, done: usize, total: usize) {
+    bar.set_length(total as u64);
+    bar.set_position(done as u64);
+}
+
 impl Search {
-    pub async fn run(&self, collector: &Collector, reach: Reach) -> anyhow::Result<Audit> {
-        self.inquire(collector, reach, async |inquiry| collector.audit(inquiry).await).await
+    pub async fn run(&self, reader: &Reader, reach: Reach) -> anyhow::Result<OwnerSearch> {
+        let owner_kinds = self.owner_kinds(reader)?;
+        let bar = progress_bar()?;
+        let progress = |done, total| show_progress(&bar, done, total);
+        let search = audit::search_owners(reader, &self.inquiry(&owner_kinds, reach, &progress)).await;
+        bar.finish_and_clear();
+        Ok(search)
     }
 
-    /// Runs `search` with these flags, under a progress bar.
-    pub async fn inquire<T>(
-        &self,
-        collector: &Collector,
-        reach: Reach,
-        search: impl AsyncFnOnce(&Inquiry<'_>) -> T,
-    ) -> anyhow::Result<T> {
-        let catalog = collector.catalog();
-        let resolve =
-            |name: &String| catalog.resolve(name).map(Arc::clone).map_err(|why| anyhow!("--owner-kind: {why}"));
-        let owner_kinds = self.owner_kind.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
-        // It draws only on a terminal.
-        let bar = ProgressBar::no_length().with_style(ProgressStyle::with_template("Listing {bar:40} {pos}/{len}")?);
-        let progress = |done: usize, total: usize| {
-            bar.set_length(total as u64);
-            bar.set_position(done as u64);
-        };
-        let inquiry = Inquiry {
-            labels: &self.label,
-            owner_kinds: &owner_kinds,
-            grace: self.grace.orphan_grace,
-            reach,
-            progress: &progress,
-        };
-        let found = search(&inquiry).await;
+    pub async fn audit(&self, reader: &Reader, options: audit::Options<'_>) -> anyhow::Result<Audit> {
+        let owner_kinds = self.owner_kinds(reader)?;
+        let bar = progress_bar()?;
+        let progress = |done, total| show_progress(&bar, done, total);
+        let audit = audit::run(reader, &self.inquiry(&owner_kinds, Reach::Everything, &progress), options).await;
         bar.finish_and_clear();
-        Ok(found)
+        Ok(audit)
+    }
+
+    fn owner_kinds(&self, reader: &Reader) -> anyhow::Result<Vec<Arc<Kind>>> {
+        let catalog = reader.catalog();
+        let resolve = |name: &String| catalog.resolve(name).cloned().map_err(|why| anyhow!("--owner-kind: {why}"));
+        self.owner_kind.iter().map(resolve).collect()
+    }
+
+    fn inquiry<'a>(&'a self, owner_kinds: &'a [Arc<Kind>], reach: Reach, progress: OnProgress<'a>) -> Inquiry<'a> {
+        Inquiry { labels: &self.label, owner_kinds, grace: self.grace.orphan_grace, reach, progress }
     }
 
     /// These flags again, for a command that is suggested.

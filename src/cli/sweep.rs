@@ -46,22 +46,31 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let findings = args.reviewed.read(&args.options).await?;
     let collector = args.search.scope.collector(global.connect().await?, args.pace.limits()).await?;
     args.options.check(&collector)?;
-    if let Some(findings) = findings {
-        return args.reviewed.run(findings, &collector, (&args.search, &args.options), global).await;
+    if args.reviewed.is_given() {
+        let run = super::sweep_findings::Run {
+            args: &args.reviewed,
+            collector: &collector,
+            search: &args.search,
+            options: &args.options,
+            namespace: global.namespace.as_deref(),
+        };
+        return run.sweep(findings).await;
     }
     let reach = if args.unknown || !args.uid.is_empty() { Reach::Labelled } else { Reach::Recorded };
-    let audit = args.search.run(&collector, reach).await?;
-    if let Some(why) = audit.unreadable.get(&record_kind().id.to_string()) {
+    let search = args.search.run(&collector, reach).await?;
+    if let Some(why) = search.scan.unreadable.get(&record_kind().id.to_string()) {
         bail!("cannot read the records, without which nothing is proven: {why}");
     }
-    audit.unreadable.iter().for_each(|(kind, why)| warn(format!("{kind} cannot be read, so it is not swept: {why}")));
+    for (kind, why) in &search.scan.unreadable {
+        warn(format!("{kind} cannot be read, so it is not swept: {why}"));
+    }
     let request = Request {
         uids: &args.uid,
         unknown: args.unknown,
         older_than: args.older_than,
         namespace: global.namespace.as_deref(),
     };
-    let sweep = plan(&collector, &request, audit.cases, (&audit.alive, audit.doubt.as_deref())).await?;
+    let sweep = plan(&collector, &request, search.cases, (&search.alive, search.doubt.as_deref())).await?;
     show(&sweep)?;
 
     let total = sweep.removals.iter().map(|removal| removal.plan.dependents().count()).sum();

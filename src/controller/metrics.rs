@@ -12,7 +12,7 @@ use prometheus_client::registry::Registry;
 use super::Controller;
 use crate::api::{Phase, Reason};
 use crate::collect::{OUTCOMES, Outcomes};
-use crate::plan::Finding;
+use crate::plan::Class;
 
 type Gauges = Family<[(&'static str, String); 1], Gauge>;
 
@@ -70,8 +70,8 @@ impl Metrics {
         metrics
     }
 
-    pub(super) fn swept(&self, findings: &HashMap<Finding, usize>, now: Timestamp) {
-        for finding in [Finding::Orphaned, Finding::Replaced, Finding::Late, Finding::Unknown, Finding::Copy] {
+    pub(super) fn swept(&self, findings: &HashMap<Class, usize>, now: Timestamp) {
+        for finding in [Class::Orphaned, Class::Replaced, Class::Late, Class::Unknown, Class::Copy] {
             set(&self.findings, "finding", finding, findings.get(&finding).copied().unwrap_or_default());
         }
         self.last_sweep.set(now.as_second());

@@ -14,7 +14,7 @@ use crate::api::{Held, Phase, Record, TetherStatus};
 use crate::cluster::Failure;
 use crate::lifecycle::{Command, next};
 use crate::model::{GroupKind, Uid};
-use crate::plan::{Case, Finding, Orphans, OwnerStatus, Selection, Suspect, Sweeper, suspects, within_limit};
+use crate::plan::{Case, Class, Orphans, OwnerStatus, Selection, Suspect, Sweeper, suspects, within_limit};
 
 const READS_AT_ONCE: usize = 16;
 /// How long a pass waits for the read of an owner. It then passes over all owners of that kind.
@@ -45,7 +45,7 @@ impl Controller {
         }
     }
 
-    async fn sweep(&self) -> HashMap<Finding, usize> {
+    async fn sweep(&self) -> HashMap<Class, usize> {
         let policies = self.collector.policies();
         let records = self.all_records();
         let records: Vec<&Record> = records.iter().map(|record| &**record).collect();

@@ -4,6 +4,7 @@
 //! A module imports only from the rows below its own, and from its right.
 //!
 //! ```text
+//! the audit         findings
 //! state machines    lifecycle
 //! rules             plan  other_tools
 //! knowledge         facts  helm_release  graph  index
@@ -12,6 +13,7 @@
 
 pub mod api;
 pub mod facts;
+pub mod findings;
 pub mod graph;
 pub mod helm_release;
 pub mod index;

@@ -9,7 +9,6 @@ use super::stage::{AWAY, Stage, object, text};
 
 const NAME: &str = "ingress";
 const RBAC: &str = "rbac.authorization.k8s.io";
-const FILE: &str = "audit.json";
 
 pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
     stage.scene("tether audit finds what has leaked; it only reads, and needs nothing installed")?;
@@ -23,6 +22,7 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
         part["metadata"]["labels"] = json!({"app.kubernetes.io/managed-by": "Helm"});
         part["metadata"]["annotations"] =
             json!({"meta.helm.sh/release-name": NAME, "meta.helm.sh/release-namespace": NAME});
+        part["fieldManager"] = "helm".into();
         let part = stage.create(part, "").await?;
         outside.extend((part["metadata"]["namespace"] != NAME).then_some(part));
     }
@@ -31,11 +31,11 @@ pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
     stage.report("gone", &home, &format!("{}, and Helm's record of the release with it", stage.elapsed()))?;
     stage.show(&["audit"]).await?;
 
-    let audit: Value = serde_json::from_slice(&stage.save(&["audit", "-o", "json"], FILE).await?)?;
+    let audit: Value = serde_json::from_slice(&stage.output(&["audit", "-o", "json"]).await?)?;
     let groups: BTreeSet<&str> =
         audit["findings"].as_array().into_iter().flatten().map(|row| text(&row["group"])).collect();
     let only = groups.into_iter().flat_map(|group| ["--only", group]);
-    stage.show(&["sweep", "--findings", FILE].into_iter().chain(only).chain(["--yes"]).collect::<Vec<_>>()).await?;
+    stage.show(&["sweep"].into_iter().chain(only).chain(["--yes"]).collect::<Vec<_>>()).await?;
     for part in &outside {
         ensure!(stage.api.get(part).await?.is_none(), "the sweep left {}", super::stage::name(part));
     }

@@ -101,15 +101,8 @@ impl Stage {
         print("")
     }
 
-    /// As [`Self::show`], with the output going to a file in the directory in which commands run. Returns it too.
-    pub async fn save(&self, args: &[&str], file: &str) -> anyhow::Result<Vec<u8>> {
-        let output = self.output(args).await?;
-        fs::write(self.sandbox.directory().join(file), &output)?;
-        self.say(&format!("$ tether {} > {file}", args.join(" ")))?;
-        Ok(output)
-    }
-
-    async fn output(&self, args: &[&str]) -> anyhow::Result<Vec<u8>> {
+    /// The same, without showing anything.
+    pub async fn output(&self, args: &[&str]) -> anyhow::Result<Vec<u8>> {
         let mut command = tokio::process::Command::from(self.tether(args)?);
         let output = command.current_dir(self.sandbox.directory()).output().await?;
         ensure!(output.status.success(), "tether {} failed: {}", args[0], String::from_utf8_lossy(&output.stderr));

@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use super::Reader;
 
 use crate::cluster::Failure;
-use crate::facts::{Answer, Facts, List, Question, Standing};
+use crate::facts::{Answer, Facts, Inventory, List, Question, Standing};
 use crate::model::{GroupKind, Object, OwnerLink, is_uid};
 use crate::plan::{OwnerStatus, Plan, Rules};
 
@@ -63,9 +63,11 @@ impl Reader {
                 Question::Catalog => drop(answers.insert(Question::Catalog, Answer::Catalog(self.catalog()))),
                 Question::Listed(list, key) => lists.entry(list.clone()).or_default().push(key.clone()),
                 Question::Restores(_) | Question::Contents(_) => containers.push(question),
-                Question::Owner(..) | Question::Object { .. } | Question::Claim(_) | Question::OwnersAtDeletion(_) => {
-                    reads.push(question)
-                }
+                Question::Owner(..)
+                | Question::Object { .. }
+                | Question::Claim(_)
+                | Question::OwnersAtDeletion(_)
+                | Question::Manifest { .. } => reads.push(question),
             }
         }
         let unrecorded = self.answer_reads(&reads, &mut answers).await;
@@ -147,6 +149,11 @@ impl Reader {
             }
             Question::Object { kind, namespace, name, uid } => {
                 self.sight(kind, (namespace, name, uid.as_deref()), scope).await
+            }
+            Question::Manifest { store, namespace, name } => {
+                let record = Object::new(store.clone(), namespace, name, "");
+                let release = self.helm_release(&record).await.map_err(Answer::Unreadable)?;
+                Answer::Manifest(Arc::new(Inventory::of_release(&release)))
             }
             Question::Claim(volume) => self.claim_of(volume, scope).await,
             Question::OwnersAtDeletion(crd) => self.owners_at_deletion(crd).await.map_or_else(

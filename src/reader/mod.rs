@@ -29,7 +29,7 @@ pub use health::Health;
 pub use helm_records::newest_helm_record;
 pub use listing::setback;
 pub use rounds::{Query, Target};
-pub use scan::Scan;
+pub use scan::{OnProgress, Scan, Unlisted};
 pub use search::{Inquiry, Owners, Reach};
 use tokio::sync::watch;
 

@@ -1,19 +1,23 @@
 //! Lists many kinds, a page of metadata at a time. Of most objects only a few bytes are kept.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use futures::StreamExt;
 
-use crate::cluster::Failure;
-use crate::model::{Kind, Object};
+use crate::cluster::{Decode, Failure};
+use crate::findings::owner_references::Scanned;
+use crate::model::{GroupKind, Kind, Object};
 use crate::reader::Reader;
 
 const LISTS_AT_ONCE: usize = 8;
+/// The pauses before a list that has failed is tried again.
+const RETRIES: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(500)];
+
+/// Is told how many lists are done, out of how many.
+pub type OnProgress<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 #[derive(Default)]
 pub struct Scan {
@@ -24,10 +28,19 @@ pub struct Scan {
     pub unreadable: BTreeMap<String, String>,
     /// Those of the unreadable kinds that were listed in the one namespace that the caller may read.
     pub partial: BTreeSet<String>,
+    kinds: HashSet<GroupKind>,
+    fallback: Option<String>,
     /// The namespace of every object, by a hash of its UID. A collision could only make a dead owner look alive.
-    homes: HashMap<u64, Rc<str>>,
-    namespaces: HashSet<Rc<str>>,
+    homes: HashMap<u64, Arc<str>>,
+    namespaces: HashSet<Arc<str>>,
     hasher: RandomState,
+}
+
+/// Why a kind could not be listed everywhere.
+pub struct Unlisted {
+    pub failure: Failure,
+    /// Whether it was listed in the one namespace that the caller may read.
+    is_partial: bool,
 }
 
 impl Scan {
@@ -41,20 +54,42 @@ impl Scan {
         self.unreadable.extend(kinds.into_iter().map(|kind| (kind, why.to_owned())));
     }
 
-    /// The namespace in which to list `kind` after the `failure` to list it everywhere.
-    pub fn fallback<'a>(namespace: Option<&'a str>, kind: &Kind, failure: &Failure) -> Option<&'a str> {
-        namespace.filter(|_| kind.namespaced && matches!(failure, Failure::Forbidden(_)))
+    pub fn note_unlisted(&mut self, kind: &Kind, unlisted: Unlisted) {
+        self.unreadable.insert(kind.id.to_string(), unlisted.failure.to_string());
+        if unlisted.is_partial {
+            self.partial.insert(kind.id.to_string());
+        } else {
+            self.partial.remove(&kind.id.to_string());
+        }
     }
 
-    /// A second label, or a second try, brings an object again.
-    fn add(&mut self, object: Object, keep: &dyn Fn(Object) -> Option<Object>) {
-        let namespace =
-            self.namespaces.get(&*object.namespace).cloned().unwrap_or_else(|| Rc::from(&*object.namespace));
+    /// The namespace in which to list `kind` after the `failure` to list it everywhere.
+    pub fn fallback<'a>(namespace: Option<&'a str>, kind: &Kind, failure: &Failure) -> Option<&'a str> {
+        if kind.namespaced && matches!(failure, Failure::Forbidden(_)) { namespace } else { None }
+    }
+
+    /// Returns whether `object` is new. A second label, or a second try, brings an object again.
+    fn add(&mut self, object: &Object) -> bool {
+        let namespace = match self.namespaces.get(&*object.namespace) {
+            Some(known) => known.clone(),
+            None => Arc::from(&*object.namespace),
+        };
         self.namespaces.insert(namespace.clone());
-        if self.homes.insert(self.hasher.hash_one(&*object.uid), namespace).is_none() {
-            self.count += 1;
-            self.objects.extend(keep(object).map(Arc::new));
-        }
+        let is_new = self.homes.insert(self.hasher.hash_one(&*object.uid), namespace).is_none();
+        self.count += usize::from(is_new);
+        is_new
+    }
+}
+
+impl Scanned for Scan {
+    fn namespace_of(&self, uid: &str) -> Option<&str> {
+        Self::namespace_of(self, uid)
+    }
+
+    fn has_listed(&self, kind: &GroupKind, namespace: &str) -> bool {
+        let name = kind.to_string();
+        let is_listed_there = self.partial.contains(&name) && self.fallback.as_deref() == Some(namespace);
+        self.kinds.contains(kind) && (is_listed_there || !self.unreadable.contains_key(&name))
     }
 }
 
@@ -63,45 +98,94 @@ impl Reader {
         &self,
         kinds: &[Arc<Kind>],
         selectors: &[Option<&str>],
-        wanted: &dyn Fn(&Object) -> bool,
-        progress: &dyn Fn(usize, usize),
+        wanted: &(dyn Fn(&Object) -> bool + Sync),
+        progress: OnProgress<'_>,
     ) -> Scan {
-        self.scan_keeping(kinds, None, selectors, &|object| wanted(&object).then_some(object), progress).await
+        self.scan_keeping(kinds, None, selectors, &mut |object| Some(object).filter(wanted), progress).await
     }
 
     /// `keep` is handed each object once, and returns what is to be kept of it. A kind that may not be listed everywhere
-    /// is listed in `namespace`.
+    /// is listed in the namespace `fallback`.
     pub async fn scan_keeping(
         &self,
         kinds: &[Arc<Kind>],
-        namespace: Option<&str>,
+        fallback: Option<&str>,
         selectors: &[Option<&str>],
-        keep: &dyn Fn(Object) -> Option<Object>,
-        progress: &dyn Fn(usize, usize),
+        keep: &mut (dyn FnMut(Object) -> Option<Object> + Send),
+        progress: OnProgress<'_>,
     ) -> Scan {
-        let scan = RefCell::new(Scan::default());
-        let add = |object: Object| scan.borrow_mut().add(object, keep);
-        let list_in = async |kind: &Arc<Kind>, namespace: &str, selector: Option<&str>| {
-            let mut pauses = [50, 500].into_iter().map(Duration::from_millis);
-            while let Err(failure) = self.cluster.list(kind, namespace, selector, add).await {
-                let is_hiccup =
-                    failure.is_transient() && !matches!(failure, Failure::TimedOut(_) | Failure::Throttled { .. });
-                tokio::time::sleep(pauses.next().filter(|_| is_hiccup).ok_or(failure)?).await;
-            }
-            Ok(())
+        let scan = Scan {
+            kinds: kinds.iter().map(|kind| kind.id.clone()).collect(),
+            fallback: fallback.map(str::to_owned),
+            ..Scan::default()
         };
-        let list = async |(kind, selector): (&Arc<Kind>, &Option<&str>)| {
-            let Err(failure): Result<(), Failure> = list_in(kind, "", *selector).await else { return };
-            scan.borrow_mut().unreadable.insert(kind.id.to_string(), failure.to_string());
-            if let Some(namespace) = Scan::fallback(namespace, kind, &failure)
-                && list_in(kind, namespace, *selector).await.is_ok()
-            {
-                scan.borrow_mut().partial.insert(kind.id.to_string());
+        let shared = Mutex::new((scan, keep));
+        let add = |object: Object| {
+            let (scan, keep) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+            if scan.add(&object) {
+                scan.objects.extend(keep(object).map(Arc::new));
             }
         };
-        let lists = kinds.iter().flat_map(|kind| selectors.iter().map(move |selector| (kind, selector)));
-        let done = futures::stream::iter(lists).map(list).buffer_unordered(LISTS_AT_ONCE).enumerate();
-        done.for_each(async |(done, ())| progress(done + 1, kinds.len() * selectors.len())).await;
-        scan.into_inner()
+        let mut lists = Vec::new();
+        for kind in kinds {
+            for selector in selectors {
+                lists.push(async move { (kind, self.list_patiently(kind, fallback, *selector, add).await) });
+            }
+        }
+        let total = lists.len();
+        let mut failed = Vec::new();
+        let mut results = futures::stream::iter(lists).buffer_unordered(LISTS_AT_ONCE).enumerate();
+        while let Some((done, (kind, result))) = results.next().await {
+            failed.extend(result.err().map(|unlisted| (kind, unlisted)));
+            progress(done + 1, total);
+        }
+        drop(results);
+        let (mut scan, _) = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for (kind, unlisted) in failed {
+            scan.note_unlisted(kind, unlisted);
+        }
+        scan
+    }
+
+    /// Hands `each` the objects of `kind`, some of them twice if a list has to be tried again. A kind that may not be
+    /// listed everywhere is listed in the namespace `fallback`.
+    pub async fn list_patiently<T: Decode + Send>(
+        &self,
+        kind: &Arc<Kind>,
+        fallback: Option<&str>,
+        selector: Option<&str>,
+        mut each: impl FnMut(T) + Send,
+    ) -> Result<(), Unlisted> {
+        let Err(failure) = self.list_with_retries(kind, "", selector, &mut each).await else { return Ok(()) };
+        // A CRD that has been deleted since discovery has no objects.
+        if matches!(failure, Failure::NotServed(_))
+            && self.rediscover().await.is_ok_and(|catalog| !catalog.may_have(&kind.id))
+        {
+            return Ok(());
+        }
+        let is_partial = match Scan::fallback(fallback, kind, &failure) {
+            Some(namespace) => self.list_with_retries(kind, namespace, selector, &mut each).await.is_ok(),
+            None => false,
+        };
+        Err(Unlisted { failure, is_partial })
+    }
+
+    async fn list_with_retries<T: Decode + Send>(
+        &self,
+        kind: &Arc<Kind>,
+        namespace: &str,
+        selector: Option<&str>,
+        each: &mut (impl FnMut(T) + Send),
+    ) -> Result<(), Failure> {
+        let mut pauses = RETRIES.into_iter();
+        while let Err(failure) = self.cluster.list(kind, namespace, selector, &mut *each).await {
+            let is_hiccup =
+                failure.is_transient() && !matches!(failure, Failure::TimedOut(_) | Failure::Throttled { .. });
+            match pauses.next() {
+                Some(pause) if is_hiccup => tokio::time::sleep(pause).await,
+                _ => return Err(failure),
+            }
+        }
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 
+use super::scan::OnProgress;
 use super::{Reader, Scan};
 use crate::api::Record;
 use crate::cluster::{Failure, record_kind};
@@ -23,8 +24,7 @@ pub struct Inquiry<'a> {
     pub owner_kinds: &'a [Arc<Kind>],
     pub grace: Duration,
     pub reach: Reach,
-    /// Is told how many lists are done, out of how many.
-    pub progress: &'a dyn Fn(usize, usize),
+    pub progress: OnProgress<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,8 +49,7 @@ pub struct Owners {
 }
 
 impl Reader {
-    pub async fn find_cases(&self, scan: &mut Scan, inquiry: &Inquiry<'_>) -> Owners {
-        let links = self.links_to_search(inquiry.labels);
+    pub async fn find_cases(&self, scan: &mut Scan, links: &[OwnerLink], inquiry: &Inquiry<'_>) -> Owners {
         // After the objects, so that the owner of each of them has had its chance of a record.
         let records = self.all_records().await.unwrap_or_else(|failure| {
             scan.unreadable.insert(record_kind().id.to_string(), failure.to_string());
@@ -58,7 +57,7 @@ impl Reader {
         });
 
         let all: Vec<&Record> = records.values().collect();
-        let mut suspects = suspects(&scan.objects, &links, &all, &[]);
+        let mut suspects = suspects(&scan.objects, links, &all, &[]);
         let has_a_given_label = |(_, label): &(Uid, String)| inquiry.labels.contains(label);
         suspects.retain(|suspect| inquiry.labels.is_empty() || suspect.uid.as_ref().is_some_and(has_a_given_label));
         let uids: BTreeSet<Uid> = suspects.iter().filter_map(|suspect| Some(suspect.uid.clone()?.0)).collect();
@@ -87,7 +86,7 @@ impl Reader {
             };
             located.extend(owner.map(|owner| (suspect, owner)));
         }
-        let cases = self.open_cases(located, inquiry.grace, |rules, _| rules.respecting(&links)).await;
+        let cases = self.open_cases(located, inquiry.grace, |rules, _| rules.respecting(links)).await;
         Owners { cases, alive, named: uids, records, doubt }
     }
 
@@ -123,6 +122,24 @@ impl Reader {
         let by_name =
             self.policies().links().into_iter().map(|(link, _)| link).filter(|link| link.uid_label().is_none());
         self.labels_to_search(given).into_iter().map(OwnerLink::Uid).chain(by_name).collect()
+    }
+
+    /// The same, and the links in records. The policy of an owner may have been deleted with it.
+    pub async fn links_with_recorded(&self, given: &[String]) -> Vec<OwnerLink> {
+        let mut links = self.links_to_search(given);
+        if self.catalog().get(&record_kind().id).is_none() {
+            return links;
+        }
+        let add = |record: Record| {
+            for link in record.links() {
+                if !links.contains(&link) && (given.is_empty() || link.uid_label().is_none()) {
+                    links.push(link);
+                }
+            }
+        };
+        // `find_cases` reads the records again, and reports it if they cannot be read.
+        drop(self.cluster.list(&record_kind(), "", None, add).await);
+        links
     }
 
     fn labels_to_search(&self, given: &[String]) -> BTreeSet<String> {
@@ -181,13 +198,16 @@ impl Reader {
             None => undiscovered.map(|failure| format!("the kinds cannot be discovered: {failure}")),
         };
 
-        let locate = async |uid: Uid| match records.get(&uid) {
-            Some(record) => (uid, self.locate(record).await),
-            None => (uid, OwnerStatus::Unrecorded),
-        };
-        let still_missing = uids.into_iter().filter(|uid| second.namespace_of(uid).is_none());
-        let mut owners: HashMap<_, _> =
-            futures::stream::iter(still_missing).map(locate).buffer_unordered(READS_AT_ONCE).collect().await;
+        let mut reads = Vec::new();
+        for uid in uids.into_iter().filter(|uid| second.namespace_of(uid).is_none()) {
+            reads.push(async move {
+                match records.get(&uid) {
+                    Some(record) => (uid, self.locate(record).await),
+                    None => (uid, OwnerStatus::Unrecorded),
+                }
+            });
+        }
+        let mut owners: HashMap<_, _> = futures::stream::iter(reads).buffer_unordered(READS_AT_ONCE).collect().await;
         owners.retain(|_, owner| !matches!(owner, OwnerStatus::Alive(_)));
         (owners, doubt)
     }
@@ -197,7 +217,7 @@ impl Reader {
     pub async fn find_everywhere(
         &self,
         also: &BTreeSet<GroupKind>,
-        wanted: &dyn Fn(&Object) -> bool,
+        wanted: &(dyn Fn(&Object) -> bool + Sync),
     ) -> (Vec<Arc<Object>>, BTreeMap<String, String>) {
         let catalog = self.catalog();
         let mut kinds = self.scope();
@@ -226,8 +246,8 @@ impl Reader {
     pub async fn scan_scope(
         &self,
         selectors: &[Option<&str>],
-        wanted: &dyn Fn(&Object) -> bool,
-        progress: &dyn Fn(usize, usize),
+        wanted: &(dyn Fn(&Object) -> bool + Sync),
+        progress: OnProgress<'_>,
     ) -> Scan {
         let mut scan = self.scan(&self.scope(), selectors, wanted, progress).await;
         scan.note_hidden(self.exclusions().hidden(&self.catalog()));

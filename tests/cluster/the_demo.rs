@@ -47,7 +47,7 @@ fn it_shows_the_problem_and_the_cure_and_stays_if_asked() {
     let story = demo.log().split_whitespace().collect::<Vec<_>>().join(" ");
     let role = "ClusterRole.rbac.authorization.k8s.io";
     assert_contains(&story, &["Helm release ingress in ingress: no release record; 3 objects", "4 Abandoned"]);
-    assert_contains(&story, &["$ tether sweep --findings audit.json --only", "No findings among"]);
+    assert_contains(&story, &["$ tether sweep --only", "No findings among"]);
     assert_contains(&story, &["LOST Secret/away/old-app", &format!("LEAKED {role}//old-app")]);
     assert_contains(&story, &["gone Secret/away/acme", &format!("gone {role}//acme"), "gone Namespace//acme"]);
     assert_contains(&story, &["kept ConfigMap/away/invoices", "Finalizer:", "gone Tenant.example.com/home/globex"]);

@@ -1,6 +1,5 @@
 //! An audit as a table, as JSON and as CSV.
 
-use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::json;
 
@@ -26,9 +25,8 @@ const COLUMNS: [&str; 13] = [
     "group",
 ];
 
-pub fn table(report: &Report) -> Page {
+pub fn table(report: &Report, is_verbose: bool) -> Page {
     let mut page = Page::default();
-    let now = Timestamp::now();
     for group in report.groups() {
         page.line(group.heading());
         for section in group.sections() {
@@ -38,18 +36,23 @@ pub fn table(report: &Report) -> Page {
                 }
             }
             for row in section.rows {
-                let created = row.created.map(|created| age(now.duration_since(created))).unwrap_or_default();
+                let created = row.created.map(|created| age(report.time.duration_since(created))).unwrap_or_default();
                 page.row(&[&format!("    {:?}", row.finding), &row.reference(), &created, &row.shown.remark]);
             }
         }
         page.line("");
     }
     paragraph(&mut page, "Unverified (list them with --finding Unverified)", report.unverified());
-    paragraph(&mut page, "What the proofs cannot see", report.blind_spots());
     paragraph(&mut page, "Could not be read", unreadable(report));
-    paragraph(&mut page, "Checked", report.checked());
-    for line in report.hint().into_iter().chain(report.partial_view()).chain([report.summary()]) {
-        page.line(line);
+    if let Some(partial) = report.partial_view() {
+        page.line(partial);
+    }
+    if is_verbose {
+        paragraph(&mut page, "What the proofs cannot see", report.blind_spots());
+        paragraph(&mut page, "Checked", report.checked.clone());
+        page.line(report.summary());
+    } else {
+        page.line(format!("{} -v says what was checked.", report.summary()));
     }
     page
 }
@@ -68,7 +71,7 @@ pub fn paragraph(page: &mut Page, title: &str, lines: Vec<impl AsRef<str>>) {
 /// To a user with rights in one namespace, nearly every kind is refused for one reason, which is then given once.
 pub fn unreadable(report: &Report) -> Vec<String> {
     let line = |(kind, why): (&String, &String)| format!("{kind}: {why}");
-    let Some((_, partial)) = report.partial else { return report.unreadable.iter().map(line).collect() };
+    let Some((_, partial)) = &report.partial else { return report.unreadable.iter().map(line).collect() };
     let unread = report.unreadable.iter().filter(|(kind, _)| !partial.contains(*kind));
     let (forbidden, failed): (Vec<_>, Vec<_>) = unread.partition(|(_, why)| why.contains("\" cannot list resource "));
     let forbidden: Vec<&str> = forbidden.into_iter().map(|(kind, _)| kind.as_str()).collect();
@@ -84,11 +87,13 @@ pub fn json(report: &Report) -> String {
         findings: Vec<&'a Row>,
     }
     let head = json!({
+        "cluster": report.server,
+        "time": format!("{:.0}", report.time),
         "complete": report.unreadable.is_empty(),
         "unreadable": report.unreadable.keys().collect::<Vec<_>>(),
         "unreadableBecause": report.unreadable,
-        "partial": report.partial.map(|(namespace, kinds)| json!({"namespace": namespace, "kinds": kinds})),
-        "checked": report.checked(),
+        "partial": report.partial.as_ref().map(|(namespace, kinds)| json!({"namespace": namespace, "kinds": kinds})),
+        "checked": report.checked,
         "blindSpots": report.blind_spots(),
     });
     to_json(&Whole { head, findings: report.all_rows().collect() }) + "\n"

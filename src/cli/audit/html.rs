@@ -14,7 +14,7 @@ const SCRIPT: &str = include_str!("page.js");
 /// A larger group starts folded.
 const MOST_UNFOLDED: usize = 12;
 
-pub fn page(report: &Report, server: &str) -> String {
+pub fn page(report: &Report) -> String {
     let script = base64::engine::general_purpose::STANDARD.encode(Sha256::digest(SCRIPT));
     let policy = format!("default-src 'none'; style-src 'unsafe-inline'; script-src 'sha256-{script}'");
     let page = html! {
@@ -29,14 +29,14 @@ pub fn page(report: &Report, server: &str) -> String {
             }
             body {
                 h1 { "kube-tether audit" }
-                p.dim { (printable(server)) ", " (format!("{:.0}", jiff::Timestamp::now())) }
+                p.dim { (printable(&report.server)) ", " (format!("{:.0}", report.time)) }
                 p { strong { (report.summary()) } }
                 @if let Some(partial) = report.partial_view() { p.incomplete { (printable(&partial)) } }
                 @if report.rows().next().is_some() { (findings(report)) }
                 (list("Unverified", report.unverified()))
                 (list("What the proofs cannot see", report.blind_spots()))
                 div.incomplete { (list("Could not be read", unreadable(report))) }
-                (list("Checked", report.checked()))
+                (list("Checked", report.checked.clone()))
             }
         }
     };
@@ -73,16 +73,14 @@ fn findings(report: &Report) -> Markup {
         h2 { "Findings by owner" }
         input #filter type="search" aria-label="Filter" placeholder="Filter by finding, tool, kind, namespace, name or owner";
         output #shown .dim {}
-        @if let Some(hint) = report.hint() { p.dim { (hint) } }
         main { @for each in report.groups() { (group(each)) } }
         script { (PreEscaped(SCRIPT)) }
     }
 }
 
 fn group(group: &Group) -> Markup {
-    let is_harmful = group.rows.iter().any(|row| row.shown.breaks_requests);
     html! {
-        details.harmful[is_harmful] open[group.rows.len() <= MOST_UNFOLDED] {
+        details.harmful[group.is_harmful()] open[group.rows.len() <= MOST_UNFOLDED] {
             summary { (printable(&group.heading())) }
             @for section in group.sections() {
                 section {

@@ -1,15 +1,17 @@
 //! An audit as people read it: the findings by group, the harmful first, and what was and was not checked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
-use super::rows::{FILE, Row};
-use crate::audit::{Audit, Inspection};
+use jiff::Timestamp;
+
+use super::rows::Row;
+use crate::audit::Audit;
+use crate::findings::Class;
 use crate::model::text::count;
 use crate::other_tools::{BLIND_SPOTS, TOOLS};
-use crate::plan::Finding;
 
-/// The findings about one owner, or about one object.
+/// The findings about one owner, or about one object. There is at least one.
 pub struct Group {
     pub rows: Vec<Row>,
 }
@@ -24,10 +26,15 @@ pub struct Section<'a> {
 
 impl Group {
     pub fn heading(&self) -> String {
-        match &self.rows[..] {
-            [only] if only.shown.is_alone => only.shown.title.clone(),
-            rows => format!("{}; {}", rows[0].shown.title, count(rows.len(), "object")),
+        let first = &self.rows[0];
+        let mut heading = first.shown.group.title.clone();
+        if !first.shown.group.is_alone {
+            heading += &format!("; {}", count(self.rows.len(), "object"));
         }
+        if first.running {
+            heading += "; still running";
+        }
+        heading
     }
 
     pub fn sections(&self) -> Vec<Section<'_>> {
@@ -40,64 +47,98 @@ impl Group {
         }
         sections
     }
+
+    pub fn is_harmful(&self) -> bool {
+        self.rows.iter().any(|row| row.shown.breaks_requests)
+    }
+
+    /// The ID that it shares with the other groups of its owner.
+    fn family(&self) -> &str {
+        let group = &self.rows[0].shown.group;
+        group.beside.as_ref().unwrap_or(&group.id)
+    }
+
+    /// Lower comes first.
+    fn rank(&self) -> (bool, Class, String) {
+        (!self.is_harmful(), self.rows[0].finding, self.rows[0].shown.group.title.clone())
+    }
 }
 
-fn reason(row: &Row) -> (Finding, Option<&str>) {
-    (row.finding, (!row.shown.is_explained).then_some(&*row.message))
+fn reason(row: &Row) -> (Class, Option<&str>) {
+    if row.shown.group.explains { (row.finding, None) } else { (row.finding, Some(&row.message)) }
 }
 
-pub struct Report<'a> {
-    groups: Vec<Group>,
+/// The harmful first, and the groups of one owner together.
+fn grouped(rows: Vec<Row>) -> Vec<Group> {
+    let mut by_id = BTreeMap::<String, Vec<Row>>::new();
+    for row in rows {
+        by_id.entry(row.group.clone()).or_default().push(row);
+    }
+    let mut groups: Vec<Group> = by_id.into_values().map(|rows| Group { rows }).collect();
+    for Group { rows } in &mut groups {
+        rows.sort_by_cached_key(|row| {
+            let (class, why) = reason(row);
+            (class, why.map(str::to_owned), !row.fix.starts_with("tether"), row.reference())
+        });
+    }
+    groups.sort_by_cached_key(Group::rank);
+    let mut places = HashMap::new();
+    for (place, group) in groups.iter().enumerate() {
+        places.entry(group.family().to_owned()).or_insert(place);
+    }
+    groups.sort_by_cached_key(|group| places.get(group.family()).copied());
+    groups
+}
+
+/// How a report is to be made of an audit.
+pub struct Style {
+    /// The API server's address.
+    pub server: String,
+    pub namespace: Option<String>,
+    pub stuck_after: Duration,
     /// Whether `Unverified` findings are listed, and not only summed up.
+    pub lists_unverified: bool,
+}
+
+pub struct Report {
+    groups: Vec<Group>,
     lists_unverified: bool,
     /// How many findings a filter or the baseline left out.
     left_out: usize,
+    pub server: String,
+    pub time: Timestamp,
     pub unreadable: BTreeMap<String, String>,
     /// The namespace, and the kinds that could be read only there.
-    pub partial: Option<(&'a str, &'a BTreeSet<String>)>,
-    audit: &'a Audit,
-    inspection: &'a Inspection,
-    stuck_after: Duration,
+    pub partial: Option<(String, BTreeSet<String>)>,
+    /// What "no findings" speaks for.
+    pub checked: Vec<String>,
+    objects: usize,
+    kinds: usize,
+    unread_releases: usize,
 }
 
-impl<'a> Report<'a> {
-    pub fn new(
-        audit: &'a Audit,
-        inspection: &'a Inspection,
-        namespace: Option<&'a str>,
-        stuck_after: Duration,
-    ) -> Self {
-        let unreadable = inspection.unreadable.iter().chain(&audit.unreadable);
-        Self {
-            groups: Vec::new(),
-            lists_unverified: false,
-            left_out: 0,
-            unreadable: unreadable.map(|(kind, why)| (kind.clone(), why.clone())).collect(),
-            partial: namespace.filter(|_| !audit.partial.is_empty()).map(|namespace| (namespace, &audit.partial)),
-            audit,
-            inspection,
-            stuck_after,
-        }
-    }
-
+impl Report {
     /// With those of `rows` that are `wanted`.
-    pub fn of(self, rows: Vec<Row>, wanted: impl Fn(&Row) -> bool, lists_unverified: bool) -> Self {
-        let mut by_id = BTreeMap::<String, Vec<Row>>::new();
-        let mut left_out = 0;
-        for row in rows {
-            match wanted(&row) {
-                true => by_id.entry(row.group.clone()).or_default().push(row),
-                false => left_out += usize::from(row.finding != Finding::Unverified),
-            }
+    pub fn new(audit: &Audit, style: Style, rows: Vec<Row>, wanted: impl Fn(&Row) -> bool) -> Self {
+        let (rows, left_out): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(wanted);
+        let scan = &audit.search.scan;
+        let partial = match style.namespace {
+            Some(namespace) if !scan.partial.is_empty() => Some((namespace, scan.partial.clone())),
+            _ => None,
+        };
+        Self {
+            groups: grouped(rows),
+            lists_unverified: style.lists_unverified,
+            left_out: left_out.iter().filter(|row| row.finding != Class::Unverified).count(),
+            server: style.server,
+            time: audit.time,
+            unreadable: scan.unreadable.clone(),
+            partial,
+            checked: checked(audit, style.stuck_after),
+            objects: scan.count,
+            kinds: audit.kinds,
+            unread_releases: audit.unread_releases,
         }
-        let mut groups: Vec<Group> = by_id.into_values().map(|rows| Group { rows }).collect();
-        for Group { rows } in &mut groups {
-            rows.sort_by_cached_key(|row| (row.finding, reason(row).1.map(str::to_owned), row.reference()));
-        }
-        groups.sort_by_cached_key(|Group { rows }| {
-            (!rows.iter().any(|row| row.shown.breaks_requests), rows[0].finding, rows[0].shown.title.clone())
-        });
-        Self { groups, lists_unverified, left_out, ..self }
     }
 
     /// Every finding, also those that are only summed up.
@@ -106,7 +147,7 @@ impl<'a> Report<'a> {
     }
 
     pub fn groups(&self) -> impl Iterator<Item = &Group> {
-        self.groups.iter().filter(|group| self.lists_unverified || group.rows[0].finding != Finding::Unverified)
+        self.groups.iter().filter(|group| self.lists_unverified || group.rows[0].finding != Class::Unverified)
     }
 
     pub fn rows(&self) -> impl Iterator<Item = &Row> {
@@ -116,7 +157,9 @@ impl<'a> Report<'a> {
     /// How many findings there are for each value of `key`, the most first.
     pub fn totals(&self, key: impl Fn(&Row) -> String) -> Vec<(String, usize)> {
         let mut totals: BTreeMap<String, usize> = BTreeMap::new();
-        self.rows().for_each(|row| *totals.entry(key(row)).or_default() += 1);
+        for row in self.rows() {
+            *totals.entry(key(row)).or_default() += 1;
+        }
         let mut totals: Vec<_> = totals.into_iter().collect();
         totals.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
         totals
@@ -124,80 +167,80 @@ impl<'a> Report<'a> {
 
     /// A line for each tool, unless they are listed.
     pub fn unverified(&self) -> Vec<String> {
-        let mut by_tool: BTreeMap<&str, (usize, BTreeSet<&str>)> = BTreeMap::new();
-        for row in self.all_rows().filter(|row| row.finding == Finding::Unverified && !self.lists_unverified) {
-            let (objects, owners) = by_tool.entry(row.shown.tool).or_default();
-            *objects += 1;
-            owners.extend(Some(&*row.owner).filter(|owner| !owner.is_empty()));
+        if self.lists_unverified {
+            return Vec::new();
         }
-        let line = |(tool, (objects, owners)): (&str, (usize, BTreeSet<&str>))| match owners.len() {
-            0 => format!("{tool}: the references of {}", count(objects, "object")),
-            owners => {
-                format!("{tool}: {} of {} that may live elsewhere", count(objects, "object"), count(owners, "owner"))
-            }
-        };
-        by_tool.into_iter().map(line).collect()
+        let mut by_tool: BTreeMap<&str, Vec<&Row>> = BTreeMap::new();
+        for row in self.all_rows().filter(|row| row.finding == Class::Unverified) {
+            by_tool.entry(row.shown.tool).or_default().push(row);
+        }
+        let mut lines = Vec::new();
+        for (tool, rows) in by_tool {
+            let objects = count(rows.len(), "object");
+            let owners: BTreeSet<&str> = rows.iter().map(|row| &*row.owner).filter(|owner| !owner.is_empty()).collect();
+            lines.push(match owners.len() {
+                0 => format!("{tool}: the references of {objects}"),
+                owners => format!("{tool}: {objects} of {} that may live elsewhere", count(owners, "owner")),
+            });
+        }
+        lines
     }
 
     /// What the proofs of the `Abandoned` findings cannot see.
     pub fn blind_spots(&self) -> Vec<&'static str> {
-        blind_spots(self.all_rows().filter(|row| row.finding == Finding::Abandoned).map(|row| row.shown.blind_spot))
-    }
-
-    /// What the suggested commands take for granted.
-    pub fn hint(&self) -> Option<String> {
-        let sweeps = self.rows().any(|row| row.fix.starts_with("tether sweep --findings"));
-        sweeps.then(|| format!("For `tether sweep --findings`, save this audit by adding `-o json > {FILE}`."))
+        blind_spots(self.all_rows().filter(|row| row.finding == Class::Abandoned).map(|row| row.shown.blind_spot))
     }
 
     pub fn partial_view(&self) -> Option<String> {
-        let (namespace, kinds) = self.partial?;
-        Some(format!(
-            "The view is partial: {} could be read only in the namespace {namespace}.",
-            count(kinds.len(), "kind")
-        ))
-    }
-
-    /// What "no findings" speaks for.
-    pub fn checked(&self) -> Vec<String> {
-        let mut names: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
-        names.dedup();
-        let owners = self.inspection.owners.iter().map(|(tool, owners)| format!("{owners} of {tool}"));
-        let owners = Some(owners.collect::<Vec<_>>().join(", ")).filter(|owners| !owners.is_empty());
-        vec![
-            format!("the marks of kube-tether, {}", names.join(", ")),
-            format!("the owners in other tools' marks: {}", owners.as_deref().unwrap_or("none")),
-            format!(
-                "the references of {} webhook configurations, APIServices, CRDs, bindings and volumes",
-                self.inspection.referrers
-            ),
-            format!(
-                "ownerReferences, and deletions that began over {} ago",
-                humantime::format_duration(self.stuck_after)
-            ),
-        ]
+        let (namespace, kinds) = self.partial.as_ref()?;
+        let kinds = count(kinds.len(), "kind");
+        Some(format!("The view is partial: {kinds} could be read only in the namespace {namespace}."))
     }
 
     pub fn summary(&self) -> String {
-        let extent = format!("{} of {}", count(self.audit.objects, "object"), count(self.audit.kinds, "kind"));
+        let extent = format!("{} of {}", count(self.objects, "object"), count(self.kinds, "kind"));
         let totals = self.totals(|row| format!("{:?}", row.finding));
         let totals: Vec<String> = totals.iter().map(|(name, n)| format!("{n} {name}")).collect();
-        let mut summary = match (self.rows().count(), self.unreadable.is_empty()) {
-            (0, _) if self.left_out > 0 => format!("No findings to show among {extent}."),
-            (0, true) => format!("No findings among {extent}."),
-            (0, false) => format!("Nothing was found among the {extent} that could be read."),
-            (n, _) => format!("{} among {extent}: {}.", count(n, "finding"), totals.join(", ")),
+        let mut summary = match self.rows().count() {
+            0 if self.left_out > 0 => format!("No findings to show among {extent}."),
+            0 if self.unreadable.is_empty() => format!("No findings among {extent}."),
+            0 => format!("Nothing was found among the {extent} that could be read."),
+            n => format!("{} among {extent}: {}.", count(n, "finding"), totals.join(", ")),
         };
         if self.left_out > 0 {
             summary += &format!(" Left out by a filter or the baseline: {}.", self.left_out);
         }
-        if self.unreadable.is_empty() { summary } else { format!("{summary} The audit is incomplete.") }
+        if !self.unreadable.is_empty() {
+            summary += " The audit is incomplete.";
+        }
+        if self.unread_releases > 0 {
+            let releases = count(self.unread_releases, "live Helm release");
+            summary += &format!(" --read-releases would add what was dropped by {releases}.");
+        }
+        summary
     }
+}
+
+fn checked(audit: &Audit, stuck_after: Duration) -> Vec<String> {
+    let mut tools: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+    tools.dedup();
+    let mut owners: Vec<String> = audit.owners.iter().map(|(tool, owners)| format!("{owners} of {tool}")).collect();
+    if owners.is_empty() {
+        owners.push("none".to_owned());
+    }
+    vec![
+        format!("the marks of kube-tether, {}", tools.join(", ")),
+        format!("the owners in other tools' marks: {}", owners.join(", ")),
+        format!("{} that can hold a dead reference or be left over", count(audit.subjects, "object")),
+        format!("ownerReferences, and deletions that began over {} ago", humantime::format_duration(stuck_after)),
+    ]
 }
 
 /// What the proofs for some abandoned objects cannot see, from what each one's tool adds to that.
 pub fn blind_spots(of_tools: impl Iterator<Item = Option<&'static str>>) -> Vec<&'static str> {
     let particular: BTreeSet<Option<&str>> = of_tools.collect();
-    let general = (!particular.is_empty()).then_some(BLIND_SPOTS);
-    general.into_iter().chain(particular.into_iter().flatten()).collect()
+    if particular.is_empty() {
+        return Vec::new();
+    }
+    [BLIND_SPOTS].into_iter().chain(particular.into_iter().flatten()).collect()
 }

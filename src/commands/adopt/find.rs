@@ -8,9 +8,10 @@ use futures::StreamExt;
 use serde_json::Value;
 
 use super::{Adoption, Source};
-use crate::audit::{Audit, BadReference, Flaw};
+use crate::audit::OwnerSearch;
 use crate::collect::Collector;
 use crate::commands::naming::{Owner, Place};
+use crate::findings::owner_references::{BadReference, Flaw};
 use crate::model::{GroupKind, Kind, Object, Selector, Uid, is_uid, names};
 use crate::plan::{OwnerStatus, copy_reason, follows_a_service};
 
@@ -147,7 +148,7 @@ pub async fn moved(
 
 pub async fn replaced(
     collector: &Collector,
-    audit: &Audit,
+    audit: &OwnerSearch,
     only: Option<&str>,
     skipped: &mut Vec<String>,
 ) -> Vec<Adoption> {
@@ -164,7 +165,7 @@ pub async fn replaced(
 
 pub async fn referenced(
     collector: &Collector,
-    audit: &Audit,
+    audit: &OwnerSearch,
     only: Option<&str>,
     skipped: &mut Vec<String>,
 ) -> Vec<Adoption> {

@@ -51,6 +51,7 @@ pub enum Key {
     /// All have the empty key.
     None,
     Name,
+    Uid,
     Label(&'static str),
     /// Only what has a keep mark or an ownerReference has a key, the empty one.
     KeptOrChild,
@@ -58,6 +59,8 @@ pub enum Key {
     Reference {
         is_local: bool,
     },
+    /// The text at a pointer into the body.
+    Field(&'static str),
     /// A field of the JSON that is the text at a pointer into the body.
     Embedded(&'static str, &'static str),
 }
@@ -99,6 +102,8 @@ impl List {
                 return keys.into_iter().collect();
             }
             Key::Name => Some(found.object.name.to_string()),
+            Key::Uid => Some(found.object.uid.to_string()),
+            Key::Field(pointer) => Some(found.text(pointer).to_owned()),
             Key::Label(label) => found.object.labels.get(label).map(str::to_owned),
             Key::Embedded(pointer, field) => {
                 let embedded: Value = serde_json::from_str(found.text(pointer)).unwrap_or_default();

@@ -3,6 +3,7 @@
 //! A rule asks [`Facts`]. A question without an answer is noted, and leaves the rule in doubt. The caller reads all that
 //! was noted, for all objects together, and runs the rule again, until nothing more is asked.
 
+mod inventory;
 mod lists;
 
 use std::cell::RefCell;
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use inventory::Inventory;
 use jiff::Timestamp;
 pub use lists::{Filter, Found, Gap, Key, List, Matches, Proof};
 
@@ -32,6 +34,8 @@ pub enum Question {
     OwnersAtDeletion(Box<str>),
     /// Which objects of this list have this key?
     Listed(List, String),
+    /// Which objects are in the manifest in this record of a Helm release? No other question reads a Secret's data.
+    Manifest { store: Arc<Kind>, namespace: Box<str>, name: Box<str> },
     /// Which kinds does the cluster serve?
     Catalog,
 }
@@ -83,6 +87,7 @@ pub enum Answer {
     Matches(Matches),
     Objects(Vec<Arc<Object>>),
     Count(usize),
+    Manifest(Arc<Inventory>),
     Catalog(Arc<Catalog>),
     /// Why there is no answer.
     Unreadable(String),
@@ -147,7 +152,7 @@ impl Facts {
         !self.unanswered.borrow().is_empty()
     }
 
-    /// The kinds whose list failed, and why.
+    /// The kinds whose list failed and the records whose manifest did, and why.
     pub fn unreadable_kinds(&self) -> BTreeMap<String, String> {
         let mut kinds = BTreeMap::new();
         for (question, answer) in &self.answers {
@@ -156,8 +161,13 @@ impl Facts {
                 Answer::Unreadable(why) => Some(why),
                 _ => None,
             };
-            if let (Question::Listed(list, _), Some(failure)) = (question, failure) {
-                kinds.insert(list.kind.to_string(), failure.clone());
+            let what = match question {
+                Question::Listed(list, _) => list.kind.to_string(),
+                Question::Manifest { store, namespace, name } => crate::model::reference(&store.id, namespace, name),
+                _ => continue,
+            };
+            if let Some(failure) = failure {
+                kinds.insert(what, failure.clone());
             }
         }
         kinds
@@ -252,6 +262,13 @@ impl Facts {
         self.ask(Question::OwnersAtDeletion(crd.into()), |answer| {
             if let Answer::Count(owners) = answer { Some(*owners) } else { None }
         })
+    }
+
+    pub fn manifest(&self, record: &Object) -> Result<&Arc<Inventory>, Doubt> {
+        let store = record.kind.clone();
+        let question = Question::Manifest { store, namespace: record.namespace.clone(), name: record.name.clone() };
+        let manifest = self.ask(question, |answer| if let Answer::Manifest(all) = answer { Some(all) } else { None });
+        manifest.inspect_err(|doubt| self.note_doubt(doubt.clone()))
     }
 
     pub fn catalog(&self) -> Result<&Catalog, Doubt> {

@@ -1,9 +1,8 @@
-//! kubectl's ApplySets. The parent is a Secret, a ConfigMap, or an object of a CRD that is labelled as a parent's.
+//! ApplySets, as kubectl, kro and Config Sync write them. The parent can be an object of any kind.
 
 use super::{Claim, Owner, Tool};
-use crate::facts::Key;
-use crate::facts::{Facts, Filter, List, Proof};
-use crate::model::{GroupKind, Kind, Writer};
+use crate::facts::{Doubt, Facts, Filter, Key, List, Proof};
+use crate::model::{Exclusions, GroupKind, Object, Writer};
 
 const PART_OF: &str = "applyset.kubernetes.io/part-of";
 const ID: &str = "applyset.kubernetes.io/id";
@@ -16,29 +15,38 @@ pub(super) const APPLY_SET: Tool = Tool {
     prove,
     is_a_manager,
     absence: "no parent object",
-    blind_spot: Some(
-        "A tool other than kubectl may keep an ApplySet's parent in a kind that is not labelled as a parent's.",
-    ),
+    blind_spot: None,
 };
-
-fn prove(set: &Owner, facts: &Facts) -> Proof {
-    let crds = List::new(Kind::crd().id, Filter::Selector("applyset.kubernetes.io/is-parent-type"), Key::None);
-    let crds = facts.find(crds, "");
-    let mut proof = crds.completeness("");
-    let mut kinds = vec![GroupKind::new("", "Secret"), GroupKind::new("", "ConfigMap")];
-    for crd in crds.found.iter().map(|crd| &*crd.object.name) {
-        match facts.catalog().ok().and_then(|catalog| catalog.kinds.iter().find(|kind| kind.resource() == crd)) {
-            Some(kind) => kinds.push(kind.id.clone()),
-            None => proof = Proof::Unverified(format!("its parent may be among the {crd}, which are not served")),
-        }
-    }
-    let parents = |kind| facts.find(List::new(kind, Filter::Selector(ID), Key::Label(ID)), &set.name);
-    kinds.into_iter().map(parents).fold(proof, |proof, parents| proof.or(parents.proof("", |_| true)))
-}
 
 /// `kubectl apply --applyset` writes this mark itself.
 fn is_a_manager(writer: &Writer) -> bool {
     !writer.is_kubectl() || matches!(&*writer.manager, "kubectl" | "kubectl-client-side-apply" | "kubectl-applyset")
+}
+
+fn parents_in(kind: &GroupKind) -> List {
+    List::new(kind.clone(), Filter::Selector(ID), Key::Label(ID))
+}
+
+/// The list that has `object`, if it is a parent.
+pub(super) fn list_with(object: &Object) -> Option<List> {
+    object.labels.get(ID).map(|_| parents_in(&object.kind.id))
+}
+
+fn prove(set: &Owner, facts: &Facts) -> Proof {
+    let catalog = match facts.catalog() {
+        Ok(catalog) => catalog,
+        Err(Doubt::Unreadable(why)) => return Proof::Unverified(why),
+        Err(Doubt::Unasked) => return Proof::Unverified("the kinds have not been discovered".into()),
+    };
+    let everywhere = Exclusions::default();
+    let mut proof = match everywhere.hidden(catalog).first() {
+        Some(kind) => Proof::Unverified(format!("its parent may be a {kind}, which is registered but not served")),
+        None => Proof::Gone,
+    };
+    for kind in everywhere.scope(catalog) {
+        proof = proof.or(facts.find(parents_in(&kind.id), &set.name).proof("", |_| true));
+    }
+    proof
 }
 
 #[cfg(test)]
@@ -46,15 +54,13 @@ mod tests {
     use crate::other_tools::fixtures::Holding;
 
     #[test]
-    fn the_parent_is_looked_for_in_every_kind_that_can_be_one() {
+    fn the_parent_is_looked_for_in_every_kind() {
         let mark = ["applyset.kubernetes.io/part-of=applyset-a-v1"];
         let id = ["applyset.kubernetes.io/id=applyset-a-v1"];
-        let crd = "CustomResourceDefinition.apiextensions.k8s.io//shops.example.com";
-        let custom = || Holding::default().with(crd, &["applyset.kubernetes.io/is-parent-type=true"]);
+        let with_sync = |labels: &[&str]| Holding::default().with("RootSync.configsync.gke.io/a/b", labels);
         assert_eq!(Holding::default().with("Secret/a/b", &id).proves(&mark), "Alive");
-        assert_eq!(custom().with("Shop.example.com//b", &id).proves(&mark), "Alive");
-        assert_eq!(custom().with("Shop.example.com//b", &[]).proves(&mark), "Gone");
-        assert_eq!(custom().proves(&mark), "Unverified");
-        assert_eq!(Holding::default().refusing("CustomResourceDefinition").proves(&mark), "Unverified");
+        assert_eq!(with_sync(&id).proves(&mark), "Alive");
+        assert_eq!(with_sync(&[]).proves(&mark), "Gone");
+        assert_eq!(with_sync(&id).refusing("RootSync").proves(&mark), "Unverified");
     }
 }

@@ -1,6 +1,6 @@
 //! Argo CD. It tracks by an annotation that names its bearer, or by a label whose key is in the ConfigMap `argocd-cm`.
 
-use super::{Claim, Owner, TOOLS, Tool, ToolMark};
+use super::{Claim, Owner, Tool, ToolMark};
 use crate::facts::{Facts, Filter, Found, List, Proof};
 use crate::facts::{Key, Matches};
 use crate::model::{GroupKind, Object};
@@ -8,7 +8,7 @@ use crate::model::{GroupKind, Object};
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 const INSTALLATION: &str = "argocd.argoproj.io/installation-id";
 /// Charts and operators write this one too.
-const DEFAULT_LABEL: &str = "app.kubernetes.io/instance";
+const DEFAULT_LABEL: &str = super::INSTANCE_LABEL;
 /// The one that Argo CD's chart configures.
 const USUAL_LABEL: &str = "argocd.argoproj.io/instance";
 
@@ -91,6 +91,15 @@ fn may_track_by_label(settings: &Found) -> bool {
     matches!(settings.text(METHOD), "" | "label")
 }
 
+/// The chart of Argo CD 2 sets only the key. Argo CD 3 has another default method, and its chart writes the version.
+fn tracks_by_label(settings: &Found) -> bool {
+    match (settings.text(METHOD), settings.object.labels.get("app.kubernetes.io/version")) {
+        ("", Some(version)) => version.trim_start_matches('v').starts_with("2."),
+        ("", None) => settings.text(LABEL_KEY) == USUAL_LABEL,
+        (method, _) => method == "label",
+    }
+}
+
 /// `Gone` says no more than that no Application here claims the object.
 fn prove_label(app: &Owner, facts: &Facts) -> Proof {
     if facts.lacks(&app.kind) {
@@ -106,7 +115,7 @@ fn prove_label(app: &Owner, facts: &Facts) -> Proof {
 }
 
 /// The labels that this cluster's Argo CD is set to track by, each with whether it is certain to.
-#[derive(Default)]
+#[derive(Clone, Debug, Default)]
 pub struct TrackingLabels(Vec<(String, bool)>);
 
 impl TrackingLabels {
@@ -115,7 +124,7 @@ impl TrackingLabels {
             return Self::default();
         }
         let settings = settings(facts);
-        let label = |settings: &Found| (settings.text(LABEL_KEY).to_owned(), settings.text(METHOD) == "label");
+        let label = |settings: &Found| (settings.text(LABEL_KEY).to_owned(), tracks_by_label(settings));
         let labels = settings.found.iter().filter(|settings| may_track_by_label(settings)).map(label);
         Self(labels.filter(|(key, _)| !key.is_empty() && key != DEFAULT_LABEL).collect())
     }
@@ -129,10 +138,9 @@ impl TrackingLabels {
     pub fn marks(&self, object: &Object) -> Vec<ToolMark> {
         let mut marks = super::marks(object);
         for (key, is_decisive) in &self.0 {
-            let tool = TOOLS.iter().position(|tool| tool.keys == ARGO_CD_LABEL.keys);
-            let Some((tool, owner)) = tool.zip(labelled(object, key)) else { continue };
+            let Some(owner) = labelled(object, key) else { continue };
             if *is_decisive || !marks.is_empty() {
-                marks.push(ToolMark { tool, owner, is_decisive: *is_decisive });
+                marks.extend(ToolMark::new(&ARGO_CD_LABEL, owner, *is_decisive));
             }
         }
         marks
@@ -200,5 +208,22 @@ mod tests {
         assert_eq!(count("label", DEFAULT_LABEL), 0);
         assert_eq!(count("annotation+label", "example.com/app"), 0);
         assert_eq!(count("", "example.com/app"), 0);
+        assert_eq!(count("", USUAL_LABEL), 1);
+    }
+
+    #[test]
+    fn without_a_method_the_version_tells() {
+        let count = |version: &str| {
+            let body = json!({"data": {"application.instanceLabelKey": USUAL_LABEL}});
+            let holding = Holding::default().with("Application.argoproj.io/argocd/web", &[]);
+            let holding = holding.with_body(
+                "ConfigMap/argocd/argocd-cm",
+                &[&format!("app.kubernetes.io/version={version}")],
+                body,
+            );
+            holding.settle(TrackingLabels::ask).marks(&object("Secret/a/b", &[&format!("{USUAL_LABEL}=old")])).len()
+        };
+        assert_eq!(count("v2.14.11"), 1);
+        assert_eq!(count("v3.0.0"), 0);
     }
 }

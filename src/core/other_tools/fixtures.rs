@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::facts::{Answer, List, Matches, Question};
+use crate::facts::{Answer, Inventory, List, Matches, Question, Standing};
 
 use super::marks;
 use crate::facts::{Facts, Filter, Found, Gap, Proof};
@@ -34,6 +34,7 @@ pub fn named(words: &[&str]) -> Vec<String> {
 pub struct Holding {
     objects: Vec<Found>,
     unreadable: Option<&'static str>,
+    manifest: Arc<Inventory>,
 }
 
 impl Holding {
@@ -49,6 +50,19 @@ impl Holding {
     pub fn with_object(mut self, object: &Object, body: &Value) -> Self {
         self.objects.push(Found { object: object.clone(), body: body.clone() });
         self
+    }
+
+    /// The REFs of the objects in every release.
+    pub fn with_manifest(self, references: &[&str]) -> Self {
+        let mut manifest = Inventory::default();
+        for object in references.iter().map(|named| object(named, &[])) {
+            manifest.add(&object.kind.id, &object.namespace, &object.name);
+        }
+        Self { manifest: manifest.into(), ..self }
+    }
+
+    fn get(&self, named: &str) -> Option<Arc<Object>> {
+        self.objects.iter().find(|found| found.object.reference() == named).map(|found| found.object.clone().into())
     }
 
     pub fn refusing(self, kind: &'static str) -> Self {
@@ -89,6 +103,14 @@ impl Holding {
                 Answer::Catalog(Arc::new(Catalog { kinds, ..Catalog::default() }))
             }
             Question::Listed(list, key) => Answer::Matches(self.matches(list, key)),
+            Question::Manifest { .. } => Answer::Manifest(self.manifest.clone()),
+            Question::Object { kind, namespace, name, .. } => {
+                Answer::Object(self.get(&reference(kind, namespace, name)))
+            }
+            Question::Owner(_, owner) if self.get(owner).is_some() => {
+                Answer::Standing(Standing::Live(Default::default()))
+            }
+            Question::Owner(..) => Answer::Standing(Standing::Over),
             _ => panic!("no list answers {question:?}"),
         }
     }

@@ -1,16 +1,10 @@
 //! Helm 3.2 and later. A release is one Secret or ConfigMap per revision, in the release's namespace.
 
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use crate::facts::{Answer, Matches, Question};
-
 use super::{Claim, Owner, Tool, ToolMark, flux, olm};
-use crate::facts::Key;
-use crate::facts::{Facts, Filter, Found, List, Proof};
-use crate::model::{Catalog, GroupKind, Object, Writer};
+use crate::facts::{Facts, Filter, Found, Inventory, Key, List, Proof};
+use crate::model::{GroupKind, Object, Writer};
 
 const MANAGER: &str = "app.kubernetes.io/managed-by";
 const NAME: &str = "meta.helm.sh/release-name";
@@ -40,7 +34,7 @@ fn read(object: &Object) -> Option<Claim> {
 }
 
 /// Programs that embed Helm write under their own names.
-pub(super) fn is_a_manager(writer: &Writer) -> bool {
+pub fn is_a_manager(writer: &Writer) -> bool {
     let manager = writer.manager.to_ascii_lowercase();
     !writer.is_kubectl() && (manager.contains("helm") || manager.starts_with("pulumi") || manager.starts_with("fleet"))
 }
@@ -49,54 +43,66 @@ fn records_in(store: &str) -> List {
     List::new(GroupKind::new("", store), Filter::Selector("owner=helm"), Key::Label("name"))
 }
 
+/// The list that has `object`, if it is a release's record.
+pub(super) fn list_with(object: &Object) -> Option<List> {
+    let store = STORES.iter().find(|store| object.kind.id.is("", store))?;
+    if object.labels.get("owner") == Some("helm") { Some(records_in(store)) } else { None }
+}
+
+pub fn is_release(mark: &ToolMark) -> bool {
+    mark.keys() == HELM.keys
+}
+
+pub fn release_in_any_namespace(name: &str) -> Option<ToolMark> {
+    ToolMark::new(&HELM, Owner::new("", "release", "", name)?, true)
+}
+
+fn revision(record: &Found) -> Option<u64> {
+    record.object.labels.get("version")?.parse().ok()
+}
+
+/// Whether no later record of the same release is among `records`.
+fn is_newest(record: &Found, records: &[Found]) -> bool {
+    let Some(own) = revision(record) else { return true };
+    !records.iter().any(|other| other.object.namespace == record.object.namespace && revision(other) > Some(own))
+}
+
+fn status(record: &Found) -> &str {
+    record.object.labels.get("status").unwrap_or_default()
+}
+
 fn prove(release: &Owner, facts: &Facts) -> Proof {
     let [secrets, config_maps] = STORES.map(|store| {
         let records = facts.find(records_in(store), &release.name);
-        let revision = |record: &Found| record.object.labels.get("version").and_then(|v| v.parse::<u64>().ok());
-        let newest = records.within(&release.namespace).map(revision).max().flatten();
         // `helm uninstall --keep-history` leaves the records, the newest of them as uninstalled.
-        records.proof(&release.namespace, |record| {
-            revision(record).is_none_or(|n| Some(n) == newest)
-                && record.object.labels.get("status") != Some("uninstalled")
-        })
+        records.proof(&release.namespace, |record| status(record) != "uninstalled" && is_newest(record, &records.found))
     });
     secrets.or(config_maps)
 }
 
-/// The release records that a scan has met. They spare a second list of every Secret and ConfigMap if all releases live.
-#[derive(Default)]
-pub struct MetRecords(Vec<Found>);
+/// Whether there is any record of `release`, if only of its uninstall.
+pub fn has_a_record(release: &Owner, facts: &Facts) -> bool {
+    STORES.iter().any(|store| facts.find(records_in(store), &release.name).within(&release.namespace).next().is_some())
+}
 
-impl MetRecords {
-    pub fn see(&mut self, object: &Object) {
-        if object.labels.get("owner") == Some("helm") && STORES.iter().any(|store| object.kind.id.is("", store)) {
-            self.0.push(Found { object: object.clone(), body: Value::Null });
+/// What the manifest and the hooks of `release` hold, if its newest revision is deployed.
+pub fn inventory(release: &Owner, facts: &Facts) -> Option<Arc<Inventory>> {
+    let stores = STORES.map(|store| facts.find(records_in(store), &release.name));
+    let mut newest = Vec::new();
+    for records in &stores {
+        if records.completeness(&release.namespace) != Proof::Gone {
+            return None;
         }
+        newest.extend(records.within(&release.namespace).filter(|record| is_newest(record, &records.found)));
     }
-
-    /// Those of `marks` whose release lived at the time. The others need a new list: an install may have been under way.
-    pub fn alive<'a>(self, marks: impl Iterator<Item = &'a ToolMark>, catalog: Arc<Catalog>) -> HashSet<&'a ToolMark> {
-        let mut by_question: HashMap<Question, Vec<Found>> = HashMap::new();
-        for record in self.0 {
-            let list = records_in(&record.object.kind.id.kind);
-            for name in list.keys_of(&record) {
-                by_question.entry(Question::Listed(list.clone(), name)).or_default().push(record.clone());
-            }
-        }
-        let mut facts = Facts::default();
-        facts.learn([(Question::Catalog, Answer::Catalog(catalog))]);
-        facts.learn(
-            by_question
-                .into_iter()
-                .map(|(question, found)| (question, Answer::Matches(Matches::new(found.into(), None)))),
-        );
-        marks.filter(|mark| mark.prove(&facts) == Proof::Alive).collect()
+    match newest[..] {
+        [record] if status(record) == "deployed" => facts.manifest(&record.object).ok().cloned(),
+        _ => None,
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::MetRecords;
     use crate::other_tools::fixtures::{Holding, named, object};
     use crate::other_tools::marks;
 
@@ -136,28 +142,6 @@ mod tests {
         assert_eq!(history("ConfigMap/shop", &[(9, "uninstalled"), (10, "deployed")]).proves(&MARK), "Alive");
         assert_eq!(history("Secret/shop", &[(9, "superseded"), (10, "uninstalled")]).proves(&MARK), "Gone");
         assert_eq!(history("Secret/other", &[(1, "deployed")]).proves(&MARK), "Gone");
-    }
-
-    #[test]
-    fn a_scan_vouches_only_for_a_release_whose_newest_record_it_met_alive() {
-        let marks = marks(&object("ConfigMap/ns/x", &MARK));
-        let vouches = |records: &[(&str, &str)]| {
-            let mut met = MetRecords::default();
-            for (named, labels) in records {
-                met.see(&object(named, &labels.split(' ').collect::<Vec<_>>()));
-            }
-            met.alive(
-                marks.iter(),
-                Holding::default().settle(|facts| facts.catalog().ok().cloned().unwrap_or_default().into()),
-            )
-            .contains(&marks[0])
-        };
-        let live = "owner=helm name=web version=1 status=deployed";
-        assert!(vouches(&[("Secret/shop/a", live)]) && vouches(&[("ConfigMap/shop/a", live)]));
-        assert!(!vouches(&[]) && !vouches(&[("Secret/other/a", live)]) && !vouches(&[("Service/shop/a", live)]));
-        assert!(!vouches(&[("Secret/shop/a", "owner=me name=web version=1 status=deployed")]));
-        let kept_history = ("Secret/shop/b", "owner=helm name=web version=2 status=uninstalled");
-        assert!(!vouches(&[("Secret/shop/a", live), kept_history]));
     }
 
     #[test]

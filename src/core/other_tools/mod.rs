@@ -6,13 +6,14 @@
 mod applyset;
 pub mod argo;
 mod crossplane;
-
-#[cfg(any(test, feature = "fixtures"))]
+#[cfg(test)]
 #[allow(clippy::unwrap_used)]
 pub mod fixtures;
-mod flux;
-mod helm;
+pub mod flux;
+pub mod helm;
 mod kapp;
+mod kro;
+mod met;
 mod olm;
 mod operator_sdk;
 mod provenance;
@@ -20,7 +21,7 @@ mod wrangler;
 
 use std::fmt;
 
-pub use helm::MetRecords;
+pub use met::MetOwners;
 pub use provenance::{Distrust, distrust_of_link, release_of_record, trusted_mark, was_deployed};
 
 use crate::facts::{Facts, Filter, Key, List, Proof};
@@ -35,11 +36,13 @@ pub const TOOLS: &[&Tool] = &[
     &argo::ARGO_CD_LABEL,
     &flux::KUSTOMIZATION,
     &flux::HELM_RELEASE,
+    &flux::RESOURCE_SET,
     &operator_sdk::OPERATOR_SDK,
     &olm::OLM_V0,
     &olm::OLM_V1,
     &wrangler::WRANGLER,
     &kapp::KAPP,
+    &kro::KRO,
     &applyset::APPLY_SET,
     &crossplane::CROSSPLANE,
 ];
@@ -62,8 +65,9 @@ pub struct Tool {
 }
 
 /// No mark holds its owner's UID or cluster, and none says whether the object was meant to outlive it.
-pub const BLIND_SPOTS: &str = "A Helm release in the SQL driver looks gone, and so does an owner in a hub that manages \
-                               this cluster too. Objects may have been left on purpose (prune: false).";
+pub const BLIND_SPOTS: &str = "A Helm release in the SQL driver looks gone while none of its Pods is ready, and so does an \
+                               owner in a hub that manages this cluster too. Objects may have been left on purpose \
+                               (prune: false).";
 
 /// What a tool's labels and annotations say of the object that has them.
 enum Claim {
@@ -112,6 +116,11 @@ pub struct ToolMark {
 }
 
 impl ToolMark {
+    /// `None` if `tool` is not in [`TOOLS`].
+    fn new(tool: &Tool, owner: Owner, is_decisive: bool) -> Option<Self> {
+        Some(Self { tool: TOOLS.iter().position(|listed| listed.keys == tool.keys)?, owner, is_decisive })
+    }
+
     pub fn tool(&self) -> &'static Tool {
         TOOLS[self.tool]
     }

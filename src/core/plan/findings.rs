@@ -16,11 +16,12 @@ pub enum Class {
     Unlisted,
     Copy,
     BadOwnerRef,
+    Leftover,
     Unverified,
 }
 
 impl Class {
-    pub const ALL: [Self; 12] = [
+    pub const ALL: [Self; 13] = [
         Self::DeadReference,
         Self::Stuck,
         Self::Orphaned,
@@ -32,8 +33,14 @@ impl Class {
         Self::Unlisted,
         Self::Copy,
         Self::BadOwnerRef,
+        Self::Leftover,
         Self::Unverified,
     ];
+
+    /// Whether it only advises, and so is no reason for `--fail`.
+    pub fn is_advice(self) -> bool {
+        matches!(self, Self::Leftover | Self::Unverified)
+    }
 
     /// The finding of this name, in any case.
     pub fn named(name: &str) -> Option<Self> {

@@ -17,7 +17,7 @@ mod containers;
 
 mod copies;
 mod findings;
-#[cfg(any(test, feature = "fixtures"))]
+#[cfg(test)]
 #[allow(clippy::unwrap_used)]
 pub mod fixtures;
 mod grounds;
@@ -46,7 +46,7 @@ pub use attachments::{descendants, follows_a_service, inherits_its_label};
 pub use cases::{Case, Suspect, suspects};
 pub use containers::{Obstacle, needs_a_look};
 pub use copies::copy_reason;
-pub use findings::{Class, Class as Finding};
+pub use findings::Class;
 pub use grounds::{Grounds, Readings};
 pub use kept_data::{Loss, kept_data_below};
 pub use left::MANY_OWNERS;

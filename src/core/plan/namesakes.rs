@@ -101,7 +101,7 @@ impl Release {
     }
 
     /// What came back with the record has a new creation time, too.
-    pub(super) fn covers(&self, object: &Object) -> bool {
+    pub fn covers(&self, object: &Object) -> bool {
         let came_back = |restored: Timestamp| {
             object.created <= restored || (object.is_restored() && object.created <= after(restored, RESTORE))
         };

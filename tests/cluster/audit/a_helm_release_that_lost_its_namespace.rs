@@ -11,6 +11,7 @@ struct Release {
     home: String,
     /// What it has outside its own Namespace.
     outside: Vec<Value>,
+    kept: Value,
 }
 
 impl Release {
@@ -32,7 +33,13 @@ impl Release {
         for (n, object) in outside.iter().chain(&inside).chain([&kept]).enumerate() {
             fs::write(chart.join(format!("templates/{n}.yaml")), format!("{object:#}")).unwrap();
         }
-        let release = Self { helm: program(&format!("helm={version}")), chart, home, outside };
+        let release = Self {
+            helm: program(&format!("helm={version}")),
+            chart,
+            home,
+            outside,
+            kept: config_map(&away, "ingress"),
+        };
         assert!(run(w.command(&release.helm, "version --short"), "").ok().starts_with(&format!("v{version}.")));
         release
     }
@@ -48,23 +55,25 @@ fn is_found_whole_and_can_be_installed_again_after_the_sweep() {
     let w = World::empty(Options { controller_manager: Some(flags), ..Options::default() });
     let auditor = w.robot(&[rule("get list", "*", "*")]);
     w.wait_until(&config_map("default", "kube-root-ca.crt"), "kube-controller-manager", |_| true);
-    assert_contains(&auditor.tether("audit --fail-on all").ok(), &["Checked", "No findings among"]);
+    assert_contains(&auditor.tether("audit --fail-on all -v").ok(), &["Checked", "No findings among"]);
 
     let releases = [3, 4].map(|version| Release::new(&w, version));
     releases.iter().for_each(|release| drop(release.install(&w, "ingress").ok()));
-    assert_contains(&auditor.tether("audit --fail-on all").ok(), &["2 of Helm", "No findings among"]);
+    assert_contains(&auditor.tether("audit --fail-on all -v").ok(), &["2 of Helm", "No findings among"]);
 
     releases.iter().for_each(|release| w.delete(&namespace(&release.home)));
     releases.iter().for_each(|release| w.wait_gone(&namespace(&release.home)));
-    let left = lines(releases.iter().flat_map(|release| &release.outside).map(|object| ("Abandoned", object)));
+    let kept = || releases.iter().map(|release| ("Leftover", &release.kept));
+    let abandoned = releases.iter().flat_map(|release| &release.outside).map(|object| ("Abandoned", object));
+    let left = lines(abandoned.chain(kept()));
     assert_eq!(auditor.findings(""), left);
     releases.iter().for_each(|release| drop(w.create(namespace(&release.home))));
     assert_eq!(auditor.findings(""), left);
 
     for release in &releases {
-        let table = auditor.tether(format!("audit -n {}", release.home)).ok();
+        let table = auditor.tether(format!("audit -v -n {}", release.home)).ok();
         let heading = format!("Helm release ingress in {}: no release record; 4 objects", release.home);
-        assert_contains(&table, &[&heading, "SQL", "hub", "prune: false", "5 findings"]);
+        assert_contains(&table, &[&heading, "SQL", "hub", "prune: false", "6 findings"]);
         assert!(
             table.starts_with("ValidatingWebhookConfiguration") && table.contains("refuses every write"),
             "{table}"
@@ -76,5 +85,5 @@ fn is_found_whole_and_can_be_installed_again_after_the_sweep() {
     let audit = auditor.tether("audit -o json").json();
     w.tether(format!("{} --include-data", sweep_of(&w, &audit, audit.items("/findings")))).ok();
     releases.iter().for_each(|release| drop(release.install(&w, "second").ok()));
-    assert_eq!(auditor.findings(""), [""; 0]);
+    assert_eq!(auditor.findings(""), lines(kept()));
 }

@@ -86,6 +86,11 @@ fn plant_argo_and_flux(p: &mut Planted) {
     p.twins(|object, name| flux(object, "kustomize", name));
     p.owner("helm.toolkit.fluxcd.io", "HelmRelease", HOME);
     p.twins(|object, name| flux(helm(object, "stored-elsewhere"), "helm", name));
+    p.owner("fluxcd.controlplane.io", "ResourceSet", HOME);
+    p.twins(|object, name| {
+        let key = |field: &str| format!("resourceset.fluxcd.controlplane.io/{field}");
+        object.labelled(&key("name"), name).labelled(&key("namespace"), HOME)
+    });
     // A release that has moved to another tool keeps Helm's marks.
     p.twins(|object, app| argo(helm(object, "gone"), app));
 }
@@ -148,9 +153,16 @@ fn plant_kapp_and_apply_sets(p: &mut Planted) {
         |object: Value, name: &str| object.labelled("applyset.kubernetes.io/part-of", &format!("applyset-{name}-v1"));
     p.add(HEALTHY, secret(HOME, "set").labelled("applyset.kubernetes.io/id", "applyset-live-v1"));
     p.twins(part);
-    let parents = p.add(HEALTHY, crd("Stack", false).labelled("applyset.kubernetes.io/is-parent-type", "true"));
+    // Config Sync and kro do not label their CRDs as those of parents.
+    let parents = p.add(HEALTHY, crd("RootSync", false));
     p.add(HEALTHY, instance(&parents, "", "set").labelled("applyset.kubernetes.io/id", "applyset-custom-v1"));
     p.add(HEALTHY, part(map(), "custom"));
+
+    p.owner("kro.run", "WebApp", HOME);
+    p.twins(|object, name| {
+        let instance = [("group", "kro.run"), ("kind", "WebApp"), ("namespace", HOME), ("name", name)];
+        instance.iter().fold(object, |object, (key, value)| object.labelled(&format!("kro.run/instance-{key}"), value))
+    });
 }
 
 fn plant_copies_and_keeps(p: &mut Planted) {
@@ -167,9 +179,9 @@ fn plant_copies_and_keeps(p: &mut Planted) {
     p.add("Abandoned", lost(map()).annotated("reflector.v1.k8s.emberstack.com/reflects", "a/b"));
     p.add("Unverified", lost(namespace("restored")));
     p.add("Unverified", lost(config_map("restored", "a")).labelled("velero.io/restore-name", "monday"));
-    p.add(HEALTHY, lost(map()).kept());
-    p.add(HEALTHY, lost(map()).annotated("argocd.argoproj.io/sync-options", "Delete=confirm"));
-    p.add(HEALTHY, lost(map()).labelled("kustomize.toolkit.fluxcd.io/prune", "disabled"));
+    p.add("Leftover", lost(map()).kept());
+    p.add("Leftover", lost(map()).annotated("argocd.argoproj.io/sync-options", "Delete=confirm"));
+    p.add("Leftover", lost(map()).labelled("kustomize.toolkit.fluxcd.io/prune", "disabled"));
     // kube-tether's own marks come first.
     p.add(HEALTHY, lost(map()).owned_by(&deployment));
     p.add("Unknown", lost(map()).labelled(OWNER, &unknown_uid()));
@@ -201,9 +213,12 @@ fn plant_references(p: &mut Planted) {
     );
     p.add("DeadReference", binding("", "no-account", "view", HOME, &["down"]));
     p.add("DeadReference", binding(AWAY, "no-role", "absent", HOME, &["up"]));
-    for (finding, policy, phase) in
-        [("DeadReference", "Retain", "Released"), (HEALTHY, "Delete", "Released"), (HEALTHY, "Retain", "Available")]
-    {
+    for (finding, policy, phase) in [
+        ("DeadReference", "Retain", "Released"),
+        ("DeadReference", "Delete", "Failed"),
+        (HEALTHY, "Delete", "Released"),
+        (HEALTHY, "Retain", "Available"),
+    ] {
         let volume = p.add(finding, volume(&unique("disk"), policy));
         p.w.patch_status(&volume, json!({"phase": phase}));
     }
@@ -236,7 +251,10 @@ fn for_every_tool_and_every_reference() {
     // This one makes every later audit incomplete.
     let api = p.add("DeadReference", api_service("dead.example.com", HOME, "down"));
     p.add(HEALTHY, api_service("outage.example.com", HOME, "up"));
-    assert_eq!(auditor.findings(""), p.expected());
+    // The parent of an ApplySet may be of a kind that the dead API served.
+    let part = p.expected.iter_mut().find(|(_, object)| object.label("applyset.kubernetes.io/part-of").is_some());
+    part.unwrap().0 = "Unverified";
+    eventually("discovery to show the dead APIs", || auditor.findings("") == p.expected());
     assert_contains(
         row(&auditor.tether("audit -o json").json(), &api).text("/message"),
         &["home/down", "no Namespace"],
@@ -247,11 +265,11 @@ fn the_report_can_be_narrowed(p: &Planted, auditor: &Client) {
     let audit = auditor.tether("audit -o json").json();
     let tools: std::collections::BTreeSet<&str> =
         audit.items("/findings").iter().map(|row| row.text("/tool")).collect();
-    let all = "applyset argocd crossplane flux helm kapp kube-tether kubernetes olm operator-sdk wrangler";
+    let all = "applyset argocd crossplane flux helm kapp kro kube-tether kubernetes olm operator-sdk wrangler";
     assert_eq!((Vec::from_iter(tools).join(" "), &audit["complete"]), (all.to_owned(), &json!(true)));
     let first = row(&audit, &p.expected[0].1);
     assert_eq!([first.text("/tool"), first.text("/owner")], ["helm", "Helm release gone in home"]);
-    assert_eq!(first.text("/fix"), format!("tether sweep --findings audit.json --only {}", first.text("/group")));
+    assert_eq!(first.text("/fix"), format!("tether sweep --only {}", first.text("/group")));
 
     let of = |name: &str| Vec::from_iter(p.expected().into_iter().filter(|line| line.starts_with(name)));
     assert_eq!(auditor.findings("--finding deadreference,Unknown"), [of("DeadReference"), of("Unknown")].concat());
@@ -267,7 +285,8 @@ fn the_report_can_be_narrowed(p: &Planted, auditor: &Client) {
     );
 
     auditor.tether("audit --fail").exits(3);
-    auditor.tether("audit --fail --tool helm,kubernetes,flux").exits(0);
+    auditor.tether("audit --fail --tool helm").exits(3);
+    auditor.tether("audit --fail --finding Leftover,Unverified").exits(0);
     auditor.tether("audit --fail-on Stuck,Orphaned").exits(0);
     auditor.tether("audit --fail-on Stuck,abandoned").exits(3);
     auditor.tether("audit --fail-on all --tool kapp").exits(3);
@@ -316,10 +335,8 @@ fn a_kind_that_cannot_be_read_proves_nothing(p: &Planted, auditor: &Client, prox
     assert_eq!([&row(&audit, of_helm)["finding"], &row(&audit, &dead)["finding"]], ["Unverified"; 2]);
     assert_eq!(audit["unreadable"], json!(["Secret", "Service"]));
 
-    // A pipeline that has always excluded what it may not read passes as before.
-    let excluding = "audit --exclude-kind secrets,services --finding Abandoned";
-    assert_contains(&auditor.tether(format!("{excluding} --fail")).ok(), &["The audit is incomplete."]);
-    auditor.tether(format!("{excluding} --fail-on Stuck")).exits(4);
+    // A proof needs the Secrets even if they are excluded.
+    auditor.tether("audit --exclude-kind secrets,services --finding Abandoned --fail").exits(4);
     proxy.heal();
 }
 

@@ -1,10 +1,14 @@
 //! The audit of a cluster in which nothing of kube-tether's is installed, and the removal of what it finds.
 
 mod a_helm_release_that_lost_its_namespace;
+mod a_policy_weakens_no_finding;
 mod a_stuck_deletion_names_its_root_cause;
 mod every_leak_is_found_and_nothing_else;
+mod everyday_leftovers;
 mod one_namespace_is_a_partial_view;
+mod one_step_cleans_up;
 mod only_what_a_person_agreed_to_is_removed;
+mod what_lives_is_no_leak;
 
 use crate::support::*;
 
@@ -26,6 +30,12 @@ fn row<'a>(audit: &'a Value, object: &Value) -> &'a Value {
 fn sweep_of<'a>(w: &Client, audit: &Value, rows: impl IntoIterator<Item = &'a Value>) -> String {
     let only: String = rows.into_iter().map(|row| format!(" --only {}", row.text("/group"))).collect();
     format!("sweep --findings {}{only} --yes", w.file("audit.json", audit.to_string()).display())
+}
+
+/// Runs the command that the audit prints for `object`, with these further flags.
+#[track_caller]
+fn fix(w: &Client, audit: &Value, object: &Value, flags: &str) -> Output {
+    w.tether(format!("{} {flags}", row(audit, object).text("/fix").strip_prefix("tether ").unwrap()))
 }
 
 /// The CRD of another tool's kind.

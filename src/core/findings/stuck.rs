@@ -5,24 +5,79 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde_json::Value;
 
-use super::body::Body;
-use crate::model::{Object, Uid};
+use super::checks::dead_service;
+use super::{Class, Context, Finding, Group, Reason, Refusal, Remedy, Subject};
+use crate::facts::{Facts, Filter, Key, List};
+use crate::graph::{items, text};
+use crate::model::text::age;
+use crate::model::{Kind, Object, Uid};
 
 const FOREGROUND: &str = "foregroundDeletion";
 const CRD_CLEANUP: &str = "customresourcecleanup.apiextensions.k8s.io";
 const CLAIM_IN_USE: &str = "kubernetes.io/pvc-protection";
 const VOLUME_IN_USE: &str = "kubernetes.io/pv-protection";
 
-pub struct RootCause {
-    pub object: Arc<Object>,
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Stuck(String);
+
+impl Reason for Stuck {
+    fn class(&self) -> Class {
+        Class::Stuck
+    }
+}
+
+/// `subjects` are the objects whose bodies the audit has read: volumes and APIServices among them.
+pub fn findings(terminating: &[Arc<Object>], subjects: &[Subject], context: &Context, facts: &Facts) -> Vec<Finding> {
+    let mut claims = HashMap::new();
+    for volume in
+        subjects.iter().filter(|it| it.object.is_terminating() && it.object.kind.id.is("", "PersistentVolume"))
+    {
+        claims.insert(&*volume.object.uid, text(&volume.body.parse()["spec"]["claimRef"]["uid"]).to_owned());
+    }
+    let claims = claims.iter().map(|(volume, claim)| (*volume, &**claim)).collect();
+    let overdue = context.now.checked_sub(context.stuck_after).unwrap_or(Timestamp::MIN);
+    let mut findings = Vec::new();
+    for cause in find(terminating, &claims, overdue) {
+        let object = &cause.object;
+        let mut why = cause.explain(&Value::Null, &[]);
+        if object.kind.is_namespace() {
+            let namespaces =
+                facts.find(List::new(object.kind.id.clone(), Filter::All, Key::Name).whole(), &object.name);
+            if let Some(namespace) = namespaces.found.first() {
+                why = cause.explain(&namespace.body, &dead_apis(subjects, facts));
+            }
+        }
+        let since = context.now.duration_since(object.deleted.unwrap_or(context.now));
+        let group = Group::of_object("stuck", object, None, &format!("terminating for {}", age(since)));
+        let mut finding = Finding::new(object, Stuck(why), group, Remedy::ByHand(Refusal::Terminating));
+        if let Some(subject) = subjects.iter().find(|subject| subject.object.uid == object.uid) {
+            finding.dead = super::judge::dead_reference(subject, context, facts);
+        }
+        findings.push(finding);
+    }
+    findings
+}
+
+/// The REFs of the APIServices that have no Service.
+fn dead_apis(subjects: &[Subject], facts: &Facts) -> Vec<String> {
+    let kind = Kind::api_service().id;
+    let is_dead =
+        |api: &&Subject| api.object.kind.id == kind && matches!(dead_service::api_service(api, facts), Ok(Some(_)));
+    subjects.iter().filter(is_dead).map(|api| api.object.reference()).collect()
+}
+
+struct RootCause {
+    object: Arc<Object>,
     /// The overdue objects that wait for it, however indirectly.
-    pub waiting: Vec<Arc<Object>>,
+    waiting: Vec<Arc<Object>>,
 }
 
 /// The root causes for those of `terminating` that were deleted at `overdue` or before. `claims` gives the UID of the
 /// claim of each volume.
-pub fn find(terminating: &[Arc<Object>], claims: &HashMap<&str, &str>, overdue: Timestamp) -> Vec<RootCause> {
+fn find(terminating: &[Arc<Object>], claims: &HashMap<&str, &str>, overdue: Timestamp) -> Vec<RootCause> {
     let graph = Waits::among(terminating, claims);
     let mut causes: BTreeMap<&Uid, RootCause> = BTreeMap::new();
     for late in terminating.iter().filter(|object| object.deleted.is_some_and(|deleted| deleted <= overdue)) {
@@ -103,9 +158,10 @@ impl<'a> Waits<'a> {
 
 impl RootCause {
     /// `body` is that of a Namespace. `dead_apis` are the REFs of the APIServices that have no Service.
-    pub fn explain(&self, body: Option<&Body>, dead_apis: &[String]) -> String {
+    fn explain(&self, body: &Value, dead_apis: &[String]) -> String {
         const MOST_NAMED: usize = 3;
-        let finalizers = self.object.finalizers.iter().chain(body.iter().flat_map(|body| &body.spec.finalizers));
+        let finalizers = self.object.finalizers.iter().map(String::as_str);
+        let finalizers = finalizers.chain(items(&body["spec"]["finalizers"]).iter().map(text));
         let finalizers: Vec<String> = finalizers.map(|name| format!("{name}{}", meaning(name))).collect();
         let mut why = match &finalizers[..] {
             [] if self.object.kind.id.is("", "Pod") => {
@@ -115,12 +171,13 @@ impl RootCause {
             [only] => format!("It waits for the finalizer {only}."),
             all => format!("It waits for the finalizers {}.", all.join(", ")),
         };
-        let conditions = body.iter().flat_map(|body| body.status.conditions.iter().flatten());
-        for condition in conditions.filter(|condition| condition.status == "True") {
-            why += &match condition.r#type == "NamespaceDeletionDiscoveryFailure" && !dead_apis.is_empty() {
-                true => format!(" The root cause is {}, without a Service.", dead_apis.join(" and ")),
-                false => format!(" {}: {}.", condition.r#type, condition.message.trim_end_matches('.')),
-            };
+        for condition in items(&body["status"]["conditions"]).iter().filter(|condition| condition["status"] == "True") {
+            let name = text(&condition["type"]);
+            if name == "NamespaceDeletionDiscoveryFailure" && !dead_apis.is_empty() {
+                why += &format!(" The root cause is {}, without a Service.", dead_apis.join(" and "));
+            } else {
+                why += &format!(" {name}: {}.", text(&condition["message"]).trim_end_matches('.'));
+            }
         }
         // Namespaces first: they are what people notice.
         let mut waiting: Vec<_> = self.waiting.iter().map(|it| (!it.kind.is_namespace(), it.reference())).collect();
@@ -166,7 +223,7 @@ mod tests {
     fn explained(objects: &[Arc<Object>]) -> Vec<String> {
         let claims = HashMap::from([("PersistentVolume//disk", "PersistentVolumeClaim/a/data")]);
         let causes = find(objects, &claims, Timestamp::from_second(10).unwrap());
-        causes.iter().map(|cause| format!("{}: {}", cause.object.name, cause.explain(None, &[]))).collect()
+        causes.iter().map(|cause| format!("{}: {}", cause.object.name, cause.explain(&Value::Null, &[]))).collect()
     }
 
     #[test]
