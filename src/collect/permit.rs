@@ -124,7 +124,7 @@ impl<'a> Permit<'a> {
     async fn read_namesakes(&self) -> Result<Vec<Record>, Setback> {
         match &self.rules.owner_name {
             Some(name) if self.rules.name_evidence.is_some() && self.rules.goes_by_name() => {
-                self.collector.cluster.unqueued().namesakes(name).await.map_err(|failure| setback(&failure))
+                self.collector.namesakes(name).await.map_err(|failure| setback(&failure))
             }
             _ => Ok(Vec::new()),
         }

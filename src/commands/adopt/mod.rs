@@ -45,7 +45,8 @@ impl Adoption {
     fn change(&self, object: &Object) -> Option<Value> {
         let mut change = json!({"labels": {}});
         // Velero labels what is in a container, and never the container.
-        let needs_vouching = (object.is_restored() || object.kind.is_container()) && !object.marks.adopted;
+        let is_restored = object.is_restored() || object.restored_by_sweep().is_some();
+        let needs_vouching = (is_restored || object.kind.is_container()) && !object.marks.adopted;
         let is_marked = object.owner(&self.label) == Some(&self.uid) && object.stamp_is_own() == Some(true);
         match &self.source {
             Source::Named if is_marked && !needs_vouching => return None,
