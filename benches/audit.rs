@@ -11,7 +11,7 @@ mod support;
 use std::cell::Cell;
 use std::process::ExitCode;
 
-use common::{Figures, interleaved, seconds, setting};
+use common::{Figures, interleaved, median, seconds, setting};
 use program::measure;
 use support::*;
 
@@ -107,6 +107,35 @@ fn among_releases(figures: &mut Figures) {
     figures.at_most("MiB at the audit's peak", memory.get(), 100.0);
 }
 
+/// A group appears or goes before each audit, so that the log and the metrics have work to do too.
+fn as_a_service(figures: &mut Figures) {
+    let w = World::empty(Options::default());
+    w.create_all((0..20).map(|n| helm_record("default", &format!("app-{n}"), 1, "deployed")));
+    w.create_all((0..2000).map(|n| of_release(config_map("default", "part-*"), "default", &format!("app-{}", n % 25))));
+    let address = format!("127.0.0.1:{}", free_port().unwrap());
+    let command = w.command(program::tether(), format!("audit --every 500ms --listen {address}"));
+    let mut service = Process::start(command, w.file("tether.log", ""));
+    service.address = address;
+    service.wait_ready();
+
+    let ended = || service.metric("kube_tether_audit_timestamp_seconds", "");
+    let open_files = || std::fs::read_dir(format!("/proc/{}/fd", service.pid())).unwrap().count() as f64;
+    let mut memory = Vec::new();
+    let mut files = Vec::new();
+    for n in 0..100 {
+        let leak = w.create(of_release(secret("default", "leak-*"), "default", &format!("passing-{n}")));
+        let before = ended();
+        eventually("an audit", || ended() > before);
+        memory.push(service.usage().rss_mib);
+        files.push(open_files());
+        w.delete(&leak);
+    }
+    let early = median(memory[10..20].to_vec());
+    figures.note("MiB after 10 to 20 audits of 2,000 objects", early);
+    figures.at_most("MiB after 90 to 100 audits", median(memory[90..].to_vec()), early * 1.1);
+    figures.at_most("open files then", median(files[90..].to_vec()), median(files[10..20].to_vec()) + 2.0);
+}
+
 fn main() -> ExitCode {
-    program::run_parts(&[("releases", among_releases), ("unmarked", beside_unmarked_objects)])
+    program::run_parts(&[("releases", among_releases), ("unmarked", beside_unmarked_objects), ("every", as_a_service)])
 }

@@ -128,3 +128,42 @@ tests:
           - exp_labels: {severity: info, finding: Replaced}
             exp_annotations:
               summary: The sweep reports Replaced objects, which it never deletes by itself. Run tether audit.
+
+  - name: a leak fires, advice does not, and neither does a passing failure to read
+    interval: 1m
+    input_series:
+      - {series: 'kube_tether_audit_findings{finding="Abandoned",tool="helm"}', values: 0x4 2x60}
+      - {series: 'kube_tether_audit_findings{finding="Leftover",tool="helm"}', values: 9x65}
+      - {series: 'kube_tether_audit_complete', values: 0x9 1x9 0x45}
+    alert_rule_test:
+      - {alertname: KubeTetherAuditFindings, eval_time: 19m, exp_alerts: []}
+      - alertname: KubeTetherAuditFindings
+        eval_time: 21m
+        exp_alerts:
+          - exp_labels: {severity: warning, finding: Abandoned, tool: helm}
+            exp_annotations:
+              summary: The audit reports Abandoned objects. Run tether audit --finding Abandoned --tool helm.
+      - {alertname: KubeTetherAuditIncomplete, eval_time: 45m, exp_alerts: []}
+      - alertname: KubeTetherAuditIncomplete
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The audit cannot read everything, so it may miss findings. Read its log.
+      - {alertname: KubeTetherAuditStalled, eval_time: 60m, exp_alerts: []}
+
+  - name: an audit that hangs is stalled, and so is one that has gone
+    interval: 1m
+    input_series:
+      - {series: 'kube_tether_audit_timestamp_seconds', values: 0x69 4200x9 stale}
+      - {series: 'kube_tether_audit_interval_seconds', values: 600x79 stale}
+    alert_rule_test:
+      - {alertname: KubeTetherAuditStalled, eval_time: 60m, exp_alerts: []}
+      - alertname: KubeTetherAuditStalled
+        eval_time: 68m
+        exp_alerts: &stalled
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Audits have stopped ending, so the findings are out of date. Check the audit's Pod.
+      - {alertname: KubeTetherAuditStalled, eval_time: 75m, exp_alerts: []}
+      - {alertname: KubeTetherAuditStalled, eval_time: 100m, exp_alerts: *stalled}

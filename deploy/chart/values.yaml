@@ -50,6 +50,8 @@ shippedPolicies:
 # A CronJob that runs `tether audit -o json` under an account that can only read.
 audit:
   enabled: false
+  # Such as 1h. It runs the audit as a service with metrics, in place of the CronJob, and turns it on.
+  every: ""
   schedule: "0 3 * * *"
   # The Job fails on these findings, and when a kind cannot be read. With [] it only reports.
   failOn: [Abandoned, Blocked, DeadReference, Orphaned, Stuck]

@@ -6,6 +6,7 @@ mod owners;
 mod subjects;
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -43,6 +44,8 @@ pub struct Audit {
     pub subjects: usize,
     /// How many live Helm releases were not read.
     pub unread_releases: usize,
+    /// What is terminating, but not for long enough to be `Stuck`.
+    pub young: Vec<Arc<Object>>,
 }
 
 /// `inquiry` must reach everything.
@@ -85,9 +88,22 @@ pub async fn run(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -
     let mut of_owners = owners.blocked(&survey.terminating);
     of_owners.extend(search.bad_references.iter().map(BadReference::finding));
     let cases = Cases { cases: &search.cases, policies: &policies, doubt: search.doubt.as_deref(), now: context.now };
+    let young = survey.terminating.iter().filter(|object| !stuck::is_overdue(object, &context));
+    let young: Vec<Arc<Object>> = young.cloned().collect();
+    let gates = if young.len() < survey.terminating.len() { reader.gates().await } else { Default::default() };
+    for (kind, why) in gates.unreadable {
+        search.scan.unreadable.entry(kind).or_insert(why);
+    }
+    let scene = stuck::Scene {
+        terminating: &survey.terminating,
+        children: &search.scan.objects,
+        subjects: &survey.subjects,
+        kinds: &survey.kinds_by_namespace,
+        gates: &gates.all,
+    };
     let find = |facts: &Facts| {
         let mut checked = findings::conclude(&subjects, &pods, &context, facts);
-        checked.extend(stuck::findings(&survey.terminating, &survey.subjects, &context, facts));
+        checked.extend(stuck::findings(&scene, &context, facts));
         let mut all = cases.merge(without(checked, &of_owners));
         for finding in &mut all {
             finding.running = running::of(finding, &pods, facts);
@@ -106,6 +122,7 @@ pub async fn run(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -
         owners: survey.owners(),
         subjects: survey.subjects.len(),
         unread_releases: survey.unread_releases(),
+        young,
         search,
     }
 }

@@ -1,8 +1,10 @@
 //! The command that mends a finding.
 
+use serde_json::{Value, json};
+
 use crate::findings::{Finding, Remedy, may_hold_data};
-use crate::model::Catalog;
 use crate::model::text::shell_word;
+use crate::model::{Catalog, Object};
 use crate::other_tools::{ToolMark, helm};
 
 pub const INCLUDE_DATA: &str = " --include-data";
@@ -42,6 +44,10 @@ impl Advice<'_> {
             Remedy::AdoptFromOwnerRefs => self.tether("adopt --from-owner-refs"),
             Remedy::EditPolicy(name) => self.kubectl(&format!("edit cleanuppolicy {}", shell_word(name))),
             Remedy::Unlabel(label) => self.kubectl(&format!("label {object} {label}-")),
+            Remedy::SkipFinalizers(names) => {
+                let patch = shell_word(&without_finalizers(&finding.object, names).to_string());
+                self.kubectl(&format!("patch {object} --type json -p {patch}"))
+            }
             Remedy::Delete => self.kubectl(&format!("delete {object}")),
             Remedy::Edit => self.kubectl(&format!("edit {object}")),
             Remedy::ShowTree => format!("tether tree {object}{connection}"),
@@ -89,4 +95,15 @@ impl Advice<'_> {
         let resource = shell_word(&self.catalog.get(&mark.owner.kind)?.resource());
         Some(self.kubectl(&format!("get {resource} {place} --field-selector metadata.name={name} -o yaml")))
     }
+}
+
+/// A JSON patch that takes off `names` and no other finalizer. It fails if the object is another, or they have moved.
+fn without_finalizers(object: &Object, names: &[String]) -> Value {
+    let mut patch = vec![json!({"op": "test", "path": "/metadata/uid", "value": object.uid})];
+    for (index, name) in object.finalizers.iter().enumerate().rev().filter(|(_, name)| names.contains(name)) {
+        let path = format!("/metadata/finalizers/{index}");
+        patch.push(json!({"op": "test", "path": path, "value": name}));
+        patch.push(json!({"op": "remove", "path": path}));
+    }
+    patch.into()
 }

@@ -1,23 +1,26 @@
 //! The flags that every command takes.
 
+use std::collections::HashSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use anyhow::bail;
 use tracing_subscriber::EnvFilter;
 
+use super::Usage;
 use crate::cluster::{Cluster, Connection, Server};
 use crate::model::text::shell_word;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Global options")]
 pub struct Global {
     /// The kubeconfig file [default: the files in KUBECONFIG, then ~/.kube/config, then the Pod's service account]
     #[arg(long, global = true, value_name = "FILE")]
     kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context
+    /// The kubeconfig context; `audit` takes several
     #[arg(long, global = true, value_name = "NAME")]
-    context: Option<String>,
+    context: Vec<String>,
     /// The namespace of the objects that are named [default: the context's]
     #[arg(short, long, global = true)]
     pub namespace: Option<String>,
@@ -42,7 +45,7 @@ pub struct ChosenCluster {
     #[arg(from_global)]
     kubeconfig: Option<PathBuf>,
     #[arg(from_global)]
-    context: Option<String>,
+    context: Vec<String>,
 }
 
 impl ChosenCluster {
@@ -52,7 +55,7 @@ impl ChosenCluster {
         if let Some(path) = &self.kubeconfig {
             flags += &format!(" --kubeconfig {}", shell_word(&path.to_string_lossy()));
         }
-        if let Some(name) = &self.context {
+        for name in &self.context {
             flags += &format!(" --context {}", shell_word(name));
         }
         flags
@@ -69,19 +72,43 @@ impl Global {
     pub async fn connect(&self) -> anyhow::Result<Cluster> {
         match &self.server {
             Some(server) => Ok(Cluster::in_process(server.clone())),
-            None => Cluster::connect(self.connection()).await,
+            None => Cluster::connect(self.only_connection()?).await,
         }
     }
 
     /// For a service that impersonates its users.
     pub async fn connect_for_others(&self) -> anyhow::Result<Cluster> {
-        Cluster::connect(Connection { acts_for_others: true, ..self.connection() }).await
+        Cluster::connect(Connection { acts_for_others: true, ..self.only_connection()? }).await
+    }
+
+    fn only_connection(&self) -> anyhow::Result<Connection> {
+        if self.context.len() > 1 {
+            bail!(Usage("only `tether audit` takes several contexts; pass --context once".into()));
+        }
+        Ok(self.connection())
+    }
+
+    /// The contexts that are named, or `all` of the kubeconfig. `None` if only one cluster is meant.
+    pub fn several_contexts(&self, all: bool) -> anyhow::Result<Option<Vec<String>>> {
+        let mut names = match (all, self.context.len()) {
+            (false, 0 | 1) => return Ok(None),
+            (false, _) => self.context.clone(),
+            (true, 0) => self.connection().contexts()?,
+            (true, _) => bail!(Usage("pass either --all-contexts or --context".into())),
+        };
+        let mut seen = HashSet::new();
+        names.retain(|name| seen.insert(name.clone()));
+        Ok(Some(names))
+    }
+
+    pub fn in_context(&self, name: &str) -> Self {
+        Self { context: vec![name.to_owned()], ..self.clone() }
     }
 
     fn connection(&self) -> Connection {
         Connection {
             kubeconfig: self.kubeconfig.clone(),
-            context: self.context.clone(),
+            context: self.context.first().cloned(),
             as_user: self.as_user.clone(),
             as_groups: self.as_group.clone(),
             acts_for_others: false,

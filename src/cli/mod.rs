@@ -99,6 +99,7 @@ impl Command {
     /// Whether the command runs until it is told to stop, and so logs what it does.
     fn is_service(&self) -> bool {
         matches!(self, Self::Run(_) | Self::Instantiate(_) | Self::Broker(_))
+            || matches!(self, Self::Audit(args) if args.is_service())
     }
 
     /// Whether the command answers Ctrl-C itself, because it has something to put away first.

@@ -67,6 +67,15 @@ impl Connection {
         Ok(settings)
     }
 
+    /// The names of all contexts in the kubeconfig. There is at least one.
+    pub fn contexts(&self) -> anyhow::Result<Vec<String>> {
+        let names = Kubeconfig::read(&self.kubeconfigs())?.context_names();
+        if names.is_empty() {
+            bail!("no kubeconfig with a context found: pass --kubeconfig FILE or set KUBECONFIG");
+        }
+        Ok(names)
+    }
+
     fn kubeconfigs(&self) -> Vec<PathBuf> {
         if let Some(path) = &self.kubeconfig {
             return vec![path.clone()];

@@ -151,6 +151,10 @@ impl Kubeconfig {
         paths.into_iter().filter(|path| is_set(path)).for_each(|path| *path = folder.join(&path));
     }
 
+    pub fn context_names(&self) -> Vec<String> {
+        self.contexts.iter().map(|context| context.name.clone()).filter(|name| !name.is_empty()).collect()
+    }
+
     /// The context of this name, or the current one.
     pub fn choose(&self, name: Option<&str>) -> anyhow::Result<Chosen> {
         let names: Vec<&str> = self.contexts.iter().map(|context| context.name.as_str()).collect();

@@ -1,4 +1,5 @@
-//! The CronJob that runs `tether audit`, and its account, which can only read. They need nothing else of kube-tether.
+//! `tether audit` as a CronJob or as a service, and its account, which can only read. They need nothing else of
+//! kube-tether.
 
 use serde_json::{Value, json};
 
@@ -16,7 +17,23 @@ pub fn objects(options: &Options) -> Vec<Value> {
     // A finding fails the Job, and a second try would find it again.
     let job = json!({"backoffLimit": 0, "activeDeadlineSeconds": 3600, "template": pod});
     let spec = json!({"schedule": "0 3 * * *", "concurrencyPolicy": "Forbid", "jobTemplate": {"spec": job}});
-    let mut objects = account(options, NAME, &[rule("*", &["*"], &["get", "list"])], &[]);
+    let mut objects = reader(options);
     objects.push(object("batch/v1", "CronJob", &options.namespace, NAME, json!({"spec": spec})));
     objects
+}
+
+/// The Deployment that the chart runs in place of the CronJob. The chart adds `--every`.
+#[cfg(test)]
+pub fn service(options: &Options) -> Vec<Value> {
+    let pod = pod(options, NAME, &["audit", "--listen", "0.0.0.0:8080"]);
+    // A second replica would only double the load, so there is no disruption budget either.
+    let [mut deployment, _] = super::parts::deployment(options, NAME, pod, "HTTP", 8080);
+    deployment["spec"]["replicas"] = 1.into();
+    let mut objects = reader(options);
+    objects.push(deployment);
+    objects
+}
+
+fn reader(options: &Options) -> Vec<Value> {
+    account(options, NAME, &[rule("*", &["*"], &["get", "list"])], &[])
 }

@@ -92,6 +92,7 @@ fn files() -> Files {
         ("templates", templates::objects(&options)),
         ("broker", broker::objects(&options)),
         ("audit", audit::objects(&options)),
+        ("audit-service", audit::service(&options)),
         ("tenant-roles", tenants::objects()),
         ("uninstall", extras::uninstall_hook(&options, false)),
         ("uninstall-narrow", extras::uninstall_hook(&options, true)),

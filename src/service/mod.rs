@@ -61,6 +61,15 @@ impl Signals {
         })
     }
 
+    /// Returns on SIGINT or SIGTERM.
+    pub async fn stopped(mut self) {
+        tokio::select! {
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
+        info!("stopping");
+    }
+
     /// Returns on SIGINT or SIGTERM. Until then it keeps the credentials fresh: every few seconds, and on SIGHUP.
     pub async fn until_stopped(mut self, cluster: &Cluster) {
         let refresh = async {

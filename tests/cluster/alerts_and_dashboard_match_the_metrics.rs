@@ -1,4 +1,4 @@
-//! The alerts, the dashboard and the manual name the metrics that the collector really has.
+//! The alerts, the dashboard and the manual name the metrics that the collector and the audit really have.
 
 use std::collections::BTreeSet;
 
@@ -14,10 +14,11 @@ const MANUAL: &str = include_str!("../../docs/monitoring.md");
 fn page() -> String {
     world();
     eventually("a sweep", || shared_collector().metric("kube_tether_last_sweep_timestamp_seconds", "") > 0.0);
-    eventually("the gauges", || {
+    let (_, of_collector) = eventually("the gauges", || {
         shared_collector().http("/metrics").filter(|(_, page)| page.contains("kube_tether_owners{"))
-    })
-    .1
+    });
+    let (_, of_audit) = world().serve("audit --every 1h").http("/metrics").unwrap();
+    of_collector + &of_audit
 }
 
 #[test]
@@ -29,7 +30,7 @@ fn every_series_that_a_query_selects_exists() {
         let name = &found[1];
         assert!(page.lines().any(|line| line.split([' ', '{']).next() == Some(name)), "{name} is not in:\n{page}");
         for value in found.get(3).into_iter().flat_map(|values| values.as_str().split('|')) {
-            assert_contains(&page, &[&format!("{name}{{{}=\"{value}\"}}", &found[2])]);
+            assert_contains(&page, &[&format!("{name}{{{}=\"{value}\"", &found[2])]);
         }
     }
 }

@@ -67,3 +67,30 @@ groups:
         labels: {severity: info}
         annotations:
           summary: The sweep reports {{ $labels.finding }} objects, which it never deletes by itself. Run tether audit.
+
+  # For tether audit --every. The label cluster is there if it audits several.
+  - name: kube-tether-audit
+    rules:
+      - alert: KubeTetherAuditFindings
+        expr: max by (cluster, finding, tool) (kube_tether_audit_findings{finding=~"Abandoned|Blocked|DeadReference|Orphaned|Stuck"}) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The audit reports {{ $labels.finding }} objects. Run tether audit --finding {{ $labels.finding }} --tool {{ $labels.tool }}.
+
+      - alert: KubeTetherAuditIncomplete
+        expr: min by (cluster) (kube_tether_audit_complete) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The audit cannot read everything, so it may miss findings. Read its log.
+
+      # It fires for a day after the service has gone, and never where there was none.
+      - alert: KubeTetherAuditStalled
+        expr: |
+          time() - max by (cluster) (kube_tether_audit_timestamp_seconds) > scalar(max(kube_tether_audit_interval_seconds)) * 2 + 1800
+            or (max(last_over_time(kube_tether_audit_interval_seconds[1d])) unless max(kube_tether_audit_interval_seconds))
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Audits have stopped ending, so the findings are out of date. Check the audit's Pod.

@@ -2,7 +2,11 @@
   {{- fail "whoever may create a Pod in kube-tether's namespace may delete anything, so give it one of its own: --namespace kube-tether --create-namespace" }}
 {{- end }}
 
-{{- if .Values.audit.enabled }}
+{{- if .Values.audit.every }}
+  {{- $args := prepend .Values.audit.extraArgs (print "--every=" .Values.audit.every) }}
+  {{- $values := merge (dict "replicas" 1 "extraArgs" $args) .Values.audit }}
+  {{- include "kube-tether.objects" (dict "root" . "file" "audit-service" "values" $values) }}
+{{- else if .Values.audit.enabled }}
   {{- include "kube-tether.objects" (dict "root" . "file" "audit" "values" .Values.audit) }}
 {{- end }}
 

@@ -19,7 +19,14 @@ spec:
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- toYaml $metadata | nindent 2 }}
-spec: {{- .Files.Get "monitoring/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+spec:
+  {{- /* The alerts of a service that is not installed would fire, or never could. */}}
+  {{- $installed := dict "kube-tether" .Values.collector.enabled "kube-tether-audit" .Values.audit.every }}
+  {{- $groups := list }}
+  {{- range (.Files.Get "monitoring/alerts.yaml" | fromYaml).groups }}
+    {{- if get $installed .name }}{{ $groups = append $groups . }}{{ end }}
+  {{- end }}
+  groups: {{- toYaml $groups | nindent 4 }}
 {{- end }}
 
 {{- if .Values.monitoring.dashboard }}

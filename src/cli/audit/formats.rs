@@ -44,8 +44,9 @@ pub fn table(report: &Report, is_verbose: bool) -> Page {
     }
     paragraph(&mut page, "Unverified (list them with --finding Unverified)", report.unverified());
     paragraph(&mut page, "Could not be read", unreadable(report));
-    if let Some(partial) = report.partial_view() {
-        page.line(partial);
+    paragraph(&mut page, "By cluster", report.by_cluster());
+    for line in [report.partial_view(), report.terminating()].into_iter().flatten() {
+        page.line(line);
     }
     if is_verbose {
         paragraph(&mut page, "What the proofs cannot see", report.blind_spots());
@@ -86,24 +87,33 @@ pub fn json(report: &Report) -> String {
         head: serde_json::Value,
         findings: Vec<&'a Row>,
     }
-    let head = json!({
+    let mut head = json!({
         "cluster": report.server,
         "time": format!("{:.0}", report.time),
         "complete": report.unreadable.is_empty(),
         "unreadable": report.unreadable.keys().collect::<Vec<_>>(),
         "unreadableBecause": report.unreadable,
         "partial": report.partial.as_ref().map(|(namespace, kinds)| json!({"namespace": namespace, "kinds": kinds})),
+        "terminating": report.young,
         "checked": report.checked,
         "blindSpots": report.blind_spots(),
     });
+    if !report.clusters.is_empty() {
+        head["cluster"] = serde_json::Value::Null;
+        head["clusters"] = json!(report.clusters);
+    }
     to_json(&Whole { head, findings: report.all_rows().collect() }) + "\n"
 }
 
 pub fn csv(report: &Report) -> anyhow::Result<Vec<u8>> {
     let mut out = csv::Writer::from_writer(Vec::new());
-    out.write_record(COLUMNS)?;
+    let mut columns = COLUMNS.to_vec();
+    if !report.clusters.is_empty() {
+        columns.push("cluster");
+    }
+    out.write_record(&columns)?;
     for row in report.rows().map(|row| json!(row)) {
-        out.write_record(COLUMNS.map(|column| cell(row[column].as_str().unwrap_or_default())))?;
+        out.write_record(columns.iter().map(|column| cell(row[column].as_str().unwrap_or_default())))?;
     }
     Ok(out.into_inner()?)
 }

@@ -29,9 +29,11 @@ pub fn page(report: &Report) -> String {
             }
             body {
                 h1 { "kube-tether audit" }
-                p.dim { (printable(&report.server)) ", " (format!("{:.0}", report.time)) }
+                p.dim { @if report.clusters.is_empty() { (printable(&report.server)) ", " } (format!("{:.0}", report.time)) }
                 p { strong { (report.summary()) } }
                 @if let Some(partial) = report.partial_view() { p.incomplete { (printable(&partial)) } }
+                @if let Some(terminating) = report.terminating() { p { (terminating) } }
+                (list("By cluster", report.by_cluster()))
                 @if report.rows().next().is_some() { (findings(report)) }
                 (list("Unverified", report.unverified()))
                 (list("What the proofs cannot see", report.blind_spots()))

@@ -1,10 +1,13 @@
 //! `tether audit`
 
+mod clusters;
 mod formats;
 mod html;
+mod metrics;
 mod report;
 mod rows;
 pub(super) mod saved;
+mod service;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -14,6 +17,7 @@ use anyhow::ensure;
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 pub(super) use formats::paragraph;
+use metrics::Metrics;
 pub(super) use report::blind_spots;
 use report::{Report, Style};
 use rows::Row;
@@ -54,6 +58,11 @@ pub struct Args {
     /// Exit with 4 if a kind could not be read, or else with 3 if there is one of these findings
     #[arg(long, value_name = "LIST", ignore_case = true, value_delimiter = ',', value_parser = finding_or_all())]
     fail_on: Vec<Option<Class>>,
+    /// Audit the cluster of every context in the kubeconfig, side by side
+    #[arg(long)]
+    all_contexts: bool,
+    #[command(flatten)]
+    service: service::Options,
     #[command(flatten)]
     search: Search,
 }
@@ -65,6 +74,8 @@ enum Format {
     Csv,
     /// One page that needs no other file
     Html,
+    /// The metrics that --every serves
+    Prometheus,
 }
 
 fn finding_names() -> impl Iterator<Item = String> {
@@ -82,11 +93,22 @@ fn finding_or_all() -> impl TypedValueParser<Value = Option<Class>> {
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let baseline = args.read_baseline().await?;
-    let report = report(&args, &baseline, global).await?;
+    let targets = clusters::targets(&args, global)?;
+    if let Some(every) = args.service.every {
+        return service::run(&targets, &args, &baseline, every).await;
+    }
+    let audits = clusters::audit_all(&targets, &args, &baseline).await;
+    let metrics = Metrics::new(&targets, None);
+    for audited in &audits {
+        metrics.record(audited);
+    }
+    let reached_none = audits.iter().all(|audited| audited.report.is_err());
+    let report = clusters::one_report(audits)?;
     match args.output {
         Format::Table => formats::table(&report, args.verbose).print()?,
         Format::Json => emit(formats::json(&report).as_bytes())?,
         Format::Csv => emit(&formats::csv(&report)?)?,
+        Format::Prometheus => emit(metrics.text()?.as_bytes())?,
         Format::Html => emit(html::page(&report).as_bytes())?,
     }
     if args.output != Format::Table {
@@ -95,6 +117,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     if (args.fail || !args.fail_on.is_empty()) && !report.unreadable.is_empty() {
         return Err(Exit(4).into());
     }
+    ensure!(!reached_none, "no cluster could be audited");
     // An abandoned webhook that refuses writes must not slip past whoever looks out for dead references.
     let fails =
         |row: &Row| args.fails_on(row.finding) || (row.shown.breaks_requests && args.fails_on(Class::DeadReference));
@@ -144,6 +167,10 @@ fn warn_if_incomplete(report: &Report) {
 }
 
 impl Args {
+    pub fn is_service(&self) -> bool {
+        self.service.every.is_some()
+    }
+
     async fn read_baseline(&self) -> anyhow::Result<Baseline> {
         let Some(path) = &self.baseline else { return Ok(Baseline::new()) };
         let file = saved::load(path).await?;

@@ -1,13 +1,16 @@
 //! An audit as people read it: the findings by group, the harmful first, and what was and was not checked.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
 use super::rows::Row;
 use crate::audit::Audit;
 use crate::findings::Class;
+use crate::model::Object;
 use crate::model::text::count;
 use crate::other_tools::{BLIND_SPOTS, TOOLS};
 
@@ -28,6 +31,9 @@ impl Group {
     pub fn heading(&self) -> String {
         let first = &self.rows[0];
         let mut heading = first.shown.group.title.clone();
+        if let Some(cluster) = &first.cluster {
+            heading = format!("[{cluster}] {heading}");
+        }
         if !first.shown.group.is_alone {
             heading += &format!("; {}", count(self.rows.len(), "object"));
         }
@@ -100,7 +106,26 @@ pub struct Style {
     pub lists_unverified: bool,
 }
 
+/// One of several clusters in a report.
+#[derive(Serialize)]
+pub struct Cluster {
+    /// The context's name.
+    name: String,
+    /// `None` if it could not be audited.
+    server: Option<String>,
+    complete: bool,
+    findings: usize,
+    /// Its own summary, or why it could not be audited.
+    summary: String,
+}
+
+#[derive(Default)]
 pub struct Report {
+    /// Empty in the report of only one.
+    pub clusters: Vec<Cluster>,
+    /// How many objects are terminating, but for less than `stuck_after`.
+    pub young: usize,
+    stuck_after: Duration,
     groups: Vec<Group>,
     lists_unverified: bool,
     /// How many findings a filter or the baseline left out.
@@ -122,11 +147,19 @@ impl Report {
     pub fn new(audit: &Audit, style: Style, rows: Vec<Row>, wanted: impl Fn(&Row) -> bool) -> Self {
         let (rows, left_out): (Vec<Row>, Vec<Row>) = rows.into_iter().partition(wanted);
         let scan = &audit.search.scan;
+        let concerns_us = |object: &&Arc<Object>| match style.namespace.as_deref() {
+            Some(only) => *object.namespace == *only || (object.kind.is_namespace() && *object.name == *only),
+            None => true,
+        };
+        let young = audit.young.iter().filter(concerns_us).count();
         let partial = match style.namespace {
             Some(namespace) if !scan.partial.is_empty() => Some((namespace, scan.partial.clone())),
             _ => None,
         };
         Self {
+            clusters: Vec::new(),
+            young,
+            stuck_after: style.stuck_after,
             groups: grouped(rows),
             lists_unverified: style.lists_unverified,
             left_out: left_out.iter().filter(|row| row.finding != Class::Unverified).count(),
@@ -139,6 +172,58 @@ impl Report {
             kinds: audit.kinds,
             unread_releases: audit.unread_releases,
         }
+    }
+
+    /// Takes in the report of the context `name`, or why there is none.
+    pub fn add_cluster(&mut self, name: String, report: Result<Report, String>) {
+        let mut other = match report {
+            Ok(other) => other,
+            Err(why) => {
+                let summary = format!("It could not be audited: {why}");
+                self.unreadable.insert(format!("[{name}]"), why);
+                self.clusters.push(Cluster { name, server: None, complete: false, findings: 0, summary });
+                return;
+            }
+        };
+        self.clusters.push(Cluster {
+            name: name.clone(),
+            server: Some(other.server.clone()),
+            complete: other.unreadable.is_empty(),
+            findings: other.rows().count(),
+            summary: other.summary(),
+        });
+        for row in other.groups.iter_mut().flat_map(|group| &mut group.rows) {
+            row.cluster = Some(name.clone());
+        }
+        let within = |text: String| format!("[{name}] {text}");
+        self.groups.extend(other.groups);
+        self.unreadable.extend(other.unreadable.into_iter().map(|(kind, why)| (within(kind), why)));
+        self.checked.extend(other.checked.into_iter().map(within));
+        if let Some((namespace, kinds)) = other.partial {
+            self.partial.get_or_insert((namespace, BTreeSet::new())).1.extend(kinds.into_iter().map(within));
+        }
+        self.lists_unverified = other.lists_unverified;
+        self.stuck_after = other.stuck_after;
+        self.time = self.time.max(other.time);
+        self.young += other.young;
+        self.left_out += other.left_out;
+        self.objects += other.objects;
+        self.unread_releases += other.unread_releases;
+    }
+
+    /// A line for each of several clusters.
+    pub fn by_cluster(&self) -> Vec<String> {
+        self.clusters.iter().map(|cluster| format!("{}: {}", cluster.name, cluster.summary)).collect()
+    }
+
+    /// Tells of the deletions that may yet become `Stuck`.
+    pub fn terminating(&self) -> Option<String> {
+        if self.young == 0 {
+            return None;
+        }
+        let limit = humantime::format_duration(self.stuck_after);
+        let objects = count(self.young, "object");
+        Some(format!("{objects} terminating for less than {limit}; --stuck-after 0s shows what holds each."))
     }
 
     /// Every finding, also those that are only summed up.
@@ -198,7 +283,11 @@ impl Report {
     }
 
     pub fn summary(&self) -> String {
-        let extent = format!("{} of {}", count(self.objects, "object"), count(self.kinds, "kind"));
+        let within = match self.clusters.len() {
+            0 => count(self.kinds, "kind"),
+            clusters => count(clusters, "cluster"),
+        };
+        let extent = format!("{} of {within}", count(self.objects, "object"));
         let totals = self.totals(|row| format!("{:?}", row.finding));
         let totals: Vec<String> = totals.iter().map(|(name, n)| format!("{n} {name}")).collect();
         let mut summary = match self.rows().count() {

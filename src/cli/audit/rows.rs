@@ -10,6 +10,9 @@ use crate::model::{GroupKind, reference};
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Row {
+    /// The context's name, in an audit of several clusters.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     pub finding: Class,
     pub api_version: String,
     pub kind: String,
@@ -53,6 +56,7 @@ impl Row {
             blind_spot: finding.mark().and_then(|mark| mark.tool().blind_spot),
         };
         Self {
+            cluster: None,
             finding: finding.class(),
             api_version: object.kind.api_version(),
             kind: object.kind.id.kind.clone(),

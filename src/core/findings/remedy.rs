@@ -25,6 +25,8 @@ pub enum Remedy {
     EditPolicy(String),
     /// Take this label off the object.
     Unlabel(String),
+    /// Take off these finalizers, whose controller is gone. Only a person does that.
+    SkipFinalizers(Vec<String>),
     Describe,
     Delete,
     Edit,

@@ -27,7 +27,7 @@ pub struct Survey {
     pub terminating: Vec<Arc<Object>>,
     /// Each kind of which there is an object, and whether a check reads its bodies.
     kinds: HashMap<Arc<Kind>, bool>,
-    kinds_by_namespace: HashMap<Box<str>, Vec<Arc<Kind>>>,
+    pub kinds_by_namespace: HashMap<Box<str>, Vec<Arc<Kind>>>,
     namespaces: HashSet<Box<str>>,
 }
 

@@ -5,6 +5,7 @@ mod a_policy_weakens_no_finding;
 mod a_stuck_deletion_names_its_root_cause;
 mod every_leak_is_found_and_nothing_else;
 mod everyday_leftovers;
+mod keeps_watching;
 mod one_namespace_is_a_partial_view;
 mod one_step_cleans_up;
 mod only_what_a_person_agreed_to_is_removed;

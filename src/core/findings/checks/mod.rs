@@ -4,7 +4,7 @@ pub(super) mod abandoned;
 mod certificate_secret;
 mod dead_binding;
 mod dead_route;
-pub(super) mod dead_service;
+mod dead_service;
 mod dead_target;
 mod dead_volume;
 pub(super) mod dropped;
