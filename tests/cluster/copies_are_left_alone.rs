@@ -57,3 +57,19 @@ fn a_policy_may_ask_for_stamps() {
     w.assert_gone(&stamped);
     assert_eq!(w.get(&unstamped), unstamped);
 }
+
+#[test]
+fn the_service_that_kubectl_expose_makes_is_one() {
+    let w = world();
+    let home = w.namespace();
+    let owner = tenant();
+    let web = w.give(&owner, workload("Deployment", &home, "web"));
+    w.kubectl(format!("expose deployment web -n {home} --port 80")).ok();
+    let exposed = w.get(&service(&home, "web"));
+    assert_eq!(exposed.label(OWNER), Some(owner.uid()));
+
+    w.collect(&owner);
+
+    w.assert_gone([&web]);
+    w.assert_alive([&exposed]);
+}
