@@ -42,7 +42,7 @@ impl Collector {
         let nominees =
             nominees.map(|all| all.into_iter().filter(move |object| scope.contains(&object.kind.id)).collect());
         let progress = report.borrow().clone();
-        let mut cleanup = Cleanup::new((&grounds, rules.clone()), progress, nominees, self.limits.concurrency, now());
+        let mut cleanup = Cleanup::new(&grounds, rules.clone(), progress, nominees, self.limits.concurrency, now());
         let writer = Writer::new(self, &grounds, &rules, stop);
         let mut writes = FuturesUnordered::new();
         let mut busy = Some(self.expect_a_round());
@@ -74,18 +74,8 @@ impl Collector {
                     let wait = Box::pin(self.wait(&mut cleanup, pause, changes.as_mut(), now));
                     stop.run_until_cancelled(without_a_place(wait)).await;
                 }
-                Command::End(mut end) => {
-                    // A cleanup that has had nothing to delete may have been going by a policy that is out of date.
-                    if end == End::Verified && matches!(grounds, Grounds::Deleted { .. }) {
-                        match writer.permit.check().await {
-                            Ok(()) => {}
-                            Err(None) => end = End::CalledOff,
-                            Err(Some(setback)) => {
-                                cleanup.unconfirmed(setback, now());
-                                continue;
-                            }
-                        }
-                    }
+                Command::Confirm => cleanup.confirmed(writer.permit.check().await, now()),
+                Command::End(end) => {
                     report.send_replace(cleanup.progress().clone());
                     return end;
                 }
@@ -94,9 +84,9 @@ impl Collector {
                     let list = async { cleanup.listed(Box::pin(self.list_for(&rules, listing)).await, now()) };
                     stop.run_until_cancelled(without_a_place(list)).await;
                 }
-                read => drop(
-                    stop.run_until_cancelled(Box::pin(self.read(read, &mut cleanup, (&grounds, &rules), now))).await,
-                ),
+                read => {
+                    drop(stop.run_until_cancelled(Box::pin(self.read(read, &mut cleanup, &grounds, &rules, now))).await)
+                }
             }
         }
     }
@@ -106,10 +96,10 @@ impl Collector {
         &self,
         command: Command,
         cleanup: &mut Cleanup,
-        job: (&Grounds, &Arc<Rules>),
+        grounds: &Grounds,
+        rules: &Arc<Rules>,
         now: impl Fn() -> Timestamp,
     ) {
-        let (grounds, rules) = job;
         match command {
             Command::List(listing) => cleanup.listed(self.list_for(rules, listing).await, now()),
             Command::LookUp(questions) => cleanup.answered(self.answer(questions, None).await),
@@ -129,7 +119,12 @@ impl Collector {
                     self.cluster.warn(&rules.owner, &owner, reason, &note).await;
                 }
             }
-            Command::Delete(_) | Command::LetGo(..) | Command::Await | Command::Wait(_) | Command::End(_) => {}
+            Command::Delete(_)
+            | Command::LetGo(..)
+            | Command::Await
+            | Command::Confirm
+            | Command::Wait(_)
+            | Command::End(_) => {}
         }
     }
 

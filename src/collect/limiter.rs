@@ -78,7 +78,9 @@ impl Limiter {
                 tokio::time::sleep(wait.wait_time_from(governor::clock::Clock::now(rate.clock()))).await;
             }
         }
-        *own = (begun + 1 < WRITES_IN_A_TURN).then_some((head, begun + 1));
+        if begun + 1 < WRITES_IN_A_TURN {
+            *own = Some((head, begun + 1));
+        }
         slot
     }
 }

@@ -13,14 +13,11 @@ use super::limiter::Turn;
 use super::permit::Permit;
 use crate::api::Blocker;
 use crate::cluster::{self, Cluster, Failure, Precondition, Propagation};
-use crate::lifecycle::cleanup::{Deletion, Outcome};
+use crate::lifecycle::cleanup::{AfterConflicts, Deletion, Outcome};
 use crate::model::Object;
 use crate::plan::{Grounds, Obstacle, Rules, deletes_in_foreground, needs_a_look};
 use crate::reader::LOOK;
 
-/// An object that changed this often between a read and the delete, and was a dependent at every read, is then deleted
-/// by its UID alone, straight after one more read. Otherwise whatever keeps writing it could hold the owner for ever.
-const CONFLICTS: u32 = 25;
 const THROTTLED_TRIES: u32 = 3;
 
 pub const OUTCOMES: [&str; 7] = ["deleted", "absent", "changed", "forbidden", "denied", "throttled", "failed"];
@@ -128,14 +125,18 @@ impl<'a> Writer<'a> {
                         looked = Instant::now();
                     }
                 }
-                self.send(object, conflicts).await
+                self.send(object, AfterConflicts::of(conflicts)).await
             };
             let result = self.in_turn(request).await;
             if let Some(outcome) = metric(&result) {
                 self.collector.outcomes.get_or_create(&[("outcome", outcome)]).inc();
             }
             match result {
-                Err(Miss::Failure(Failure::Conflict(_))) if conflicts < CONFLICTS => conflicts += 1,
+                Err(Miss::Failure(Failure::Conflict(_)))
+                    if AfterConflicts::of(conflicts) != AfterConflicts::ByUidAlone =>
+                {
+                    conflicts += 1
+                }
                 Err(Miss::Failure(Failure::Throttled { after, .. })) if throttled < THROTTLED_TRIES => {
                     throttled += 1;
                     self.stop.run_until_cancelled(tokio::time::sleep(after.max(Duration::from_millis(1)))).await;
@@ -145,11 +146,10 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// The first try needs no read: the preconditions fail unless the object is just as the plan saw it.
-    async fn send(&self, planned: &Object, conflicts: u32) -> Result<Outcome, Miss> {
+    async fn send(&self, planned: &Object, how: AfterConflicts) -> Result<Outcome, Miss> {
         let fresh;
         let mut object = planned;
-        if conflicts > 0 {
+        if how != AfterConflicts::AsPlanned {
             match Box::pin(self.cluster.refresh(planned)).await? {
                 Some(now) if !now.is_terminating() && self.rules.is_unchanged(planned, &now) => fresh = now,
                 now => return Ok(Outcome::Changed(now.map(Arc::new))),
@@ -158,7 +158,8 @@ impl<'a> Writer<'a> {
         }
         let propagation =
             if deletes_in_foreground(&object.kind) { Propagation::Foreground } else { Propagation::Background };
-        let precondition = if conflicts < CONFLICTS { Precondition::Unchanged } else { Precondition::SameUid };
+        let precondition =
+            if how == AfterConflicts::ByUidAlone { Precondition::SameUid } else { Precondition::Unchanged };
         self.permitted().await?;
         let now = match self.cluster.delete(object, propagation, precondition).await? {
             cluster::Deletion::Gone => None,
@@ -174,8 +175,8 @@ impl<'a> Writer<'a> {
     async fn let_go(&self, planned: &Object, change: Value) -> Result<Outcome, Miss> {
         self.permitted().await?;
         let is_as_planned = |now: &Object| self.rules.is_unchanged(planned, now);
-        let now =
-            self.collector.cluster.unqueued().edit(planned, |now| is_as_planned(now).then(|| change.clone())).await?;
+        let edit = |now: &Object| if is_as_planned(now) { Some(change.clone()) } else { None };
+        let now = self.collector.cluster.unqueued().edit(planned, edit).await?;
         match now {
             Some(now) if !self.rules.is_labelled(&now) => Ok(Outcome::LetGo(now.into())),
             Some(now) if is_as_planned(&now) => Err(Obstacle::from(Blocker::label_returns(&now)).into()),

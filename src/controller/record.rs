@@ -129,7 +129,9 @@ impl Controller {
                 Box::pin(self.collector.restores_in(&Container::as_founded(&owner.name, owner.created))).await;
             census.restores.extend(restores.unwrap_or_default());
             let age = between(owner.created, self.now());
-            again = (age < RESTORE).then(|| (age / 4).max(Duration::from_secs(2)));
+            if age < RESTORE {
+                again = Some((age / 4).max(Duration::from_secs(2)));
+            }
         }
         let describe = |status: &mut TetherStatus| {
             describe(status, &record.uid, owner, policy, &census);

@@ -74,7 +74,7 @@ impl Controller {
         self.records.owners().iter().for_each(|owner| self.workers.wake(owner));
     }
 
-    /// The watch only rings. What counts is a read, such as every cleanup makes before it deletes.
+    /// The watch only triggers a read, such as every cleanup makes before it deletes. Its events are not used.
     pub(super) async fn follow_safeguards(self: Arc<Self>, starting: Starting) -> Infallible {
         let rang = Notify::new();
         let mut known = self.collector.safeguards.subscribe();

@@ -70,7 +70,9 @@ impl Controller {
             let of_kind = policies.sound.iter().filter(|policy| policy.kind == kind.id);
             let mut choices: Vec<String> =
                 of_kind.map(|p| format!("{:?}", (&p.selector, &p.owner_names, p.names().is_empty()))).collect();
-            choices.extend(kind.is_namespace().then(|| format!("{:?}", self.collector.protection())));
+            if kind.is_namespace() {
+                choices.push(format!("{:?}", self.collector.protection()));
+            }
             choices.sort();
             wanted.insert(Watch::Owners(kind.clone(), choices.concat()));
         }
@@ -104,13 +106,12 @@ impl Controller {
         let sink = |event| match event {
             Event::Listing => feed.begin_list(),
             Event::Applied(object) => feed.apply(object, |owner, change, before| {
-                let has_lost_its_stamp =
-                    |before: &Arc<Object>| before.marks.stamp.is_some() && change.object().marks.stamp.is_none();
-                let has_lost_a_name = || matches!(change, Change::Left(_)) && link.uid_label().is_none();
-                if let Some(before) =
-                    before.filter(has_lost_its_stamp).or_else(|| has_lost_a_name().then(|| change.object().clone()))
-                {
-                    self.suspect_stripped_marks(owner, &before);
+                match (&change, before) {
+                    (Change::Seen(now), Some(before)) if before.marks.stamp.is_some() && now.marks.stamp.is_none() => {
+                        self.suspect_stripped_marks(owner, &before);
+                    }
+                    (Change::Left(last), _) if link.uid_label().is_none() => self.suspect_stripped_marks(owner, last),
+                    _ => {}
                 }
                 self.pass_on(owner, change, &seen);
             }),
@@ -185,8 +186,7 @@ impl Controller {
         let policies = self.collector.policies();
         match &known {
             Some(known) if !is_current && is_behind(&object.resource_version, &known.resource_version) => return,
-            // The built-in collector takes the `orphan` finalizer off before a worker is sure to see it.
-            Some(known) => object.marks.keep_dependents |= known.is_terminating() && known.keeps_dependents(),
+            Some(known) => object.latch_keep_dependents(known),
             None if object.has_finalizer(names::FINALIZER) => {}
             None if policies.governing(&object, &self.collector.protection()).is_some() => {}
             None => return,
@@ -211,7 +211,7 @@ impl Controller {
     pub(super) fn see_own_edit(&self, mut object: Object) {
         let uid = object.uid.clone();
         self.owners.alter(&uid, |_, known| {
-            object.marks.keep_dependents |= known.is_terminating() && known.keeps_dependents();
+            object.latch_keep_dependents(&known);
             if is_behind(&object.resource_version, &known.resource_version) { known } else { object.into() }
         });
         self.workers.wake(&uid);

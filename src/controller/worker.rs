@@ -124,7 +124,7 @@ impl Controller {
         let mut pauses = retries.build();
         let mut failures = 0;
         loop {
-            let again = match self.take_a_turn(&owner, &bell, failures > 0).await {
+            let again = match self.take_a_turn(&owner, &bell, failures > 2).await {
                 Ok(again) => {
                     pauses = retries.build();
                     failures = 0;

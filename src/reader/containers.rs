@@ -21,7 +21,7 @@ pub const LOOK: Duration = Duration::from_secs(1);
 const EXCLUDED: Duration = Duration::from_secs(3);
 
 /// Picks the contents that may have to stay, without a look-up.
-fn may_hold(rules: &Arc<Rules>, container: &Arc<Object>) -> Filter {
+fn may_have_to_stay(rules: &Arc<Rules>, container: &Arc<Object>) -> Filter {
     let rules = rules.clone();
     let container = container.clone();
     Arc::new(move |content| {
@@ -45,7 +45,7 @@ impl Reader {
         if let Some(content) = last_obstacle.and_then(|obstacle| obstacle.content.as_ref())
             && let Ok(Some(now)) = self.cluster.refresh(content).await
         {
-            self.first_that_holds(rules, container, &[now.into()], &|_| true).await?;
+            self.check_each(rules, container, &[now.into()], &|_| true).await?;
         }
         if container.kind.is_namespace() {
             self.check_namespace(rules, container).await
@@ -54,7 +54,7 @@ impl Reader {
         }
     }
 
-    async fn first_that_holds(
+    async fn check_each(
         &self,
         rules: &Rules,
         container: &Object,
@@ -113,7 +113,7 @@ impl Reader {
             lists.push(list(kind));
         }
         let kept = futures::future::try_join_all(lists).await?.concat();
-        self.first_that_holds(rules, namespace, &kept, &|_| true).await
+        self.check_each(rules, namespace, &kept, &|_| true).await
     }
 
     /// What deleting `object` would destroy of kept claims, volumes and Namespaces.
@@ -134,11 +134,14 @@ impl Reader {
         namespace: &Arc<Object>,
         kinds: Kinds,
     ) -> Result<BTreeSet<GroupKind>, Obstacle> {
-        let target =
-            Target::Within { namespace: namespace.name.clone(), selector: None, wanted: may_hold(rules, namespace) };
+        let target = Target::Within {
+            namespace: namespace.name.clone(),
+            selector: None,
+            wanted: may_have_to_stay(rules, namespace),
+        };
         let round =
             self.round(Query::new(kinds, vec![target])).await.map_err(|failure| Blocker::no_server(&failure))?;
-        self.first_that_holds(rules, namespace, &round.objects, &|_| true).await?;
+        self.check_each(rules, namespace, &round.objects, &|_| true).await?;
         let unreadable =
             round.troubles.first().map(|trouble| trouble.blocker()).or_else(|| self.hidden(&round.view.catalog));
         if let Some(unreadable) = unreadable {
@@ -181,7 +184,7 @@ impl Reader {
         if !going.is_empty() {
             instances = self.instances(rules, crd, kind).await?;
         }
-        self.first_that_holds(rules, crd, &instances, &|namespace| going.contains(&namespace)).await
+        self.check_each(rules, crd, &instances, &|namespace| going.contains(&namespace)).await
     }
 
     async fn instances(
@@ -190,8 +193,8 @@ impl Reader {
         crd: &Arc<Object>,
         kind: &Arc<Kind>,
     ) -> Result<Vec<Arc<Object>>, Blocker> {
-        let may_hold = may_hold(rules, crd);
-        let pick = |object: Object| Vec::from_iter(may_hold(&object).then(|| Arc::new(object)));
+        let may_have_to_stay = may_have_to_stay(rules, crd);
+        let pick = |object: Object| if may_have_to_stay(&object) { vec![Arc::new(object)] } else { Vec::new() };
         self.list_kind(kind, pick).await.map_err(|trouble| Blocker::unchecked(crd, &trouble.blocker()))
     }
 

@@ -17,6 +17,7 @@ use tracing::{info, warn};
 
 use crate::api::Blocker;
 use crate::cluster::{Cluster, Failure};
+use crate::lifecycle::cleanup::{ListFailure, is_lasting};
 use crate::model::{Catalog, GroupKind, Kind, Object, Origin, names};
 
 #[derive(Clone, Debug)]
@@ -56,18 +57,6 @@ pub struct Health {
     is_probed: AtomicBool,
 }
 
-/// How many failures in a row, over how long, make a failure lasting.
-fn patience(kind: &Kind, failure: &Failure) -> (u32, Duration) {
-    match (failure, kind.origin) {
-        // An API server that has just started forbids everything until it has loaded the roles.
-        (Failure::Forbidden(_), _) => (2, Duration::from_secs(2)),
-        (Failure::TimedOut(_), Origin::Aggregated) => (1, Duration::ZERO),
-        (Failure::TimedOut(_), Origin::Custom) => (2, Duration::ZERO),
-        (_, Origin::BuiltIn) => (5, Duration::from_secs(60)),
-        _ => (5, Duration::from_secs(3)),
-    }
-}
-
 impl Health {
     pub fn succeeded(&self, kind: &Kind) {
         if let Some((_, streak)) = self.streaks.remove(&kind.id) {
@@ -85,8 +74,11 @@ impl Health {
     /// How long a round, which every owner waits for, waits for the first page of `kind`. A conversion webhook may
     /// hang, but a kind that has proved to be merely slow gets its time.
     pub(super) fn deadline(&self, kind: &Kind) -> Option<Duration> {
+        if kind.origin != Origin::Custom {
+            return None;
+        }
         let took = self.took.get(&kind.id).map(|took| *took).unwrap_or_default();
-        (kind.origin == Origin::Custom).then(|| (took * 3).clamp(Duration::from_secs(10), Duration::from_secs(65)))
+        Some((took * 3).clamp(Duration::from_secs(10), Duration::from_secs(65)))
     }
 
     pub(super) fn failed_with(&self, kind: &Arc<Kind>, selector: Option<&str>, failure: Failure) -> Trouble {
@@ -110,8 +102,13 @@ impl Health {
         if let Some(selector) = selector {
             streak.selector = selector.to_owned();
         }
-        let (tries, time) = patience(kind, &trouble.failure);
-        trouble.lasting = streak.trouble.is_hopeless() || (streak.tries >= tries && streak.began.elapsed() >= time);
+        let how = match trouble.failure {
+            Failure::Forbidden(_) => ListFailure::Forbidden,
+            Failure::TimedOut(_) => ListFailure::TimedOut,
+            _ => ListFailure::Other,
+        };
+        trouble.lasting =
+            streak.trouble.is_hopeless() || is_lasting(kind.origin, how, streak.tries, streak.began.elapsed());
         if trouble.lasting && !streak.trouble.lasting {
             warn!(kind = %kind.id, "cannot list the kind; owners that used it will wait: {}", trouble.failure);
         }
@@ -123,7 +120,7 @@ impl Health {
     pub fn hopeless(&self, kind: &Kind) -> Option<Trouble> {
         let streak = self.streaks.get(&kind.id)?;
         let is_current = self.is_probed.load(Ordering::Relaxed) || streak.last.elapsed() < Duration::from_secs(12);
-        (is_current && streak.trouble.is_hopeless()).then(|| streak.trouble.clone())
+        if is_current && streak.trouble.is_hopeless() { Some(streak.trouble.clone()) } else { None }
     }
 
     pub fn lasting(&self) -> HashMap<GroupKind, Trouble> {

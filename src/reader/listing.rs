@@ -123,7 +123,10 @@ impl Reader {
         let all = self.cluster.list_all::<Object>(&services).await;
         let all = all.map_err(|failure| Blocker::unreadable("list", &services, &failure))?;
         let serves = |service: &Object| service.name.split_once('.').is_some_and(|(_, group)| group == kind.id.group);
-        Ok(all.iter().any(serves).then_some("its APIService exists, but discovery does not show it"))
+        if all.iter().any(serves) {
+            return Ok(Some("its APIService exists, but discovery does not show it"));
+        }
+        Ok(None)
     }
 }
 

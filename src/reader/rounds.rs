@@ -22,7 +22,7 @@ use crate::model::{Catalog, GroupKind, Kind, Kinds, Object, OwnerKey, OwnerLink}
 const LISTS_AT_ONCE: usize = 16;
 /// A lane may be at work half of the time, and save up this much allowance.
 const SAVED_ALLOWANCE: Duration = Duration::from_secs(4);
-/// How long routine queries wait for those of the other owners, whose clocks ring at the same time.
+/// How long routine queries wait for those of the other owners, which are due at the same time.
 const GATHER_ROUTINE: Duration = Duration::from_millis(100);
 
 pub type Filter = Arc<dyn Fn(&Object) -> bool + Send + Sync>;
@@ -214,7 +214,8 @@ impl Reader {
         let selector = list.selector.as_deref();
         // Rounds have a bound of their own, and must not wait behind the owners that they serve.
         let cluster = self.cluster.unqueued();
-        let mut namespaces = list.receivers.keys().filter(|_| list.link.is_none());
+        // The receivers of a list by link are owners, not namespaces.
+        let mut namespaces = list.receivers.keys().take(if list.link.is_some() { 0 } else { 2 });
         let found = match (namespaces.next(), namespaces.next()) {
             (Some(namespace), None) => {
                 Some(self.list_with(&cluster, &list.kind, (namespace, selector), |object| list.deal(object)).await)
@@ -255,7 +256,8 @@ impl Reader {
         }
         let cluster = cluster.clone().impatient();
         let mut retries = 0..2;
-        let deadline = self.health.deadline(kind).filter(|_| selector.is_some() || !namespace.is_empty());
+        let is_narrow = selector.is_some() || !namespace.is_empty();
+        let deadline = if is_narrow { self.health.deadline(kind) } else { None };
         loop {
             let mut picked = Vec::new();
             let trouble = match cluster
@@ -309,13 +311,17 @@ impl List<'_> {
     fn deal(&self, object: Object) -> Vec<(usize, Arc<Object>)> {
         let receivers = match self.link {
             Some(link) => [link.owner_of(&object).and_then(|owner| self.receivers.get(&*owner)), None],
-            None => [self.receivers.get(""), self.receivers.get(&*object.namespace).filter(|_| self.kind.namespaced)],
+            None if self.kind.namespaced => [self.receivers.get(""), self.receivers.get(&*object.namespace)],
+            None => [self.receivers.get(""), None],
         };
         let wanted =
             receivers.into_iter().flatten().flatten().filter(|(_, filter)| filter.is_none_or(|wants| wants(&object)));
         let queries: Vec<usize> = wanted.map(|(query, _)| *query).collect();
-        let object = (!queries.is_empty()).then(|| Arc::new(object));
-        queries.into_iter().filter_map(|query| Some((query, object.clone()?))).collect()
+        if queries.is_empty() {
+            return Vec::new();
+        }
+        let object = Arc::new(object);
+        queries.into_iter().map(|query| (query, object.clone())).collect()
     }
 
     fn by_namespace(self) -> impl Iterator<Item = Self> {

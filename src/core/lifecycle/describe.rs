@@ -54,7 +54,7 @@ pub fn describe(status: &mut TetherStatus, record_uid: &str, owner: &Object, pol
     status.label = policy.label.clone();
     status.matching = policy.matching;
     status.mode = policy.mode;
-    status.owner_crd = (owner.kind.origin == Origin::Custom).then(|| owner.kind.resource());
+    status.owner_crd = if owner.kind.origin == Origin::Custom { Some(owner.kind.resource()) } else { None };
     let mapping =
         |link: &OwnerLink| if let OwnerLink::Name(_, mapping) = link { Some((**mapping).clone()) } else { None };
     let is_enforced = policy.mode == Mode::Enforce && policy.is_guarded;

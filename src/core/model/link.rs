@@ -88,7 +88,7 @@ impl OwnerLink {
                 let name = mapping.name.read(object)?;
                 let namespace = mapping.namespace.as_ref().map_or(Some(""), |source| source.read(object))?;
                 let is_selected = mapping.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels));
-                is_selected.then(|| reference(kind, namespace, name).into())
+                if is_selected { Some(reference(kind, namespace, name).into()) } else { None }
             }
         }
     }

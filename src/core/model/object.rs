@@ -90,7 +90,7 @@ impl Object {
     /// The change to the metadata that takes off the finalizers that `goes` picks, if there are any.
     pub fn without_finalizers(&self, goes: impl Fn(&str) -> bool) -> Option<serde_json::Value> {
         let rest: Vec<&String> = self.finalizers.iter().filter(|finalizer| !goes(finalizer)).collect();
-        (rest.len() < self.finalizers.len()).then(|| serde_json::json!({"finalizers": rest}))
+        if rest.len() < self.finalizers.len() { Some(serde_json::json!({"finalizers": rest})) } else { None }
     }
 
     /// The UID that `label` gives as this object's owner. An empty value means no owner.
@@ -120,6 +120,12 @@ impl Object {
     pub fn keeps_dependents(&self) -> bool {
         let orphans_by_default = self.kind.id.is("batch", "Job") || self.kind.id.is("", "ReplicationController");
         self.marks.keep_dependents || (self.is_terminating() && self.has_finalizer("orphan") && !orphans_by_default)
+    }
+
+    /// Carries a wish to keep the dependents over from the state `before`, once the owner is being deleted. The built-in
+    /// collector takes the `orphan` finalizer off before a worker is sure to see it.
+    pub fn latch_keep_dependents(&mut self, before: &Self) {
+        self.marks.keep_dependents |= before.is_terminating() && before.keeps_dependents();
     }
 
     /// The Velero restore that put it here.

@@ -76,11 +76,14 @@ impl<'a> Judge<'a> {
         if follows_a_service(object) {
             return self.role_beside_service(object);
         }
-        Ok(match is_volume(object).then(|| self.fate_of_claim(object)).transpose()? {
-            Some(Fate::Stays) => Some(Role::Kept("its claim stays".into())),
-            Some(Fate::Left) => Some(Role::Left("its claim is left".into())),
-            Some(Fate::GoesAfterOwner) => Some(Role::Deferred),
-            Some(Fate::Goes(_)) | None => None,
+        if !is_volume(object) {
+            return Ok(None);
+        }
+        Ok(match self.fate_of_claim(object)? {
+            Fate::Stays => Some(Role::Kept("its claim stays".into())),
+            Fate::Left => Some(Role::Left("its claim is left".into())),
+            Fate::GoesAfterOwner => Some(Role::Deferred),
+            Fate::Goes(_) => None,
         })
     }
 
@@ -115,7 +118,9 @@ impl<'a> Judge<'a> {
                     }
                     Role::Dependent => {
                         wave = wave.max(own_wave(parent));
-                        pending.extend(parent.marks.stamp.is_none().then_some((&**parent, true)));
+                        if parent.marks.stamp.is_none() {
+                            pending.push((parent, true));
+                        }
                     }
                     Role::Unrelated | Role::Copy(_) | Role::Distrusted(_)
                         if !parent.owner_refs.is_empty() && parent.marks.keep.is_none() =>
@@ -202,16 +207,21 @@ impl<'a> Judge<'a> {
             return Ok(None);
         }
         // With no wave, its parents are gone already, and whether Kubernetes will see to it is not known.
-        let goes = matches!(self.fate_by_references(object, true)?, Fate::Goes(wave) if wave > i32::MIN);
-        Ok(goes.then_some("Kubernetes deletes it with its parent"))
+        match self.fate_by_references(object, true)? {
+            Fate::Goes(wave) if wave > i32::MIN => Ok(Some("Kubernetes deletes it with its parent")),
+            _ => Ok(None),
+        }
     }
 
     /// The wave of a dependent. A volume goes after its claim, which may yet turn out to stay.
     pub(super) fn wave(&self, object: &Object) -> i32 {
-        match (is_volume(object) && !object.is_terminating()).then(|| self.fate_of_claim(object)) {
-            Some(Ok(Fate::Goes(claim))) => own_wave(object).max(claim.saturating_add(1)),
-            _ => own_wave(object),
+        if is_volume(object)
+            && !object.is_terminating()
+            && let Ok(Fate::Goes(claim)) = self.fate_of_claim(object)
+        {
+            return own_wave(object).max(claim.saturating_add(1));
         }
+        own_wave(object)
     }
 }
 

@@ -87,8 +87,10 @@ impl Suspect<'_> {
         protection: &Arc<Protection>,
     ) -> Option<Rules> {
         let Some((uid, label)) = &self.uid else {
-            let name = self.name.clone().filter(|_| matches!(owner, OwnerStatus::Gone | OwnerStatus::Unreadable(_)))?;
-            return Some(Rules::for_name(name, policies, protection));
+            if !matches!(owner, OwnerStatus::Gone | OwnerStatus::Unreadable(_)) {
+                return None;
+            }
+            return Some(Rules::for_name(self.name.clone()?, policies, protection));
         };
         let evidence = self.record.filter(|record| record.is_evidence() && record.status.label == *label);
         let mut rules = match (owner, evidence) {

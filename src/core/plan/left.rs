@@ -86,7 +86,9 @@ impl Judge<'_> {
     }
 
     fn live_user(&self, object: &Object) -> Result<Option<String>, Doubt> {
-        if let Some(container) = Container::of(object).filter(|_| !object.marks.delete_contents) {
+        if !object.marks.delete_contents
+            && let Some(container) = Container::of(object)
+        {
             for content in self.facts.contents(container)? {
                 if let Some(owner) = self.live_owner_of(content, object)? {
                     return Ok(Some(format!("it holds {} ({owner})", content.reference())));

@@ -31,13 +31,7 @@ fn so_what_others_copied_took_over_or_still_use_is_left_and_the_owner_finishes()
     let away = w.namespace();
     let widgets = crd("Widget", true);
     let [made, bound, taken] = [namespace("made"), cluster_role("bound"), config_map(&away, "taken")];
-    let going = [
-        namespace("unused"),
-        cluster_role("unbound"),
-        secret(&away, "original"),
-        claim(&away, "uploads-pr-6"),
-        
-    ];
+    let going = [namespace("unused"), cluster_role("unbound"), secret(&away, "original"), claim(&away, "uploads-pr-6")];
     let chart = [&going[..], &[made.clone(), bound.clone(), taken.clone(), widgets.clone()]].concat();
     let preview = install(&w, "pr-6", &chart);
     eventually("the kind", || w.try_get(&widgets).unwrap().condition("Established")["status"] == "True");
@@ -51,7 +45,7 @@ fn so_what_others_copied_took_over_or_still_use_is_left_and_the_owner_finishes()
         .with(json!({"metadata": {"name": "copy", "uid": null, "resourceVersion": null, "managedFields": null}}));
     apply(&w, &copy, "");
     apply(&w, &taken.clone().labelled("tier", "web"), "--server-side --field-manager newcomer");
-    
+
     let stays = [&made, &bound, &taken, &widgets, &copy].map(|object| w.get(object));
 
     w.collect(&preview);

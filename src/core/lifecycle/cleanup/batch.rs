@@ -27,6 +27,27 @@ pub struct Deletion {
     pub namespaces: Arc<[Arc<Object>]>,
 }
 
+/// How to send a delete whose preconditions have failed a number of times, while the object stayed a dependent.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AfterConflicts {
+    /// The first try needs no read: the preconditions fail unless the object is just as the plan saw it.
+    AsPlanned,
+    /// Read it again, and delete it only if it is still just so.
+    AsReadAgain,
+    /// Read it again, and delete it by its UID alone. Otherwise whatever keeps writing it could hold the owner for ever.
+    ByUidAlone,
+}
+
+impl AfterConflicts {
+    pub fn of(conflicts: u32) -> Self {
+        match conflicts {
+            0 => Self::AsPlanned,
+            1..25 => Self::AsReadAgain,
+            _ => Self::ByUidAlone,
+        }
+    }
+}
+
 /// How a write went. An object in it is the state that the server showed last.
 #[derive(Debug)]
 pub enum Outcome {
@@ -68,8 +89,11 @@ impl Batch {
 
     pub fn deleting(objects: Vec<Arc<Object>>, plan: &Plan, began: Timestamp) -> Self {
         let has_a_crd = objects.iter().any(|object| object.kind.is_crd());
-        let namespaces = plan.dependents().take_while(|_| has_a_crd).filter(|object| object.kind.is_namespace());
-        Self { namespaces: Some(namespaces.cloned().collect()), ..Self::letting_go(objects, began) }
+        let mut namespaces = Vec::new();
+        if has_a_crd {
+            namespaces.extend(plan.dependents().filter(|object| object.kind.is_namespace()).cloned());
+        }
+        Self { namespaces: Some(namespaces.into()), ..Self::letting_go(objects, began) }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -128,7 +152,7 @@ impl RefusedWrites {
         let blocker = &refusal.obstacle.blocker;
         let may_pass = blocker.reason == Reason::Unavailable
             || (object.kind.is_container() && blocker.reason == Reason::Forbidden);
-        (!may_pass || has_passed(HICCUP, refusal.since, now)).then_some(blocker)
+        if may_pass && !has_passed(HICCUP, refusal.since, now) { None } else { Some(blocker) }
     }
 
     pub fn remove(&mut self, uid: &Uid) {

@@ -34,10 +34,13 @@ impl Children {
     /// The objects of `wave` whose children must be known before they go, unless they are.
     pub fn take_unsearched(&mut self, plan: &Plan, wave: i32) -> Option<Vec<Arc<Object>>> {
         let is_last = plan.waves.last_key_value().is_none_or(|(last, _)| *last <= wave);
-        let objects = plan.waves.get(&wave).filter(|_| !is_last && !self.searched.contains(&wave))?;
+        if is_last || self.searched.contains(&wave) {
+            return None;
+        }
+        let objects = plan.waves.get(&wave)?;
         self.searching = wave;
-        Some(objects.iter().filter(|object| may_have_slow_children(object)).cloned().collect::<Vec<_>>())
-            .filter(|all| !all.is_empty())
+        let parents: Vec<_> = objects.iter().filter(|object| may_have_slow_children(object)).cloned().collect();
+        if parents.is_empty() { None } else { Some(parents) }
     }
 
     /// Of `candidates`, notes those with a finalizer that Kubernetes will delete once `parents` are gone.
@@ -94,10 +97,16 @@ impl Children {
 
 /// Whether `object` is being deleted, or will be without the owner having to go first.
 fn is_going(object: &Object, facts: &Facts, above: &HashSet<Uid>, depth: usize) -> Result<bool, Doubt> {
-    if above.contains(&object.uid) || (!object.is_terminating() && (object.owner_refs.is_empty() || depth == 0)) {
+    if above.contains(&object.uid) {
         return Ok(false);
     }
-    for to in object.owner_refs.iter().filter(|_| !object.is_terminating()) {
+    if object.is_terminating() {
+        return Ok(true);
+    }
+    if object.owner_refs.is_empty() || depth == 0 {
+        return Ok(false);
+    }
+    for to in &object.owner_refs {
         match facts.parent(object, to)? {
             Sighting::Absent => {}
             Sighting::Present(parent) if is_going(parent, facts, above, depth - 1)? => {}
@@ -110,7 +119,10 @@ fn is_going(object: &Object, facts: &Facts, above: &HashSet<Uid>, depth: usize) 
 /// Kubernetes does not touch a child while its parent is there, so what holds it up is the parent.
 fn first_to_go(child: &Arc<Object>, facts: &Facts) -> Arc<Object> {
     let parent = |child: &Arc<Object>| {
-        child.owner_refs.iter().filter(|_| !child.is_terminating()).find_map(|to| match facts.parent(child, to) {
+        if child.is_terminating() {
+            return None;
+        }
+        child.owner_refs.iter().find_map(|to| match facts.parent(child, to) {
             Ok(Sighting::Present(parent)) => Some(parent.clone()),
             _ => None,
         })

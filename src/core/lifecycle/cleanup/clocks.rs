@@ -154,8 +154,10 @@ impl Cleanup {
         kinds.extend(self.unread.iter().map(|(kind, ..)| kind.clone()));
         let clocks = &mut self.clocks;
         let tick = clocks.next_tick();
-        let list = if clocks.is_watched { clocks.next_list() } else { tick };
-        let list = Some(list).filter(|_| !kinds.is_empty());
+        let mut list = None;
+        if !kinds.is_empty() {
+            list = Some(if clocks.is_watched { clocks.next_list() } else { tick });
+        }
         if now < tick && list.is_none_or(|list| now < list) {
             return self.stay(Stage::Waiting(awaited), Command::Wait(list.map_or(tick, |list| list.min(tick))));
         }

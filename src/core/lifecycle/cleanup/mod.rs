@@ -14,6 +14,7 @@ mod batch;
 mod children;
 mod clocks;
 mod known;
+mod outage;
 mod planning;
 mod recreations;
 mod report;
@@ -22,9 +23,10 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use batch::{Deletion, Outcome};
+pub use batch::{AfterConflicts, Deletion, Outcome};
 pub use clocks::HICCUP;
 use jiff::Timestamp;
+pub use outage::{ListFailure, is_lasting};
 
 use super::Progress;
 use crate::api::{Blocker, SeenKind};
@@ -54,6 +56,8 @@ pub enum Command {
     LetGo(Arc<Object>, serde_json::Value),
     /// Wait for one of the writes that were begun, and call `written`.
     Await,
+    /// Check by live reads that the grounds still apply, and call `confirmed`.
+    Confirm,
     /// Tell people of this, on the owner.
     Warn {
         reason: &'static str,
@@ -101,6 +105,8 @@ enum Stage {
     Waiting(clocks::Awaited),
     /// After a setback, until the time, whatever happens.
     BackingOff(Timestamp, Box<Stage>),
+    /// Nothing is left. But a cleanup that has had nothing to delete may have gone by a policy that is out of date.
+    Confirming,
     Ended(End),
 }
 
@@ -121,12 +127,15 @@ pub struct Cleanup {
     warnings: VecDeque<(&'static str, String)>,
     /// The most writes in flight.
     concurrency: usize,
+    /// Whether its end lets a finalizer come off.
+    ends_an_owner: bool,
 }
 
 impl Cleanup {
     /// `nominees` are what an index knows of, if its changes will be passed on. Without one, the cleanup polls.
     pub fn new(
-        (grounds, rules): (&Grounds, Arc<Rules>),
+        grounds: &Grounds,
+        rules: Arc<Rules>,
         progress: Progress,
         nominees: Option<Vec<Arc<Object>>>,
         concurrency: usize,
@@ -147,6 +156,7 @@ impl Cleanup {
             report: report::Report::new(progress),
             warnings: VecDeque::new(),
             concurrency,
+            ends_an_owner: matches!(grounds, Grounds::Deleted { .. }),
             rules,
         };
         // A kind with nominees is listed at the end anyway. But an index that lags must not let a later wave start first.
@@ -180,6 +190,7 @@ impl Cleanup {
                     self.stage = *then;
                     None
                 }
+                Stage::Confirming => self.stay(Stage::Confirming, Command::Confirm),
                 Stage::Ended(end) => self.stay(Stage::Ended(end), Command::End(end)),
             };
             if let Some(command) = command {
@@ -212,7 +223,7 @@ impl Cleanup {
 
     /// The progress, if it has been brought up to date since this was last asked.
     pub fn fresh_progress(&mut self) -> Option<&Progress> {
-        std::mem::take(&mut self.report.is_fresh).then_some(&self.report.progress)
+        if std::mem::take(&mut self.report.is_fresh) { Some(&self.report.progress) } else { None }
     }
 
     /// How many objects the next plan has to go through.
@@ -297,10 +308,16 @@ impl Cleanup {
         }
     }
 
-    /// Takes back its end, because the grounds could not be checked.
-    pub fn unconfirmed(&mut self, setback: Setback, now: Timestamp) {
-        self.stage = Stage::Planning;
-        self.back_off(setback, now);
+    /// The error is `None` if the grounds no longer apply, and a setback if they could not be checked.
+    pub fn confirmed(&mut self, result: Result<(), Option<Setback>>, now: Timestamp) {
+        match result {
+            Ok(()) => self.stage = Stage::Ended(End::Verified),
+            Err(None) => self.stage = Stage::Ended(End::CalledOff),
+            Err(Some(setback)) => {
+                self.stage = Stage::Planning;
+                self.back_off(setback, now);
+            }
+        }
     }
 
     /// Pauses, and then goes on with the present stage.

@@ -81,7 +81,7 @@ impl Cleanup {
         }
         self.note(plan, &awaited, now);
         self.note_what_stays(plan);
-        self.stage = Stage::Ended(End::Verified);
+        self.stage = if self.ends_an_owner { Stage::Confirming } else { Stage::Ended(End::Verified) };
         None
     }
 

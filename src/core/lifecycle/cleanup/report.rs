@@ -137,7 +137,7 @@ impl Cleanup {
         let blocker = |object: &Arc<Object>| {
             let idle = if self.report.is_shown(&object.reference()) { Duration::MAX } else { self.clocks.idle(now) };
             if !object.is_terminating() {
-                return (idle >= CHILD).then(|| Blocker::child_not_deleted(object));
+                return if idle >= CHILD { Some(Blocker::child_not_deleted(object)) } else { None };
             }
             let conditions = self.conditions.get(&object.uid).map_or(&[][..], Vec::as_slice);
             Blocker::terminating(&Awaited { object, conditions, later: (&later, all), wave: awaited.wave, idle }, now)
