@@ -99,7 +99,7 @@ impl Controller {
     pub(super) async fn collect_orphans(&self, record: &Record, bell: &Notify) -> Result<Option<Duration>, Failure> {
         let policies = self.collector.policies();
         let protection = self.collector.protection();
-        if let Some(policy) = policies.behind(record).filter(|_| record.permits_a_sweep()) {
+        if record.permits_a_sweep() && let Some(policy) = policies.behind(record) {
             let namesakes = self.namesakes(&record.owner);
             let namesakes: Vec<&Record> = namesakes.iter().map(|record| &**record).collect();
             let rules = Rules::for_orphans(record, &namesakes, (self.sweep.grace, self.now()), &policies, &protection);
@@ -222,7 +222,7 @@ impl Controller {
     async fn conclude(&self, record: &Record, progress: Progress) -> Result<Arc<Record>, Failure> {
         let deleted = progress.deleted;
         let kept = progress.kept;
-        let unverified = (!progress.unverified.is_empty()).then(|| progress.unverified.join(", "));
+        let unverified = if progress.unverified.is_empty() { None } else { Some(progress.unverified.join(", ")) };
         let state = State::Collected(progress);
         let mut pauses = backoff(Duration::from_millis(100), HICCUP).build();
         // The counts would be lost with a failure here.

@@ -102,12 +102,15 @@ impl Controller {
             };
             let found = join_all(chunk.iter().map(|suspect| locate(suspect.record)).collect::<Vec<_>>()).await;
             for (suspect, owner) in chunk.iter().zip(found) {
-                hanging.extend(suspect.name.as_ref().filter(|_| owner.is_none()).map(|name| name.id()));
-                let by_name = suspect.name.as_ref().filter(|_| suspect.uid.is_none());
-                owners.push(
-                    by_name.map_or(owner, |name| named.get(&name.reference()).cloned()).unwrap_or_else(no_answer),
-                );
-            }
+                if owner.is_none() {
+                    hanging.extend(suspect.name.as_ref().map(|name| name.id()));
+                }
+                let owner = match (&suspect.uid, &suspect.name) {
+                    (None, Some(name)) => named.get(&name.reference()).cloned(),
+                    _ => owner,
+                };
+                owners.push(owner.unwrap_or_else(no_answer));
+}
         }
         suspects.into_iter().zip(owners).collect()
     }
@@ -124,15 +127,14 @@ impl Controller {
             let Command::Leave { state: Some(state), .. } = command else { return None };
             self.leave(&record, &state, false).await.inspect_err(complain).ok()?;
         }
-        // The grace runs only while there are orphans, so an owner that was replaced for a time starts it afresh.
-        if let Some(record) = self
-            .record(&uid)
-            .filter(|r| r.permits_a_sweep() && has_work != r.status.orphaned_at.is_some() && !is_ordered)
+        let now = self.now();
+        if let Some(record) = self.record(&uid)
+            && record.permits_a_sweep()
+            && !is_ordered
+            && case.grace_start(record.status.orphaned_at, now) != record.status.orphaned_at
         {
-            let now = self.now();
-            let note =
-                |status: &mut TetherStatus| status.orphaned_at = has_work.then(|| status.orphaned_at.unwrap_or(now));
-            self.write(&record, note).await.inspect_err(complain).ok()?;
+            let note = |status: &mut TetherStatus| status.orphaned_at = case.grace_start(status.orphaned_at, now);
+self.write(&record, note).await.inspect_err(complain).ok()?;
         }
         let record = self.record(&uid)?;
         let policies = self.collector.policies();

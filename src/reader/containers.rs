@@ -12,7 +12,7 @@ use crate::api::Blocker;
 use crate::facts::{Doubt, Facts};
 use crate::model::text::clip;
 use crate::model::{Catalog, Exclusions, GroupKind, Kind, Kinds, Object, Origin, Uid};
-use crate::plan::{Judge, Obstacle, Rules, kept_data_below, needs_a_look};
+use crate::plan::{Judge, Obstacle, Rules, kept_data_below, kind_of_instances, needs_a_look};
 
 /// How long a look into a container is good for.
 pub const LOOK: Duration = Duration::from_secs(1);
@@ -165,15 +165,8 @@ impl Reader {
         namespaces: &[Arc<Object>],
     ) -> Result<(), Obstacle> {
         let catalog = self.rediscover().await.map_err(|failure| Blocker::no_server(&failure))?;
-        let Some(kind) = catalog.kinds.iter().find(|kind| *kind.resource() == *crd.name) else {
-            let is_hidden = crd.name.split_once('.').is_some_and(|(_, group)| catalog.stale_groups.contains(group));
-            // A CRD that was never established has no instances.
-            if !is_hidden && !catalog.unserved.contains_key(&*crd.name) {
-                return Ok(());
-            }
-            return Err(Blocker::in_use(crd, "instances that cannot be seen", "it serves no version").into());
-        };
-        let mut instances = self.instances(rules, crd, kind).await?;
+        let Some(kind) = kind_of_instances(crd, &catalog)? else { return Ok(()) };
+let mut instances = self.instances(rules, crd, kind).await?;
         let mut going: Vec<&str> = Vec::new();
         for namespace in namespaces {
             let matters = instances.iter().any(|instance| instance.namespace == namespace.name);

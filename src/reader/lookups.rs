@@ -232,7 +232,7 @@ impl Reader {
             policies.sound.iter().filter(|policy| policy.links.contains(link)).map(|policy| &policy.kind).collect()
         };
         let kinds: BTreeSet<&GroupKind> =
-            owners.iter().filter(|_| !uids.is_empty()).flat_map(|(link, _)| kinds_of(link)).collect();
+            owners.iter().filter(|(_, uid)| is_uid(uid)).flat_map(|(link, _)| kinds_of(link)).collect();
         let mut found = HashMap::new();
         let mut failed = HashMap::new();
         for id in kinds {

@@ -24,22 +24,21 @@ impl Reader {
             },
             None => format!("the kind {} is not served", owner.id()),
         };
-        match &record.status.owner_crd {
-            Some(crd) if self.cluster.get::<Object>(&Kind::crd().into(), "", crd).await == Ok(None) => {
-                OwnerStatus::Gone
-            }
-            _ => OwnerStatus::Unreadable(why),
+        let mut is_crd_gone = false;
+        if let Some(crd) = &record.status.owner_crd {
+            is_crd_gone = self.cluster.get::<Object>(&Kind::crd().into(), "", crd).await == Ok(None);
         }
+        OwnerStatus::of_unserved(why, is_crd_gone)
     }
 
-    /// What has each of these names, of which no record knows. It takes one list for each kind.
+/// What has each of these names, of which no record knows. It takes one list for each kind.
     pub async fn locate_names(&self, names: &[&OwnerName]) -> HashMap<String, OwnerStatus> {
         let catalog = self.catalog();
         let mut found = HashMap::new();
         for id in names.iter().map(|name| name.id()).collect::<BTreeSet<_>>() {
             let wanted: HashSet<String> =
                 names.iter().filter(|name| name.id() == id).map(|name| name.reference()).collect();
-            let pick = |object: Object| Vec::from_iter(wanted.contains(&object.reference()).then_some(object));
+            let pick = |object: Object| if wanted.contains(&object.reference()) { vec![object] } else { Vec::new() };
             let listed = match catalog.get(&id) {
                 Some(kind) => self.list_kind(kind, pick).await.map_err(|trouble| trouble.failure.to_string()),
                 None => Err(format!("the kind {id} is not served")),

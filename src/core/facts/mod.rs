@@ -94,11 +94,11 @@ pub enum Answer {
 }
 
 impl Answer {
-    /// Whether the same question may well have an answer in a moment.
+    /// Whether the same question may have a better answer later, as when a right has been granted.
     pub fn is_worth_asking_again(&self) -> bool {
         match self {
             Self::Unreadable(_) => true,
-            Self::Matches(matches) => matches.gap().is_some_and(|gap| gap.is_transient),
+            Self::Matches(matches) => matches.gap().is_some_and(|gap| gap.failure.is_some()),
             _ => false,
         }
     }

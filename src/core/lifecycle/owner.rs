@@ -97,7 +97,7 @@ fn while_it_exists(owner: &Arc<Object>, situation: Situation) -> Command {
     let by_policy = record.filter(|record| record.is_open()).map(|_| State::Released(ReleasedBy::Policy));
     if let Some(record) = record.filter(|record| record.is_released_by_a_person()) {
         let left = record.status.ended_at.and_then(|since| left_of(RELEASE, since, now));
-        return left.filter(|_| owner.has_finalizer(names::FINALIZER)).map_or(release(None), |_| Command::Rest(left));
+        return if left.is_some() && owner.has_finalizer(names::FINALIZER) { Command::Rest(left) } else { release(None) };
     }
     let Some(policy) = policies.governing(owner, &safeguards.protection) else { return release(by_policy) };
     let keep = |state, again| {
@@ -107,8 +107,11 @@ fn while_it_exists(owner: &Arc<Object>, situation: Situation) -> Command {
     let Some(deleted) = owner.deleted else {
         let is_settled = (policy.mode == Mode::Enforce) == owner.has_finalizer(names::FINALIZER);
         // What kept the finalizer from being changed stands until it has been.
-        let blockers = record.filter(|_| !is_settled).map(|record| super::Progress::of(&record.status).blockers);
-        return keep(State::Alive(blockers.unwrap_or_default()), None);
+        let blockers = match record {
+Some(record) if !is_settled => super::Progress::of(&record.status).blockers,
+_ => Vec::new(),
+};
+        return keep(State::Alive(blockers), None);
     };
     if record.is_some_and(|record| !record.is_open()) {
         if !policy.is_awaited_by(owner) {
@@ -152,7 +155,8 @@ fn once_it_is_gone(record: &Record, policies: &Policies) -> Command {
             Some(State::Released(ReleasedBy::Policy))
         }
         // No cleanup of it is running, whatever the record says.
-        Some(_) => (status.ended_at.is_none() || status.phase != Phase::Active).then_some(State::Vanished),
+        Some(_) if status.ended_at.is_none() || status.phase != Phase::Active => Some(State::Vanished),
+Some(_) => None,
     };
     state.map_or(Command::Rest(None), |state| Command::Leave { state: Some(state), owner: None })
 }

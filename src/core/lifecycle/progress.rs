@@ -65,8 +65,8 @@ impl Progress {
         let before = std::mem::replace(&mut status.history, self.history.clone());
         status.deleted = stored(self.deleted);
         // A release that cut this cleanup short has noted all that stays.
-        match (&mut status.history, before.filter(|_| status.released_by.is_some())) {
-            (Some(history), Some(released)) if status.kept > stored(self.kept) => history.kept = released.kept,
+        let has_noted_more = status.released_by.is_some() && status.kept > stored(self.kept);
+match (&mut status.history, before) { (Some(history), Some(released)) if has_noted_more => history.kept = released.kept,
             _ => status.kept = stored(self.kept),
         }
     }

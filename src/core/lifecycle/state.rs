@@ -98,14 +98,20 @@ pub enum Wait<'a> {
 
 impl<'a> Wait<'a> {
     pub fn of(owner: &'a Object, policy: &Policy, pause: Option<&'a Pause>, now: Timestamp) -> Option<Self> {
+        if let Some(pause) = pause {
+            return Some(Self::Pause(pause));
+        }
+        if let Some(until) = policy.delayed_until(owner, now) {
+            return Some(Self::Delay(until));
+        }
         let finalizers = policy.awaited(owner);
-        (pause.map(Self::Pause))
-            .or_else(|| policy.delayed_until(owner, now).map(Self::Delay))
-            .or_else(|| (!finalizers.is_empty()).then_some(Self::Finalizers(finalizers)))
-            .or_else(|| (!policy.is_guarded).then_some(Self::Guard))
+        if !finalizers.is_empty() {
+            return Some(Self::Finalizers(finalizers));
+        }
+        if policy.is_guarded { None } else { Some(Self::Guard) }
     }
 
-    /// The state of `owner`, which waits like this. A pause and a delay are meant, and so are no blockers.
+/// The state of `owner`, which waits like this. A pause and a delay are meant, and so are no blockers.
     pub fn state(&self, owner: &Object, policy: &Policy) -> State {
         let name = owner.reference();
         let arguments = owner.arguments();

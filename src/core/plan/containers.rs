@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Judge, Role};
 use crate::api::Blocker;
 use crate::facts::Doubt;
-use crate::model::{Object, names};
+use crate::model::{Catalog, Kind, Object, names};
 
 /// Why an object cannot be deleted now.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +24,18 @@ impl From<Blocker> for Obstacle {
 /// Whether the contents of `object` must be checked before it is deleted.
 pub fn needs_a_look(object: &Object) -> bool {
     object.kind.is_container() && !object.marks.delete_contents && !object.is_terminating()
+}
+
+/// The kind in which to look for the instances of `crd`. `None` if it has none, because it was never established.
+pub fn kind_of_instances<'a>(crd: &Object, catalog: &'a Catalog) -> Result<Option<&'a Arc<Kind>>, Blocker> {
+    if let Some(kind) = catalog.kinds.iter().find(|kind| *kind.resource() == *crd.name) {
+        return Ok(Some(kind));
+    }
+    let is_hidden = crd.name.split_once('.').is_some_and(|(_, group)| catalog.stale_groups.contains(group));
+    if is_hidden || catalog.unserved.contains_key(&*crd.name) {
+        return Err(Blocker::in_use(crd, "instances that cannot be seen", "it serves no version"));
+    }
+    Ok(None)
 }
 
 impl Judge<'_> {
@@ -60,7 +72,10 @@ impl Judge<'_> {
             }
             role => Some(role.explanation()),
         };
-        Ok(why.or_else(|| (container.kind.is_crd() && !namespace_goes).then(|| "not a dependent of this owner".into())))
+        if why.is_none() && container.kind.is_crd() && !namespace_goes {
+return Ok(Some("not a dependent of this owner".into()));
+}
+Ok(why)
     }
 
     /// Says who wants `content`, which is not this owner's, to stay.

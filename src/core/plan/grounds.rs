@@ -64,7 +64,7 @@ impl Grounds {
             && (&safeguards.protection, &safeguards.exclusions) == (&rules.protection, &before.exclusions)
             && policies.links().iter().all(|link| rules.all_links.contains(link))
             && record.is_none_or(|record| record.is_understood);
-        if let (OwnerStatus::Unreadable(why), Some(name)) = (owner, self.owner_name().filter(|_| is_unchanged)) {
+        if is_unchanged && let OwnerStatus::Unreadable(why) = owner && let Some(name) = self.owner_name() {
             return Err(Blocker::owner_unread(&name.reference(), why));
         }
         let keeps_no_more = |record: &Record| rules.keep_dependents || !record.status.keep_dependents;
@@ -75,7 +75,7 @@ impl Grounds {
             !rests_on_the_name
                 || (newest(readings.namesakes).is_some_and(|newest| newest.uid == before.uid) && !has_been_released)
         };
-        let holds = match (self, owner) {
+        let applies = match (self, owner) {
             (Self::Deleted { policy, .. }, OwnerStatus::Alive(owner)) => {
                 record.is_some_and(|record| record.is_evidence() && record.status.released_by.is_none())
                     && policies.governing(owner, &rules.protection).as_ref() == Some(policy)
@@ -98,6 +98,6 @@ impl Grounds {
             (Self::Reviewed(_), _) => true,
             _ => false,
         };
-        Ok(is_unchanged && holds)
+        Ok(is_unchanged && applies)
     }
 }

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::Protection;
 use crate::api::Blocker;
-use crate::facts::{Doubt, Facts, Filter, Found, Key, List, Sighting};
-use crate::graph::{Along, Graph, Tie, holds_data, parent_in_body};
+use crate::facts::{Doubt, Facts, Filter, Found, Key, List};
+use crate::graph::{Along, Graph, Parent, Tie, holds_data, parent_in_body};
 use crate::model::{GroupKind, Object, Uid};
 
 const CLAIM: &str = "PersistentVolumeClaim";
@@ -49,17 +49,24 @@ pub(super) enum Precious {
     All,
 }
 
-/// Whether a child may hold up the delete of an object of `kind`. Nobody may keep a leaver's access alive.
-fn can_be_held(object: &Object) -> bool {
-    let is_access = matches!(&*object.kind.id.group, "rbac.authorization.k8s.io" | "admissionregistration.k8s.io");
+/// Whether `object` grants access, or guards it. No child holds one of these up: nobody may keep a leaver's access alive.
+pub(super) fn is_access(object: &Object) -> bool {
+    matches!(&*object.kind.id.group, "rbac.authorization.k8s.io" | "admissionregistration.k8s.io")
+}
+
+pub(super) fn can_be_held(object: &Object) -> bool {
     let is_consented = object.kind.is_container() && object.marks.delete_contents;
-    !is_access && !is_consented && !object.is_terminating()
+    !is_access(object) && !is_consented && !object.is_terminating()
 }
 
 /// What deleting `object` alone would destroy of what is kept.
 pub fn kept_data_below(object: &Arc<Object>, protection: &Protection, facts: &Facts) -> Result<Option<Loss>, Doubt> {
-    let search = Search { protection, facts, going_anyway: &|_| false };
-    Ok(search.losses(&[object], &|| Ok(Precious::KeptAnywhere))?.pop())
+    let search = Search { protection, facts, going_anyway: &|_| false, staying: Vec::new() };
+    let mut found = search.run(&[object], &|| Ok(Precious::KeptAnywhere))?;
+    match found.doubt_about(object) {
+        Some(why) if found.losses.is_empty() => Err(Doubt::Unreadable(why.to_owned())),
+        _ => Ok(found.losses.pop()),
+    }
 }
 
 pub(super) struct Search<'a> {
@@ -67,129 +74,187 @@ pub(super) struct Search<'a> {
     pub facts: &'a Facts,
     /// Picks what goes whatever is held, and so saves nothing that hangs from it.
     pub going_anyway: &'a dyn Fn(&Object) -> bool,
+    /// Further objects that must not go along.
+    pub staying: Vec<Arc<Object>>,
+}
+
+#[derive(Default)]
+pub(super) struct Outcome {
+    /// With these held back, all the others can go without a loss.
+    pub losses: Vec<Loss>,
+    /// Why the parent of something precious cannot be read, by its namespace. Only deletes there are in doubt, so that
+    /// one broken kind does not stop every owner.
+    unread_parents: HashMap<Box<str>, String>,
+    /// Why the volumes cannot be listed.
+    pub unread_volumes: Option<String>,
+}
+
+impl Outcome {
+    /// Why it cannot be told what deleting `object` takes along.
+    pub fn doubt_about(&self, object: &Object) -> Option<&str> {
+        let about_its_volume = if object.kind.id.is("", CLAIM) { self.unread_volumes.as_deref() } else { None };
+        about_its_volume.or(self.unread_parents.get(&object.namespace).map(String::as_str))
+    }
 }
 
 impl Search<'_> {
-    /// Those of `deleted` that must stay for now, so that all the others can go without a loss. `precious` is asked only
-    /// if some claim, volume or Namespace is kept or is a child.
-    pub fn losses(
-        &self,
-        deleted: &[&Arc<Object>],
-        precious: &dyn Fn() -> Result<Precious, Doubt>,
-    ) -> Result<Vec<Loss>, Doubt> {
-        let (deleted, unheld): (Vec<&Arc<Object>>, Vec<_>) = deleted.iter().copied().partition(|it| can_be_held(it));
-        if deleted.is_empty() {
-            return Ok(Vec::new());
+    /// `precious` is asked only if some claim, volume or Namespace is kept or is a child.
+    pub fn run(&self, deleted: &[&Arc<Object>], precious: &dyn Fn() -> Result<Precious, Doubt>) -> Result<Outcome, Doubt> {
+        let mut outcome = Outcome::default();
+        let holdable: Vec<&Arc<Object>> = deleted.iter().copied().filter(|object| can_be_held(object)).collect();
+        if holdable.is_empty() {
+            return Ok(outcome);
         }
-        let reaches_cluster_scope = deleted.iter().any(|object| !object.kind.namespaced);
-        let mut candidates = self.kept_or_children(CLAIM)?;
-        let takes_a_claim = deleted.iter().any(|object| object.kind.id.is("", CLAIM))
-            || candidates.iter().any(|claim| !claim.owner_refs.is_empty());
-        if reaches_cluster_scope {
-            candidates.extend(self.kept_or_children("Namespace")?);
+        let namespaces: HashSet<&str> = holdable.iter().map(|object| &*object.namespace).collect();
+        let is_in_reach = |namespace: &str| namespaces.contains("") || namespaces.contains(namespace);
+
+        // If claims may not be listed, they are passed over, as in the search for dependents.
+        let mut lists = vec![self.facts.find_settled(kept_or_children(CLAIM), "")?];
+        let takes_a_claim = holdable.iter().any(|object| object.kind.id.is("", CLAIM))
+            || lists[0].found.iter().any(|claim| !claim.object.owner_refs.is_empty() && is_in_reach(&claim.object.namespace));
+        if namespaces.contains("") {
+            lists.push(self.facts.find_settled(kept_or_children("Namespace"), "")?);
         }
-        if reaches_cluster_scope || takes_a_claim {
-            candidates.extend(self.kept_or_children(VOLUME)?);
+        if namespaces.contains("") || takes_a_claim {
+            let volumes = self.facts.find_settled(kept_or_children(VOLUME), "")?;
+            outcome.unread_volumes = volumes.gap().filter(|gap| gap.failure.is_some()).map(|gap| gap.why.clone());
+            lists.push(volumes);
         }
-        let namespaces: HashSet<&str> = deleted.iter().map(|object| &*object.namespace).collect();
-        let is_in_reach = |object: &Object| {
-            reaches_cluster_scope || object.kind.id.is("", VOLUME) || namespaces.contains(&*object.namespace)
-        };
-        candidates.retain(|object| is_in_reach(object) && !object.is_terminating() && !(self.going_anyway)(object));
-        if candidates.is_empty() {
-            return Ok(Vec::new());
+        let mut candidates: Vec<&Object> = lists.iter().flat_map(|list| list.found.iter()).map(|found| &found.object).collect();
+        candidates.retain(|object| object.kind.id.is("", VOLUME) || is_in_reach(&object.namespace));
+        candidates.retain(|object| !object.is_terminating() && !(self.going_anyway)(object));
+        if candidates.is_empty() && self.staying.is_empty() {
+            return Ok(outcome);
         }
 
+        let is_child_namespace = |object: &&Object| object.kind.is_namespace() && !object.owner_refs.is_empty();
+        let child_namespaces: HashMap<&str, &Object> =
+            candidates.iter().copied().filter(is_child_namespace).map(|object| (&*object.name, object)).collect();
         let precious = precious()?;
-        let has_child_namespace = candidates.iter().any(|it| it.kind.is_namespace() && !it.owner_refs.is_empty());
-        let is_precious = |object: &Object| match precious {
-            Precious::All => true,
-            Precious::Kept if object.kind.namespaced && object.owner_refs.is_empty() && !has_child_namespace => false,
-            Precious::Kept | Precious::KeptAnywhere => object.marks.keep.is_some() || self.protection.covers(object),
-        };
-        let seeds: Vec<&Arc<Object>> = candidates.iter().filter(|object| is_precious(object)).collect();
+        let mut seeds = self.staying.clone();
+        for object in candidates {
+            let hangs_from_its_namespace_alone = object.kind.namespaced
+                && object.owner_refs.is_empty()
+                && !child_namespaces.contains_key(&*object.namespace);
+            let is_precious = match precious {
+                Precious::All => true,
+                Precious::Kept if hangs_from_its_namespace_alone => false,
+                Precious::Kept | Precious::KeptAnywhere => is_kept(object, self.protection),
+            };
+            if is_precious {
+                seeds.push(Arc::new(object.clone()));
+            }
+        }
         if seeds.is_empty() {
-            return Ok(Vec::new());
+            return Ok(outcome);
         }
-        let mut upwards: Vec<Arc<Object>> = seeds.iter().map(|&seed| seed.clone()).collect();
-        upwards.extend(candidates.iter().filter(|it| it.kind.is_namespace() && !it.owner_refs.is_empty()).cloned());
-        let mut graph = Graph::default();
-        if seeds.iter().any(|seed| seed.kind.id.is("", VOLUME)) {
-            let may_go = |namespace: &str| reaches_cluster_scope || namespaces.contains(namespace);
-            upwards.extend(self.hang_volumes(&seeds, &may_go, &mut graph)?);
+
+        let mut walk = Walk {
+            search: self,
+            deleted: deleted.iter().map(|object| (&*object.uid, *object)).collect(),
+            child_namespaces,
+            graph: Graph::default(),
+            pending: seeds.clone(),
+            unread: HashMap::new(),
+            is_unasked: false,
+        };
+        walk.hang_volumes(&seeds, &is_in_reach)?;
+        walk.add_ancestors();
+        if walk.is_unasked {
+            return Err(Doubt::Unasked);
         }
-        let unheld: HashSet<&Uid> = unheld.iter().map(|object| &object.uid).collect();
-        self.add_ancestors(upwards, &unheld, &mut graph)?;
-        Ok(hold_back(&graph, deleted.into_iter().cloned().collect(), &seeds))
+        outcome.losses = hold_back(&walk.graph, holdable.into_iter().cloned().collect(), &seeds);
+        outcome.unread_parents = walk.unread;
+        Ok(outcome)
     }
+}
 
-    /// A kind that stays unreadable is passed over, as it is in the search for dependents.
-    fn found(&self, list: List) -> Result<Arc<[Found]>, Doubt> {
-        Ok(self.facts.find_settled(list, "")?.found)
-    }
+pub(super) fn is_kept(object: &Object, protection: &Protection) -> bool {
+    object.marks.keep.is_some() || protection.covers(object)
+}
 
-    fn kept_or_children(&self, kind: &str) -> Result<Vec<Arc<Object>>, Doubt> {
-        let found = self.found(List::new(GroupKind::new("", kind), Filter::All, Key::KeptOrChild))?;
-        Ok(found.iter().map(|found| Arc::new(found.object.clone())).collect())
-    }
+fn kept_or_children(kind: &str) -> List {
+    List::new(GroupKind::new("", kind), Filter::All, Key::KeptOrChild)
+}
 
-    /// Hangs each of the volumes among `seeds` from its claim, if it goes with that. Returns those claims.
-    fn hang_volumes(
-        &self,
-        seeds: &[&Arc<Object>],
-        may_go: &dyn Fn(&str) -> bool,
-        graph: &mut Graph,
-    ) -> Result<Vec<Arc<Object>>, Doubt> {
-        let volumes = self.found(List::new(GroupKind::new("", VOLUME), Filter::All, Key::KeptOrChild).whole())?;
-        let mut sightings = Vec::new();
-        for Found { object, body } in volumes.iter() {
-            if let Some(volume) = seeds.iter().find(|seed| seed.uid == object.uid)
+/// Builds the graph of all that the precious objects hang from. What is not in it counts as gone.
+struct Walk<'a> {
+    search: &'a Search<'a>,
+    deleted: HashMap<&'a str, &'a Arc<Object>>,
+    child_namespaces: HashMap<&'a str, &'a Object>,
+    graph: Graph,
+    pending: Vec<Arc<Object>>,
+    unread: HashMap<Box<str>, String>,
+    is_unasked: bool,
+}
+
+impl Walk<'_> {
+    /// Hangs each of the volumes among `seeds` from its claim, if it goes with that.
+    fn hang_volumes(&mut self, seeds: &[Arc<Object>], is_in_reach: &dyn Fn(&str) -> bool) -> Result<(), Doubt> {
+        let volumes: HashMap<&Uid, &Arc<Object>> =
+            seeds.iter().filter(|seed| seed.kind.id.is("", VOLUME)).map(|volume| (&volume.uid, volume)).collect();
+        if volumes.is_empty() {
+            return Ok(());
+        }
+        for Found { object, body } in self.search.facts.find_settled(kept_or_children(VOLUME).whole(), "")?.found.iter() {
+            if let Some(volume) = volumes.get(&object.uid)
                 && let Some(claim) = parent_in_body(object, body)
-                && may_go(&claim.name.namespace)
+                && is_in_reach(&claim.name.namespace)
             {
-                let name = &claim.name;
-                sightings.push(self.facts.object(name.kind.clone(), &name.namespace, &name.name, claim.uid.as_deref()));
-                graph.hang(volume, claim);
+                self.look_up(&claim);
+                self.graph.hang(volume, claim);
             }
-        }
-        present(sightings)
-    }
-
-    /// Adds `objects`, and all that their ownerReferences lead to. What is not added counts as gone.
-    fn add_ancestors(
-        &self,
-        mut objects: Vec<Arc<Object>>,
-        unheld: &HashSet<&Uid>,
-        graph: &mut Graph,
-    ) -> Result<(), Doubt> {
-        let mut seen = HashSet::new();
-        while !objects.is_empty() {
-            let mut parents = Vec::new();
-            for object in &objects {
-                let is_going = object.is_terminating() || unheld.contains(&object.uid) || (self.going_anyway)(object);
-                if !is_going && seen.insert(object.uid.clone()) {
-                    graph.add(object);
-                    parents.extend(object.owner_refs.iter().map(|to| self.facts.parent(object, to)));
-                }
-            }
-            objects = present(parents)?;
         }
         Ok(())
     }
-}
 
-fn present(sightings: Vec<Result<Sighting, Doubt>>) -> Result<Vec<Arc<Object>>, Doubt> {
-    let mut objects = Vec::new();
-    for sighting in sightings {
-        if let Sighting::Present(object) = sighting? {
-            objects.push(object.clone());
+    fn add_ancestors(&mut self) {
+        let mut seen = HashSet::new();
+        while let Some(object) = self.pending.pop() {
+            let is_unheld = self.deleted.contains_key(&*object.uid) && !can_be_held(&object);
+            let is_going = is_unheld || object.is_terminating() || (self.search.going_anyway)(&object);
+            if is_going || !seen.insert(object.uid.clone()) {
+                continue;
+            }
+            self.graph.add(&object);
+            if let Some(namespace) = self.child_namespaces.remove(&*object.namespace) {
+                self.pending.push(Arc::new(namespace.clone()));
+            }
+            for to in &object.owner_refs {
+                self.look_up(&Parent::by_owner_reference(&object, to));
+            }
         }
     }
-    Ok(objects)
+
+    /// A list finds `parent`, because all owners share that, and because it also covers a kind that is excluded.
+    fn look_up(&mut self, parent: &Parent) {
+        let facts = self.search.facts;
+        let uid = parent.uid.as_deref().unwrap_or_default();
+        if let Some(&deleted) = self.deleted.get(uid) {
+            return self.pending.push(deleted.clone());
+        }
+        if facts.lacks(&parent.name.kind) {
+            return;
+        }
+        let why_unread = match facts.find_settled(List::new(parent.name.kind.clone(), Filter::All, Key::Uid), uid) {
+            Ok(matches) => {
+                self.pending.extend(matches.found.iter().map(|found| Arc::new(found.object.clone())));
+                matches.gap().map(|gap| gap.why.clone())
+            }
+            Err(Doubt::Unreadable(why)) => Some(why),
+            Err(Doubt::Unasked) => {
+                self.is_unasked = true;
+                None
+            }
+        };
+        if let Some(why) = why_unread {
+            self.unread.insert(parent.name.namespace.as_str().into(), format!("kept data may hang from it, and {why}"));
+        }
+    }
 }
 
 /// Takes objects out of `deleted` until the rest take none of `precious` along, nor one that was taken out.
-fn hold_back(graph: &Graph, mut deleted: Vec<Arc<Object>>, precious: &[&Arc<Object>]) -> Vec<Loss> {
+fn hold_back(graph: &Graph, mut deleted: Vec<Arc<Object>>, precious: &[Arc<Object>]) -> Vec<Loss> {
     let mut losses: Vec<Loss> = Vec::new();
     // One parent that stays is enough for a child, and it should be the same one each time.
     deleted.sort_unstable_by(|a, b| a.uid.cmp(&b.uid));
@@ -211,6 +276,7 @@ fn hold_back(graph: &Graph, mut deleted: Vec<Arc<Object>>, precious: &[&Arc<Obje
             found.extend(by_uid.get(&loss.deleted.uid).map(|along| Loss { deleted: root(along), ..loss.clone() }));
         }
         if found.is_empty() {
+            losses.sort_unstable_by(|a, b| a.deleted.uid.cmp(&b.deleted.uid));
             return losses;
         }
         let mut held = HashSet::new();
@@ -229,6 +295,7 @@ mod tests {
     use serde_json::json;
 
     use super::super::fixtures::*;
+
     use crate::model::{Object, names};
 
     /// The names of the dependents that wait.
@@ -281,5 +348,24 @@ mod tests {
             held(std::slice::from_ref(&claim), &[(&volume, body)])
         };
         assert_eq!([under("Delete").len(), under("Retain").len()], [1, 0]);
+    }
+
+    #[test]
+    fn access_in_a_later_wave_goes_while_an_earlier_one_is_held() {
+        let workload = dependent("Deployment", "web", &[]);
+        let claim = child_of(&[&workload], None, kept("PersistentVolumeClaim"));
+        let dependents = [workload, dependent("RoleBinding", "access", &[]), dependent("Secret", "needed", &[])];
+        let step = plan_in(&rules(), &dependents, &[(&claim, json!({}))]).step(&Default::default(), i32::MAX, |_| false);
+        assert_eq!([&*step.in_use[0].name, &*step.delete[0].name], ["web", "access"]);
+        assert_eq!(step.delete.len(), 1);
+    }
+
+    #[test]
+    fn what_is_left_does_not_go_with_its_parent() {
+        let parent = dependent("ConfigMap", "parent", &[]);
+        let claim = child_of(&[&parent], None, dependent("PersistentVolumeClaim", "files", &[]));
+        let mounts = json!({"spec": {"volumes": [{"persistentVolumeClaim": {"claimName": "files"}}]}});
+        let plan = plan_in(&rules(), &[parent.clone(), claim.clone()], &[(&object("Pod", "user", &[], &[]), mounts)]);
+        assert_eq!([fate(&plan, &claim), fate(&plan, &parent)], ["left", "left"]);
     }
 }

@@ -3,6 +3,7 @@
 //! | The object | It is left while |
 //! |---|---|
 //! | is known only by another tool's mark | something with a live owner of its own is in it, or refers to it |
+//! | is a Namespace or a CRD | it holds what waits for the next owner of the name |
 //! | is a claim without a stamp | a Pod that stays has it mounted |
 //! | is a claim, a volume, a Namespace or a CRD | its owner goes with many others, because their CRD was deleted |
 
@@ -11,7 +12,7 @@ use std::sync::Arc;
 
 use super::kept_data::is_data_or_container;
 use super::rules::Tie;
-use super::{Judge, Lateness, Role};
+use super::{Judge, Late, Lateness, Role};
 use crate::facts::{Container, Doubt, Filter, Found, Key, List, Sighting};
 use crate::graph::{self, Name};
 use crate::model::{GroupKind, Object};
@@ -20,9 +21,36 @@ use crate::other_tools::{self, Distrust};
 /// With fewer owners than this, the deletion of their CRD is taken to be meant.
 pub const MANY_OWNERS: usize = 10;
 
+/// The first reason that `check` gives for any of `items`. A doubt does not end the search, so that all questions are
+/// asked together.
+fn first_reason<T>(items: &[T], check: impl Fn(&T) -> Result<Option<String>, Doubt>) -> Result<Option<String>, Doubt> {
+    let mut result = Ok(None);
+    for item in items {
+        match check(item) {
+            Ok(None) => {}
+            Ok(reason) => return Ok(reason),
+            Err(doubt) => result = Err(doubt),
+        }
+    }
+    result
+}
+
 impl Judge<'_> {
     /// Why `object`, which would otherwise be deleted, is left.
     pub(super) fn why_left(&self, object: &Object) -> Result<Option<String>, Doubt> {
+        if !object.kind.is_container() {
+            return self.find_why_left(object);
+        }
+        // Each claim and Pod in a Namespace asks this of it.
+        if let Some(known) = self.left_containers.borrow().get(&object.uid) {
+            return known.clone();
+        }
+        let why = self.find_why_left(object);
+        self.left_containers.borrow_mut().insert(object.uid.clone(), why.clone());
+        why
+    }
+
+    fn find_why_left(&self, object: &Object) -> Result<Option<String>, Doubt> {
         if object.is_terminating() || self.rules.is_in_the_owner(object) {
             return Ok(None);
         }
@@ -37,7 +65,29 @@ impl Judge<'_> {
         {
             return Ok(Some(why));
         }
+        if let Some(why) = self.content_that_stays(object)? {
+            return Ok(Some(why));
+        }
         if self.is_inferred(object) { self.live_user(object) } else { Ok(None) }
+    }
+
+    /// Says so if `object` is a container, and holds what waits for the next owner, or a live owner's that nobody has
+    /// handed to kube-tether.
+    fn content_that_stays(&self, object: &Object) -> Result<Option<String>, Doubt> {
+        let Some(container) = Container::of(object) else { return Ok(None) };
+        let is_inferred = self.is_inferred(object);
+        if object.marks.delete_contents || !(is_inferred || self.rules.goes_by_name()) {
+            return Ok(None);
+        }
+        first_reason(self.facts.contents(container)?, |content| {
+            let why = match self.own_role(content)? {
+                _ if content.is_terminating() => None,
+                Role::Late(late @ (Late::AfterTheEnd | Late::FromABackup)) => Some(late.to_string()),
+                _ if is_inferred => self.live_owner_of(content, object)?,
+                _ => None,
+            };
+            Ok(why.map(|why| format!("it holds {} ({why})", content.reference())))
+        })
     }
 
     /// Says so if the owner goes because its CRD does, and the CRD had many.
@@ -77,42 +127,25 @@ impl Judge<'_> {
     }
 
     fn pod_that_stays(&self, claim: &Object) -> Result<Option<String>, Doubt> {
-        for Found { object: pod, .. } in self.referrers(GroupKind::new("", "Pod"), claim)?.iter() {
-            if self.stays(pod)? {
-                return Ok(Some(format!("{} has it mounted", pod.reference())));
-            }
-        }
-        Ok(None)
+        first_reason(&self.referrers(GroupKind::new("", "Pod"), claim)?, |Found { object: pod, .. }| {
+            Ok(if self.stays(pod)? { Some(format!("{} has it mounted", pod.reference())) } else { None })
+        })
     }
 
-    fn live_user(&self, object: &Object) -> Result<Option<String>, Doubt> {
-        if !object.marks.delete_contents
-            && let Some(container) = Container::of(object)
-        {
-            for content in self.facts.contents(container)? {
-                if let Some(owner) = self.live_owner_of(content, object)? {
-                    return Ok(Some(format!("it holds {} ({owner})", content.reference())));
-                }
-            }
-        }
+fn live_user(&self, object: &Object) -> Result<Option<String>, Doubt> {
         // An autoscaler serves its target, and a ReplicaSet or a Job adds nothing to its parent and its Pods.
         let is_worth_a_list = |kind: &GroupKind| {
             !matches!(&*kind.kind, "HorizontalPodAutoscaler" | "ReplicaSet" | "ReplicationController" | "Job")
         };
-        let kinds = graph::referrers(object).into_iter().filter(is_worth_a_list);
-        // All are asked for before a doubt ends the search, so that they are read together.
-        let lists: Vec<_> = kinds.map(|kind| self.referrers(kind, object)).collect();
-        for users in lists {
-            for Found { object: user, .. } in users?.iter() {
-                if let Some(owner) = self.live_owner_of(user, object)? {
-                    return Ok(Some(format!("{} refers to it ({owner})", user.reference())));
-                }
-            }
-        }
-        Ok(None)
+        let kinds: Vec<GroupKind> = graph::referrers(object).into_iter().filter(is_worth_a_list).collect();
+        first_reason(&kinds, |kind| {
+            first_reason(&self.referrers(kind.clone(), object)?, |Found { object: user, .. }| {
+                Ok(self.live_owner_of(user, object)?.map(|owner| format!("{} refers to it ({owner})", user.reference())))
+            })
+        })
     }
 
-    /// Says which live owner `user` has, by itself or through its parents. What goes with `used` or with this owner is none.
+/// Says which live owner `user` has, by itself or through its parents. What goes with `used` or with this owner is none.
     pub(super) fn live_owner_of(&self, user: &Object, used: &Object) -> Result<Option<String>, Doubt> {
         let mut pending = vec![user];
         let mut seen = HashSet::from([&*user.uid, &*used.uid, &*self.rules.owner]);
@@ -139,9 +172,12 @@ impl Judge<'_> {
             if let Some(why) = self.first_not_gone(marks.iter().filter(|mark| !self.is_this_owner(mark, object)))? {
                 return Ok(Some(why));
             }
-            let is_inside = used.kind.is_namespace() && object.namespace == used.name;
+            // A parent in the Namespace is judged by itself. One outside, such as a bundle of certificates, serves all alike.
+            if used.kind.is_namespace() {
+                continue;
+            }
             let names_no_owner = marks.is_empty() && object.owner_refs.is_empty() && !self.rules.concern(object);
-            if object.uid != user.uid && names_no_owner && !is_inside {
+            if object.uid != user.uid && names_no_owner {
                 return Ok(Some(format!("it is a child of {}", object.reference())));
             }
             for to in object.owner_refs.iter().filter(|to| seen.insert(&to.uid)) {

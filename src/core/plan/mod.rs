@@ -38,13 +38,13 @@ mod sweep;
 mod sweep_limit;
 mod waves;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 pub use ancestry::{Ancestry, Link};
 pub use attachments::{descendants, follows_a_service, inherits_its_label};
 pub use cases::{Case, Suspect, suspects};
-pub use containers::{Obstacle, needs_a_look};
+pub use containers::{Obstacle, kind_of_instances, needs_a_look};
 pub use copies::copy_reason;
 pub use findings::Class;
 pub use grounds::{Grounds, Readings};
@@ -63,7 +63,7 @@ pub use waves::{
     default_wave, deletes_in_foreground, goes_early, may_have_slow_children, waits_only_for_volume_users, wave_name,
 };
 
-use kept_data::{Precious, Search};
+use kept_data::{Precious, Search, can_be_held, is_access, is_data_or_container, is_kept};
 
 use crate::facts::{Doubt, Facts};
 use crate::model::{Object, Uid};
@@ -74,7 +74,7 @@ pub struct Plan {
     pub waves: BTreeMap<i32, Vec<Arc<Object>>>,
     /// Everything that is not a dependent, and why.
     pub stays: Vec<(Arc<Object>, Role)>,
-    /// The dependents that wait, because their delete would take something kept along.
+    /// The dependents that wait, because their delete would take something kept along, in the order of their UIDs.
     pub losses: Vec<Loss>,
 }
 
@@ -109,36 +109,56 @@ impl Plan {
     fn spare_data(&mut self, judge: &Judge) {
         let rules = judge.rules;
         let going_anyway = |object: &Object| object.uid == rules.owner || rules.is_in_the_owner(object);
-        let search = Search { protection: &rules.protection, facts: judge.facts, going_anyway: &going_anyway };
+        let is_left_data = |(object, role): &&(Arc<Object>, Role)| {
+            matches!(role, Role::Left(_) | Role::Late(_)) && is_data_or_container(object) && !object.owner_refs.is_empty()
+        };
+        let staying = self.stays.iter().filter(is_left_data).map(|(object, _)| object.clone()).collect();
+        let search = Search { protection: &rules.protection, facts: judge.facts, going_anyway: &going_anyway, staying };
         let precious = || Ok(if judge.mass_deletion()?.is_some() { Precious::All } else { Precious::Kept });
         let dependents: Vec<&Arc<Object>> = self.dependents().filter(|object| !going_anyway(object)).collect();
-        match search.losses(&dependents, &precious) {
-            Ok(losses) if losses.is_empty() => {}
-            Ok(losses) => match judge.mass_deletion() {
-                Ok(Some(why)) => {
-                    let left: HashSet<&Uid> = losses.iter().map(|loss| &loss.deleted.uid).collect();
-                    self.set_aside(
-                        |object| left.contains(&object.uid),
-                        &Role::Left(format!("data hangs from it, and {why}")),
-                    );
-                }
-                _ => self.losses = losses,
-            },
-            Err(Doubt::Unasked) => {}
-            Err(doubt) => self.set_aside(|object| !object.is_terminating(), &Role::Undecided(doubt)),
+        let mut outcome = match search.run(&dependents, &precious) {
+            Ok(outcome) => outcome,
+            Err(Doubt::Unasked) => return,
+            Err(doubt) => {
+                return self.set_aside(|object| if can_be_held(object) { Some(Role::Undecided(doubt.clone())) } else { None });
+            }
+        };
+        if rules.lateness == Lateness::Never {
+            // Whoever has named the objects may have rights in one namespace only.
+            outcome.unread_volumes = None;
         }
+        // What is kept holds the owner until a person decides. What is only left takes its ancestors with it.
+        let mut left = HashMap::new();
+        for loss in std::mem::take(&mut outcome.losses) {
+            if is_kept(&loss.lost, &rules.protection) {
+                self.losses.push(loss);
+            } else {
+                left.insert(loss.deleted.uid.clone(), format!("{} would go with it", loss.lost.reference()));
+            }
+        }
+        self.set_aside(|object| match (left.get(&object.uid), outcome.doubt_about(object)) {
+            (Some(why), _) => Some(Role::Left(why.clone())),
+            (None, Some(why)) if can_be_held(object) => Some(Role::Undecided(Doubt::Unreadable(why.to_owned()))),
+            _ => None,
+        });
     }
 
-    fn set_aside(&mut self, picks: impl Fn(&Object) -> bool, role: &Role) {
+    /// Moves each dependent for which `role` gives one to those that stay.
+    fn set_aside(&mut self, role: impl Fn(&Object) -> Option<Role>) {
         for objects in self.waves.values_mut() {
-            self.stays.extend(objects.extract_if(.., |object| picks(object)).map(|object| (object, role.clone())));
+            objects.retain(|object| {
+                let Some(role) = role(object) else { return true };
+                self.stays.push((object.clone(), role));
+                false
+            });
         }
         self.waves.retain(|_, objects| !objects.is_empty());
     }
 
     /// The loss that deleting `object` would cause, which is why it waits.
     pub fn loss_by(&self, object: &Object) -> Option<&Loss> {
-        self.losses.iter().find(|loss| loss.deleted.uid == object.uid)
+        let place = self.losses.binary_search_by(|loss| loss.deleted.uid.cmp(&object.uid));
+self.losses.get(place.ok()?)
     }
 
     pub fn dependents(&self) -> impl Iterator<Item = &Arc<Object>> {
@@ -177,6 +197,12 @@ impl Plan {
                 step.wave = *number;
                 break;
             }
+        }
+        // Access goes although a child holds an earlier wave, unless a finalizer there may still need it.
+        let is_only_held = !step.in_use.is_empty() && step.delete.is_empty() && step.wait.is_empty();
+        if is_only_held && step.in_use.iter().all(|object| object.finalizers.is_empty() || waits_only_for_volume_users(object)) {
+            let later = self.waves.range(..=last_wave).filter(|(number, _)| **number > step.wave).flat_map(|(_, wave)| wave);
+            step.delete.extend(later.filter(|object| is_access(object) && !object.is_terminating() && !given_up(object)).cloned());
         }
         step
     }

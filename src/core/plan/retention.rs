@@ -25,15 +25,15 @@ pub fn tidy(
     (ttl, grace): (Duration, Duration),
     now: Timestamp,
 ) -> Option<Tidy> {
-    let ended = record.status.ended_at.filter(|_| record.is_evidence());
+    let ended = if record.is_evidence() { record.status.ended_at } else { None };
     if record.is_open() {
-        return ended.is_some_and(|ended| has_passed(grace, ended, now)).then_some(Tidy::Close);
+        return if has_passed(grace, ended?, now) { Some(Tidy::Close) } else { None };
     }
     // Without this record, an older one of the same name would pass for the newest.
     let outranks =
         |other: &&Record| other.is_open() && other.created <= record.created && !other.status.by_name.is_empty();
     let is_spent = record.is_understood && !namesakes.iter().any(outranks);
-    (is_spent && has_passed(ttl, ended.unwrap_or(record.created), now)).then_some(Tidy::Delete)
+    if is_spent && has_passed(ttl, ended.unwrap_or(record.created), now) { Some(Tidy::Delete) } else { None }
 }
 
 impl Rules {

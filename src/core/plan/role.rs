@@ -1,6 +1,7 @@
 //! What an object is to one owner. [`Judge::role`] is the one answer to "is this a dependent?".
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::attachments::Neighbours;
@@ -10,7 +11,7 @@ use super::{Lateness, Rules};
 use crate::api::Phase;
 use crate::facts::Proof;
 use crate::facts::{Container, Doubt, Facts, Standing};
-use crate::model::{Object, OwnerKey, OwnerLink, names, whole_second};
+use crate::model::{Object, OwnerKey, OwnerLink, Uid, names, whole_second};
 use crate::other_tools::{self, Distrust, ToolMark};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,11 +92,13 @@ pub struct Judge<'a> {
     pub(super) facts: &'a Facts,
     objects: &'a [Arc<Object>],
     neighbours: OnceCell<Neighbours<'a>>,
+/// Why each container that has been looked at is left.
+pub(super) left_containers: RefCell<HashMap<Uid, Result<Option<String>, Doubt>>>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(rules: &'a Rules, facts: &'a Facts, objects: &'a [Arc<Object>]) -> Self {
-        Self { rules, facts, objects, neighbours: OnceCell::new() }
+        Self { rules, facts, objects, neighbours: OnceCell::new(), left_containers: RefCell::default() }
     }
 
     /// Most owners have nothing that needs these.

@@ -185,8 +185,15 @@ impl Rules {
         let mut rules = Self::from_record(record, policies, protection);
         let status = &record.status;
         let reference = record.owner.reference();
-        rules.add_links(&reference, policies.names_of(&record.owner.id()));
-        rules.add_links(&reference, &record.links());
+        let recorded = record.links();
+        rules.add_links(&reference, &recorded);
+        // A mapping that the record does not know counts on the strictest terms that it has now.
+        for (link, matching) in policies.links() {
+            if matches!(&link, OwnerLink::Name(kind, _) if *kind == record.owner.id()) && !recorded.contains(&link) {
+                rules.add_links(&reference, [&link]);
+                rules.terms.push((link, Terms { matching, kinds: Kinds::all() }));
+            }
+        }
         let is_later = |other: &&Record| other.uid != record.uid && other.created >= record.created;
         let later: Vec<&Record> = namesakes.iter().copied().filter(is_later).collect();
         Self {
@@ -256,7 +263,8 @@ impl Rules {
         self.links.first()?.0.uid_label()
     }
 
-    /// The link by which `object` names this owner. Of several, it is the first on whose terms it can be a dependent.
+    /// The link by which `object` names this owner. Of several, it is the first on whose terms it can be a dependent,
+    /// and another tool's mark comes last.
     pub(super) fn link_of(&self, object: &Object) -> Option<&OwnerLink> {
         let names_it =
             |(link, owner): &&(OwnerLink, OwnerKey)| link.owner_of(object).is_some_and(|named| *named == **owner);
@@ -270,7 +278,7 @@ impl Rules {
                 && copy_reason_under(object, &self.owner, self.matching_of(link), link).is_none()
                 && other_tools::distrust_of_link(object, link).is_none()
         };
-        Some(std::iter::once(first).chain(links).find(admits).unwrap_or(first))
+        Some(std::iter::once(first).chain(links).filter(admits).min_by_key(|link| other_tools::is_read_from_a_mark(link)).unwrap_or(first))
     }
 
     fn terms_of(&self, link: &OwnerLink) -> Option<&Terms> {

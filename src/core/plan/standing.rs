@@ -24,6 +24,11 @@ pub enum OwnerStatus {
 }
 
 impl OwnerStatus {
+    /// For an owner whose kind is not served, for the reason `why`. Only a read that finds its CRD gone proves anything.
+    pub fn of_unserved(why: String, is_crd_gone: bool) -> Self {
+        if is_crd_gone { Self::Gone } else { Self::Unreadable(why) }
+    }
+
     /// For the owner with `uid`, from what has its name now.
     pub fn of(uid: &str, namesake: Option<Arc<Object>>) -> Self {
         match namesake {

@@ -62,6 +62,12 @@ impl Case {
         }
     }
 
+    /// When the grace of these orphans began, given what the record says of that. It runs only while there are any, so an
+    /// owner that was replaced for a time starts it afresh.
+    pub fn grace_start(&self, noted: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
+        if self.has_orphans() { Some(noted.unwrap_or(now)) } else { None }
+    }
+
     fn select_orphans(&self, sweeper: Sweeper, policies: &Policies, now: Timestamp) -> Selection {
         let Some(record) = self.proof().filter(|record| !policies.only_reports(record)) else {
             return Selection::Leave;
