@@ -16,7 +16,7 @@ use crate::facts::Facts;
 use crate::findings::cases::Cases;
 use crate::findings::owner_references::BadReference;
 use crate::findings::running::{self, Pods};
-use crate::findings::{self, Context, Finding, Survey, Wanted, blocked, stuck};
+use crate::findings::{self, Context, Finding, Subject, Survey, Wanted, blocked, stuck};
 use crate::model::Object;
 use crate::other_tools::argo::TrackingLabels;
 use crate::reader::{Inquiry, Reader};
@@ -42,6 +42,8 @@ pub struct Audit {
     pub owners: BTreeMap<&'static str, usize>,
     /// How many objects were checked one by one, for a dead reference or as a leftover.
     pub subjects: usize,
+    /// The PersistentVolumes among them.
+    pub volumes: Vec<Subject>,
     /// How many live Helm releases were not read.
     pub unread_releases: usize,
     /// What is terminating, but not for long enough to be `Stuck`.
@@ -123,6 +125,7 @@ pub async fn run(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -
         subjects: survey.subjects.len(),
         unread_releases: survey.unread_releases(),
         young,
+        volumes: survey.subjects.into_iter().filter(|it| it.object.kind.id.is("", "PersistentVolume")).collect(),
         search,
     }
 }

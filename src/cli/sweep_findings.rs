@@ -18,8 +18,8 @@ use crate::audit::{self, Audit};
 use crate::collect::Collector;
 use crate::commands::remove::Removal;
 use crate::commands::sweep;
-use crate::findings::review::{Limits, Proposal, Saved, review, running_groups};
-use crate::findings::{Class, Refusal};
+use crate::findings::review::{Limits, Proposal, Saved, add_what_goes_along, review, running_groups};
+use crate::findings::{Children, Class, Refusal};
 use crate::model::is_uid;
 use crate::model::text::{clip, count, did_you_mean};
 
@@ -181,7 +181,11 @@ impl Run<'_> {
             include_data: self.args.include_data,
             include_running: self.args.include_running,
         };
-        let proposals = review(saved, &audit.findings, |saved| self.why_unseen(saved, &audit), limits);
+        let mut proposals = review(saved, &audit.findings, |saved| self.why_unseen(saved, &audit), limits);
+        let scan = &audit.search.scan;
+        let children = Children::of(&scan.objects, &audit.volumes, |uid| scan.namespace_of(uid).is_some());
+        add_what_goes_along(&mut proposals, &children, limits);
+        drop(children);
         // All at once, so that they share their reads.
         let plans = proposals.into_iter().map(|(id, proposal)| Offer::of_findings(self.collector, id, proposal));
         let mut offers = join_all(plans).await;
@@ -272,7 +276,7 @@ async fn agree(offers: Vec<Offer>, options: &RemovalOptions) -> anyhow::Result<V
 
 impl Offer {
     async fn of_findings(collector: &Collector, id: String, proposal: Proposal<'_>) -> Self {
-        let Proposal { sample, goes, stays } = proposal;
+        let Proposal { sample, goes, along, stays } = proposal;
         let objects = goes.iter().filter_map(|finding| Some((finding.object.clone(), finding.review.clone()?)));
         let removal = Removal::of_reviewed(collector, id.clone(), objects.collect()).await;
         let mut page = Page::default();
@@ -288,6 +292,15 @@ impl Offer {
         page.plan(&removal.plan, |object| {
             if object.kind.is_namespace() { "with all that is in it" } else { "" }.into()
         });
+        let mut taken = Vec::new();
+        for parent in removal.plan.dependents() {
+            let children = along.get(&parent.uid).into_iter().flatten();
+            taken.extend(children.map(|child| (child.reference(), format!("with {}", parent.reference()))));
+        }
+        if !taken.is_empty() {
+            page.line(format!("  Kubernetes deletes too ({})", count(taken.len(), "object")));
+            page.sorted(taken.into_iter());
+        }
         if !stays.is_empty() {
             page.line(format!("  not taken ({})", count(stays.len(), "object")));
             page.sorted(stays.iter().map(|(name, refusal)| (name.clone(), refusal.to_string())));

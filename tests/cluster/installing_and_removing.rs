@@ -138,9 +138,7 @@ fn only_the_audit_and_then_the_shipped_policies() {
     let audit =
         || account.tether(pod.items("/spec/containers/0/args").iter().map(|arg| arg.text("")).collect::<Vec<_>>());
     assert_eq!(audit().exits(0).json()["findings"], json!([]));
-    let of_helm =
-        json!({}).labelled("app.kubernetes.io/managed-by", "Helm").annotated("meta.helm.sh/release-name", "gone");
-    w.create(cluster_role("left").with(of_helm).annotated("meta.helm.sh/release-namespace", "default"));
+    w.create(of_release(cluster_role("left"), "default", "gone"));
     assert_eq!(audit().exits(3).json()["findings"][0]["finding"], "Abandoned");
 
     helm("upgrade --set shippedPolicies.helm.enabled=true,shippedPolicies.olm.enabled=true");

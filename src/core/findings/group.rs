@@ -77,6 +77,13 @@ mod tests {
     use super::*;
 
     #[test]
+    fn ids_are_those_of_saved_audits() {
+        let binding =
+            Object::new(crate::model::Kind::namespace().into(), "", "dead", "b2ff0724-611e-495d-8c83-278e45997889");
+        assert_eq!(Group::of_object("dead", &binding, None, "").id, "dead-dead-4720cc0c");
+    }
+
+    #[test]
     fn an_id_is_one_plain_word() {
         let one = id("dead", "a'; $(rm) \u{1b}é", &[]);
         let other = id("dead", "a rm", &[]);

@@ -9,6 +9,7 @@
 //! A finding about one object is a [`Check`], in a file of its own under `checks/`. The same check runs again before a
 //! sweep deletes the object.
 
+mod along;
 pub mod blocked;
 pub mod cases;
 mod check;
@@ -27,6 +28,7 @@ pub mod running;
 pub mod stuck;
 mod survey;
 
+pub use along::Children;
 pub use check::{Body, Candidates, Check, Context, Subject, fields_of};
 pub use checks::tool_ids;
 pub use dead::Dead;

@@ -45,6 +45,8 @@ pub enum Remedy {
 pub enum Refusal {
     #[error("it may hold data; --include-data takes it")]
     Data,
+    #[error("it would take {0} along, which may hold data; --include-data takes both")]
+    TakesData(String),
     #[error("its group may still run; --include-running takes it")]
     Running,
     #[error("it is kept")]

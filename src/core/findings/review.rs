@@ -2,9 +2,10 @@
 //! and so bounds what may be deleted.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
-use super::{Class, Finding, Refusal, Remedy, may_hold_data};
-use crate::model::{GroupKind, reference};
+use super::{Children, Class, Finding, Refusal, Remedy, may_hold_data};
+use crate::model::{GroupKind, Object, Uid, reference};
 
 /// A finding of an earlier audit.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,6 +55,8 @@ pub struct Proposal<'a> {
     /// Any of its findings that still holds.
     pub sample: Option<&'a Finding>,
     pub goes: Vec<&'a Finding>,
+    /// What Kubernetes deletes with those, by the UID of the one that takes it.
+    pub along: HashMap<Uid, Vec<Arc<Object>>>,
     /// By REF.
     pub stays: Vec<(String, Refusal)>,
 }
@@ -105,6 +108,29 @@ pub fn review<'a>(
         proposal.stays.push((name, refusal));
     }
     proposals
+}
+
+/// Notes what goes along with each of `proposals`. An object that would take data along stays, unless that is included.
+pub fn add_what_goes_along(proposals: &mut BTreeMap<String, Proposal>, children: &Children, limits: Limits) {
+    let going = |proposals: &BTreeMap<String, Proposal>| -> Vec<Arc<Object>> {
+        proposals.values().flat_map(|proposal| &proposal.goes).map(|finding| finding.object.clone()).collect()
+    };
+    if !limits.include_data {
+        let along = children.along(&going(proposals));
+        for Proposal { goes, stays, .. } in proposals.values_mut() {
+            goes.retain(|finding| {
+                let data = along.get(&finding.object.uid).into_iter().flatten().find(|it| may_hold_data(&it.kind));
+                if let Some(data) = data {
+                    stays.push((finding.object.reference(), Refusal::TakesData(data.reference())));
+                }
+                data.is_none()
+            });
+        }
+    }
+    let mut along = children.along(&going(proposals));
+    for proposal in proposals.values_mut() {
+        proposal.along = proposal.goes.iter().filter_map(|finding| along.remove_entry(&finding.object.uid)).collect();
+    }
 }
 
 impl Limits<'_> {

@@ -10,6 +10,7 @@ fn as_the_audit_prints_it() {
         the_fix_needs_no_file,
         input_that_is_empty_wrong_or_from_elsewhere,
         the_rule_runs_again_before_each_delete,
+        what_goes_along_counts_as_deleted,
         groups_share_their_reads,
     ] {
         part(&w, &w.namespace());
@@ -92,6 +93,16 @@ fn the_rule_runs_again_before_each_delete(w: &World, home: &str) {
     // The deletes are still refused, so only the rule can end the sweep.
     assert_eq!(sweep.wait_exit(), 0);
     assert_contains(&sweep.log(), &["deleted 0 objects"]);
+}
+
+fn what_goes_along_counts_as_deleted(w: &World, home: &str) {
+    let parent = w.create(of_release(workload("Deployment", home, "web"), home, "web"));
+    let data = w.create(claim(home, "data").controlled_by(&parent));
+    let audit = w.tether(format!("audit -n {home} -o json")).json();
+    assert_contains(&fix(w, &audit, &parent, "--yes").ok(), &[&format!("would take {} along", data.reference())]);
+    w.assert_alive([&parent]);
+    assert_contains(&fix(w, &audit, &parent, "--yes --include-data").ok(), &["deletes too", &data.reference()]);
+    w.assert_gone([&parent]);
 }
 
 fn groups_share_their_reads(w: &World, home: &str) {
