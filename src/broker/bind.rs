@@ -25,10 +25,10 @@ impl Broker {
         let parameters = request.object("parameters")?.filter(|parameters| !parameters.is_empty());
         let resource = request.object("bind_resource")?.filter(|resource| !resource.is_empty());
         let attributes = json!(["binding", request.binding_id, request.text("app_guid")?, resource, parameters]);
-        request
-            .object("context")
-            .and(request.text("bind_resource.app_guid"))
-            .and(request.text("bind_resource.route"))?;
+        // These are not used, but a wrong type is an error.
+        request.object("context")?;
+        request.text("bind_resource.app_guid")?;
+        request.text("bind_resource.route")?;
         if request.text("predecessor_binding_id")?.is_some() {
             return Err(BrokerError::bad("bindings cannot be rotated; leave predecessor_binding_id out"));
         }
@@ -79,7 +79,8 @@ impl Broker {
     }
 
     pub(super) async fn fetch_binding(&self, request: &Request) -> Reply {
-        let (user, absent) = (self.user_if_any(&request.origin)?, || no_binding(StatusCode::NOT_FOUND));
+        let user = self.user_if_any(&request.origin)?;
+        let absent = || no_binding(StatusCode::NOT_FOUND);
         let (locator, instance) = self.binding(request, user).await?.ok_or_else(absent)?;
         let instance = instance.filter(|instance| is_usable(&locator, instance)).ok_or_else(absent)?;
         answer(StatusCode::OK, json!({"credentials": self.credentials(user, &locator, &instance).await?}))
@@ -111,6 +112,9 @@ impl Broker {
     ) -> Result<Option<(Locator, Option<TemplateInstance>)>, BrokerError> {
         let Some(locator) = self.locate(&request.instance_id).await? else { return Ok(None) };
         let instance = self.instance_for(user, &locator).await?;
-        Ok(locator.bindings.contains_key(&hash(&request.binding_id)).then_some((locator, instance)))
+        if !locator.bindings.contains_key(&hash(&request.binding_id)) {
+            return Ok(None);
+        }
+        Ok(Some((locator, instance)))
     }
 }

@@ -123,8 +123,10 @@ impl Catalog {
 
     /// A platform withdraws the services that are not in the catalog, so a part of it is never served.
     fn require_complete(&self) -> Result<(), BrokerError> {
-        let unread = || BrokerError::unavailable("the Templates have not been listed yet; the broker's log says why");
-        self.is_complete().then_some(()).ok_or_else(unread)
+        if self.is_complete() {
+            return Ok(());
+        }
+        Err(BrokerError::unavailable("the Templates have not been listed yet; the broker's log says why"))
     }
 
     pub fn page(&self) -> Result<String, BrokerError> {
@@ -228,7 +230,9 @@ fn schema(parameters: &[Parameter]) -> Value {
             }
             if parameter.required {
                 property["minLength"] = 1.into();
-                required.extend((value.is_empty() && parameter.generate.is_empty()).then_some(*name));
+                if value.is_empty() && parameter.generate.is_empty() {
+                    required.push(*name);
+                }
             }
             properties.insert((*name).to_owned(), property);
         }

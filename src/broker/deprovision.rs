@@ -98,10 +98,7 @@ impl Broker {
         if locator.placed || locator.uids().next().is_some() || !locator.claims.is_empty() {
             self.note_deprovisioned(locator).await;
         }
-        Ok(match self.remove_locator(locator).await? {
-            true => Progress::Done,
-            false => Progress::Waiting("finishing".into()),
-        })
+        if self.remove_locator(locator).await? { Ok(Progress::Done) } else { Ok(Progress::Waiting("finishing".into())) }
     }
 
     /// Removes a locator whose provision died before it had made anything. Returns whether it is gone.
@@ -139,12 +136,18 @@ impl Broker {
 }
 
 fn blockers(record: &Record) -> Option<String> {
-    let describe = |Blocker { reason, object, message, .. }: &Blocker| match message.contains(object) {
-        true => format!("({reason:?}) {message}"),
-        false => format!("({reason:?}) {object}: {message}"),
+    if record.status.phase != Phase::Blocked {
+        return None;
+    }
+    let describe = |Blocker { reason, object, message, .. }: &Blocker| {
+        if message.contains(object) {
+            format!("({reason:?}) {message}")
+        } else {
+            format!("({reason:?}) {object}: {message}")
+        }
     };
     let all: Vec<String> = record.status.blockers.iter().map(describe).collect();
-    (record.status.phase == Phase::Blocked).then(|| format!("blocked: {}", all.join(" ")))
+    Some(format!("blocked: {}", all.join(" ")))
 }
 
 /// What an instance that is being deleted waits for.

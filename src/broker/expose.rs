@@ -93,15 +93,19 @@ pub fn collect(object: &Value, credentials: &mut Credentials) -> Result<(), Stri
             other => other.to_string().into(),
         };
         let is_binary = binary.contains(&std::ptr::from_ref(node));
-        is_binary.then(|| BASE64_STANDARD.decode(&*text).ok()).flatten().unwrap_or_else(|| text.as_bytes().to_vec())
+        if is_binary && let Ok(bytes) = BASE64_STANDARD.decode(&*text) {
+            return bytes;
+        }
+        text.as_bytes().to_vec()
     };
     for Exposure { annotation, name, path } in exposures(object) {
         let bytes = jsonpath::render(path, object, &bytes_of, &mut credentials.budget);
         let bytes = bytes.map_err(|why| format!("{annotation} {why}"))?;
-        let value = match annotation.starts_with(ENCODED) {
-            true => BASE64_STANDARD.encode(bytes),
-            false => String::from_utf8(bytes)
-                .map_err(|_| format!("{annotation} selects bytes that are not text; use {ENCODED}{name}"))?,
+        let value = if annotation.starts_with(ENCODED) {
+            BASE64_STANDARD.encode(bytes)
+        } else {
+            String::from_utf8(bytes)
+                .map_err(|_| format!("{annotation} selects bytes that are not text; use {ENCODED}{name}"))?
         };
         credentials.bytes += name.len() + value.len();
         if credentials.values.insert(name.to_owned(), value).is_some() {

@@ -65,7 +65,9 @@ impl Files {
             let outcomes = [self.reload_users().await, self.reload_tls(&mut pair).await];
             for (outcome, reported) in outcomes.into_iter().zip(&mut reported) {
                 let problem = outcome.err().map(|error| format!("{error:#}"));
-                if let Some(problem) = problem.as_ref().filter(|_| problem != *reported) {
+                if problem != *reported
+                    && let Some(problem) = &problem
+                {
                     warn!("{problem}");
                 }
                 *reported = problem;
@@ -83,7 +85,10 @@ impl Files {
             warn_of_comments(&self.auth_file, &file);
             self.users.send_replace(users);
         }
-        problem.map_or(Ok(()), |problem| Err(anyhow!("{}: {problem}", self.auth_file.display())))
+        match problem {
+            Some(problem) => Err(anyhow!("{}: {problem}", self.auth_file.display())),
+            None => Ok(()),
+        }
     }
 
     /// Halfway through a rotation the two files do not match, and the old pair stays.
@@ -124,13 +129,17 @@ fn users(file: &[u8]) -> (Users, Option<String>) {
             Some((user, password)) if !user.is_empty() && !password.is_empty() => {
                 let meant = format!("{user}:{password}");
                 // The spaces or the quotes may be part of the password after all.
-                users.extend((meant != line).then(|| <[u8; 32]>::from(Sha256::digest(line))));
+                if meant != line {
+                    users.push(Sha256::digest(line).into());
+                }
                 users.push(Sha256::digest(meant).into());
             }
             _ => problem = problem.or(Some(format!("line {number} is not user:password"))),
         }
     }
-    let problem = problem.or_else(|| users.is_empty().then(|| "it has no user:password line".into()));
+    if problem.is_none() && users.is_empty() {
+        problem = Some("it has no user:password line".into());
+    }
     (users, problem)
 }
 

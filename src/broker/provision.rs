@@ -322,7 +322,8 @@ impl Broker {
             }
             now = self.edit_locator(overtaken, settle).await?;
         }
-        if let Some(stray) = instance.filter(|_| now.as_ref().is_none_or(|now| now.instance_uid != uid)) {
+        let is_located = now.as_ref().is_some_and(|now| now.instance_uid == uid);
+        if !is_located && let Some(stray) = instance {
             let deleter = now.as_ref().and_then(|now| now.deprovisioner.as_ref()).unwrap_or(&requester);
             self.delete_instance(deleter, &stray.metadata).await?;
         }

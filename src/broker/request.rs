@@ -160,7 +160,9 @@ async fn read(headers: &HeaderMap, mut body: Body) -> Result<Vec<u8>, BrokerErro
     let mut bytes = Vec::new();
     let mut total = 0;
     let whole = tokio::time::timeout(READ_TIMEOUT, async {
-        while let Some(frame) = body.frame().await.filter(|_| total <= DRAINED_BYTES) {
+        while total <= DRAINED_BYTES
+            && let Some(frame) = body.frame().await
+        {
             let data = frame.map_err(|_| BrokerError::bad("the body broke off"))?.into_data().unwrap_or_default();
             total += data.len();
             if total.max(declared) <= BODY_BYTES {

@@ -65,9 +65,9 @@ struct Context {
 /// Why a step ended early. A reason and a message go into the status.
 #[derive(Debug)]
 enum StepError {
-    /// For good.
+    /// The instance has failed, and is not tried again.
     Fail(&'static str, String),
-    /// Until the next try.
+    /// The step is tried again on the next turn.
     Wait(&'static str, String),
     /// Somebody else has changed or deleted the instance.
     Stale,

@@ -34,7 +34,7 @@ pub struct Worker<'a> {
 }
 
 impl Worker<'_> {
-    /// Whether the instance is finished with. This is the one place that reports an error.
+    /// Returns whether the instance needs no further turn. This is the one place that reports an error.
     pub async fn attempt(&mut self, watched: &InstanceMeta) -> bool {
         let uid = watched.uid().unwrap_or_default();
         let namespace = watched.namespace().unwrap_or_default();

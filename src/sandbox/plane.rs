@@ -69,7 +69,10 @@ fn private_directory(parent: &Path) -> anyhow::Result<PathBuf> {
 /// Room for etcd in memory, unless there is as little as a container has by default.
 fn memory_directory() -> Option<PathBuf> {
     let space = rustix::fs::statvfs("/dev/shm").ok()?;
-    (space.f_bavail * space.f_frsize > 2 << 30).then(|| private_directory(Path::new("/dev/shm")).ok())?
+    if space.f_bavail * space.f_frsize <= 2 << 30 {
+        return None;
+    }
+    private_directory(Path::new("/dev/shm")).ok()
 }
 
 impl Sandbox {

@@ -88,7 +88,8 @@ impl ValuesSecret {
     /// which takes it along even if the instance lets go of its dependents.
     pub fn secret(&self, instance: &TemplateInstance, namespace: &str) -> Secret {
         let stamp = reference(&GroupKind::new("", "Secret"), namespace, &self.name);
-        let owner = instance.owner_ref(&()).filter(|_| instance.namespace().as_deref() == Some(namespace));
+        let is_beside_it = instance.namespace().as_deref() == Some(namespace);
+        let owner = if is_beside_it { instance.owner_ref(&()) } else { None };
         Secret {
             metadata: ObjectMeta {
                 name: Some(self.name.clone()),

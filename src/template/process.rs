@@ -79,7 +79,9 @@ struct Run<'a> {
 
 impl Run<'_> {
     fn expand(&mut self, mut source: Value) {
-        if let Some(items) = items_mut(&mut source).filter(|_| self.lists == Lists::Flatten) {
+        if self.lists == Lists::Flatten
+            && let Some(items) = items_mut(&mut source)
+        {
             return items.drain(..).for_each(|item| self.expand(item));
         }
         if let Some(why) = drop_namespace(&mut source) {
@@ -92,10 +94,12 @@ impl Run<'_> {
 
     /// A parameter may have brought a List of its own.
     fn add(&mut self, mut object: Value) {
-        match items_mut(&mut object).filter(|_| self.lists == Lists::Flatten) {
-            Some(items) => items.drain(..).for_each(|item| self.add(item)),
-            None => self.done.objects.push(object),
+        if self.lists == Lists::Flatten
+            && let Some(items) = items_mut(&mut object)
+        {
+            return items.drain(..).for_each(|item| self.add(item));
         }
+        self.done.objects.push(object);
     }
 }
 
@@ -120,7 +124,7 @@ fn drop_namespace(object: &mut Value) -> Option<String> {
 
 /// The items, if `object` is a `List`, a `ConfigMapList` or the like.
 pub(super) fn items(object: &Value) -> Option<&Vec<Value>> {
-    object["items"].as_array().filter(|_| object["kind"].as_str().is_some_and(|kind| kind.ends_with("List")))
+    if object["kind"].as_str()?.ends_with("List") { object["items"].as_array() } else { None }
 }
 
 fn items_mut(object: &mut Value) -> Option<&mut Vec<Value>> {

@@ -47,10 +47,12 @@ impl Replacement<'_> {
         let integer = self.text.trim().trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
         let starts_a_collection = self.text.trim_start().starts_with(['{', '[']);
         // What only begins like JSON is not parsed: the part before the mistake has not been counted.
-        let parsed = (!starts_a_collection || self.size().depth > 0).then(|| serde_json::from_str::<Value>(self.text));
-        let mut value = match parsed {
+        if starts_a_collection && self.size().depth == 0 {
+            return self.text.into();
+        }
+        let mut value = match serde_json::from_str::<Value>(self.text) {
             // Digits that no integer can hold stay text, instead of being rounded.
-            Some(Ok(value)) if !(integer && value.is_f64()) => value,
+            Ok(value) if !(integer && value.is_f64()) => value,
             _ => self.text.into(),
         };
         respell_whole_numbers(&mut value);
@@ -73,8 +75,11 @@ impl<'a> Substitution<'a> {
     /// A parameter that is not in `values` has its default. If it has none and would be generated, it is left alone.
     pub fn new(template: &'a Template, values: &'a Values) -> Self {
         let replacements = declared(template).into_iter().filter_map(|(name, parameter)| {
+            if !is_name(name) {
+                return None;
+            }
             let default = Some(&parameter.value).filter(|value| !value.is_empty() || parameter.generate.is_empty());
-            let text = values.get(name).or(default).filter(|_| is_name(name))?;
+            let text = values.get(name).or(default)?;
             Some((name, Replacement { text, size: OnceCell::new() }))
         });
         Self(replacements.collect())

@@ -97,4 +97,14 @@ fn and_the_default_image_is_warned_of_beforehand() {
     let stderr = |arguments: &str| run(offline(format!("manifests {arguments}")), "").exits(0).stderr;
     assert_contains(&stderr("--with-templates"), &["is not published", "--image"]);
     assert_eq!([stderr("--image example.com/tether:1"), stderr("--crds")], ["", ""]);
+
+    let notes = |values: &str| {
+        let chart = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/chart");
+        let mut helm = std::process::Command::new(program("helm"));
+        helm.args(["install", "tether", chart]).args(format!("-n kube-tether --dry-run=client {values}").words());
+        helm.env("KUBECONFIG", "/nonexistent");
+        run(helm, "").ok().rsplit_once("NOTES:").unwrap().1.to_owned()
+    };
+    assert_contains(&notes(""), &["is not published", "image.repository"]);
+    assert!(!notes("--set image.repository=example.com/tether").contains("WARNING"));
 }
