@@ -196,6 +196,38 @@ spec:
                 nullable: true
                 pattern: "^([0-9]{1,6}(s|m|h|d))+$"
                 type: string
+              expiry:
+                description: Deletes owners at a deadline, after a notice. Without it, none expires.
+                nullable: true
+                properties:
+                  after:
+                    description: |-
+                      How long after its creation an owner expires, such as 7d. It needs owner.names or owner.selector. Without it,
+                      only an owner with the annotation expires.
+                    maxLength: 32
+                    nullable: true
+                    pattern: "^([0-9]{1,6}(s|m|h|d))+$"
+                    type: string
+                  limit:
+                    default: 20
+                    description: How many owners this policy may expire in an hour. With 0, none expires.
+                    format: int32
+                    minimum: 0.0
+                    type: integer
+                  max:
+                    description: No deadline is later than this after the owner's creation, and never does not count.
+                    maxLength: 32
+                    nullable: true
+                    pattern: "^([0-9]{1,6}(s|m|h|d))+$"
+                    type: string
+                  notice:
+                    default: "1h"
+                    description: A Warning Event goes out this long before the deadline, and the owner is deleted no sooner than this after it.
+                    maxLength: 32
+                    pattern: "^([0-9]{1,6}(s|m|h|d))+$"
+                    type: string
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               kinds:
                 description: |-
                   The kinds in which dependents can be. Only these are watched and listed for this policy, also in the search for
@@ -347,6 +379,8 @@ spec:
               rule: "!has(self.byName) || self.byName.all(m, !has(m.name.label) || m.name.label != self.label)"
             - message: a Namespace is cluster-scoped, so leave namespace out of byName and read the Namespace's name with name
               rule: "!has(self.byName) || self.owner.group != '' || self.owner.kind != 'Namespace' || self.byName.all(m, !has(m.__namespace__))"
+            - message: expiry.after needs owner.names or owner.selector, or every object of the kind would be deleted
+              rule: "!has(self.expiry) || !has(self.expiry.after) || has(self.owner.names) || has(self.owner.selector)"
           status:
             description: Whether the policy is at work.
             nullable: true
@@ -355,7 +389,7 @@ spec:
                 default: []
                 description: |-
                   Ready is True while the owners are watched and the policy is guarded. When it is False, the message gives the
-                  cause and the way out. A policy with a label of its own or with byName also has Guarded, which is True once the
+                  cause and the way out. A policy with a label of its own, byName or expiry also has Guarded, which is True once the
                   admission rules check who marks a dependent in those ways. Until then it deletes nothing.
                 items:
                   description: Condition contains details for one aspect of the current state of this API Resource.

@@ -41,6 +41,13 @@ spec:
     - jsonPath: ".status.waiting.reason"
       name: Waiting
       type: string
+    - jsonPath: ".status.expiresAt"
+      name: Expires
+      type: string
+    - jsonPath: ".status.expiry.held.reason"
+      name: Overdue
+      priority: 1
+      type: string
     - jsonPath: ".status.held"
       name: Held
       priority: 1
@@ -183,6 +190,69 @@ spec:
                 format: date-time
                 nullable: true
                 type: string
+              expiresAt:
+                description: The owner's deadline. It is deleted then, or once its notice has run.
+                format: date-time
+                nullable: true
+                type: string
+              expiry:
+                description: How its expiry stands.
+                nullable: true
+                properties:
+                  expired:
+                    description: Written just before kube-tether deletes the owner.
+                    nullable: true
+                    properties:
+                      at:
+                        description: When.
+                        format: date-time
+                        type: string
+                      policy:
+                        description: The policy against whose limit it counts.
+                        type: string
+                    required:
+                    - at
+                    - policy
+                    type: object
+                  held:
+                    description: Why the owner stays although its deadline has passed, or cannot be read.
+                    nullable: true
+                    properties:
+                      blocked:
+                        description: Whether it is in blockers too. Only another look at the cluster can tell that such a hold has ended.
+                        type: boolean
+                      message:
+                        description: The cause and the way out.
+                        type: string
+                      reason:
+                        description: InvalidExpiry, Paused, Kept, Controlled, Excluded, Unguarded, ExpiryLimit, or the reason of a blocker.
+                        type: string
+                    required:
+                    - message
+                    - reason
+                    type: object
+                  notice:
+                    description: The warning that has gone out. An extension or a hold voids it.
+                    nullable: true
+                    properties:
+                      deadline:
+                        description: The deadline that it is for.
+                        format: date-time
+                        type: string
+                      sentAt:
+                        description: When the API server had accepted the Event.
+                        format: date-time
+                        type: string
+                      until:
+                        description: The time that it named. The owner is not deleted earlier.
+                        format: date-time
+                        type: string
+                    required:
+                    - deadline
+                    - sentAt
+                    - until
+                    type: object
+                type: object
               held:
                 description: "Why the periodic sweep leaves these orphans for a person's `tether sweep`: SweepLimit or MassDisappearance."
                 enum:
@@ -198,7 +268,8 @@ spec:
                   cause:
                     default: ""
                     description: |-
-                      Why the last cleanup ran. OwnerDeleted: the finalizer held the owner. Sweep: the collector found the owner gone.
+                      Why the last cleanup ran. OwnerDeleted: the finalizer held the owner. Expired: the same, after its
+                      deadline. Sweep: the collector found the owner gone.
                       ManualSweep: a person ran `tether sweep`.
                     type: string
                   deleted:

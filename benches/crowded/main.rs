@@ -11,6 +11,7 @@ mod admission;
 mod arena;
 #[path = "../common/mod.rs"]
 mod common;
+mod deadlines;
 mod latency;
 #[path = "../common/program.rs"]
 mod program;
@@ -26,6 +27,7 @@ fn main() -> std::process::ExitCode {
         ("busy", latency::beside_many_owners),
         ("sockets", sockets::at_the_peak),
         ("waiting", waiting::requests),
+        ("deadlines", deadlines::requests),
         ("admission", admission::unrelated_writes),
     ])
 }

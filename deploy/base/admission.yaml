@@ -141,8 +141,8 @@ spec:
     message: unknown field in ""; the fields there are apiVersion, kind, metadata, spec, status
     messageExpression: variables.unknown0 + "the fields there are apiVersion, kind, metadata, spec, status"
   - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown2 == '' || (oldObject != null && variables.unknown2 == variables.unknown2Before)
-    message: unknown field in "spec"; the fields there are byName, delay, kinds, label, match, mode, owner, replaces, start
-    messageExpression: variables.unknown2 + "the fields there are byName, delay, kinds, label, match, mode, owner, replaces, start"
+    message: unknown field in "spec"; the fields there are byName, delay, expiry, kinds, label, match, mode, owner, replaces, start
+    messageExpression: variables.unknown2 + "the fields there are byName, delay, expiry, kinds, label, match, mode, owner, replaces, start"
   - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown4 == '' || (oldObject != null && variables.unknown4 == variables.unknown4Before)
     message: unknown field in "spec.byName[]"; the fields there are name, namespace, selector
     messageExpression: variables.unknown4 + "the fields there are name, namespace, selector"
@@ -159,31 +159,34 @@ spec:
     message: unknown field in "spec.byName[].selector.matchExpressions[]"; the fields there are key, operator, values
     messageExpression: variables.unknown12 + "the fields there are key, operator, values"
   - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown14 == '' || (oldObject != null && variables.unknown14 == variables.unknown14Before)
-    message: unknown field in "spec.kinds[]"; the fields there are group, kind
-    messageExpression: variables.unknown14 + "the fields there are group, kind"
+    message: unknown field in "spec.expiry"; the fields there are after, limit, max, notice
+    messageExpression: variables.unknown14 + "the fields there are after, limit, max, notice"
   - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown16 == '' || (oldObject != null && variables.unknown16 == variables.unknown16Before)
-    message: unknown field in "spec.owner"; the fields there are group, kind, names, selector
-    messageExpression: variables.unknown16 + "the fields there are group, kind, names, selector"
+    message: unknown field in "spec.kinds[]"; the fields there are group, kind
+    messageExpression: variables.unknown16 + "the fields there are group, kind"
   - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown18 == '' || (oldObject != null && variables.unknown18 == variables.unknown18Before)
-    message: unknown field in "spec.owner.selector"; the fields there are matchExpressions, matchLabels
-    messageExpression: variables.unknown18 + "the fields there are matchExpressions, matchLabels"
+    message: unknown field in "spec.owner"; the fields there are group, kind, names, selector
+    messageExpression: variables.unknown18 + "the fields there are group, kind, names, selector"
   - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown20 == '' || (oldObject != null && variables.unknown20 == variables.unknown20Before)
+    message: unknown field in "spec.owner.selector"; the fields there are matchExpressions, matchLabels
+    messageExpression: variables.unknown20 + "the fields there are matchExpressions, matchLabels"
+  - expression: request.kind.kind != 'CleanupPolicy' || variables.unknown22 == '' || (oldObject != null && variables.unknown22 == variables.unknown22Before)
     message: unknown field in "spec.owner.selector.matchExpressions[]"; the fields there are key, operator, values
-    messageExpression: variables.unknown20 + "the fields there are key, operator, values"
-  - expression: request.kind.kind != 'Safeguard' || variables.unknown22 == '' || (oldObject != null && variables.unknown22 == variables.unknown22Before)
-    message: unknown field in ""; the fields there are apiVersion, kind, metadata, spec, status
-    messageExpression: variables.unknown22 + "the fields there are apiVersion, kind, metadata, spec, status"
+    messageExpression: variables.unknown22 + "the fields there are key, operator, values"
   - expression: request.kind.kind != 'Safeguard' || variables.unknown24 == '' || (oldObject != null && variables.unknown24 == variables.unknown24Before)
+    message: unknown field in ""; the fields there are apiVersion, kind, metadata, spec, status
+    messageExpression: variables.unknown24 + "the fields there are apiVersion, kind, metadata, spec, status"
+  - expression: request.kind.kind != 'Safeguard' || variables.unknown26 == '' || (oldObject != null && variables.unknown26 == variables.unknown26Before)
     message: unknown field in "spec"; the fields there are by, excludeKinds, paused, protectNamespaces, reason
-    messageExpression: variables.unknown24 + "the fields there are by, excludeKinds, paused, protectNamespaces, reason"
+    messageExpression: variables.unknown26 + "the fields there are by, excludeKinds, paused, protectNamespaces, reason"
   variables:
   - expression: dyn(oldObject).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
     name: unknown0Before
   - expression: dyn(object).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
     name: unknown0
-  - expression: "('spec' in dyn(oldObject) ? dyn(oldObject)['spec'].map(key, !(key in ['byName', 'delay', 'kinds', 'label', 'match', 'mode', 'owner', 'replaces', 'start']), \"unknown field spec.\" + key + '; ').join('') : '')"
+  - expression: "('spec' in dyn(oldObject) ? dyn(oldObject)['spec'].map(key, !(key in ['byName', 'delay', 'expiry', 'kinds', 'label', 'match', 'mode', 'owner', 'replaces', 'start']), \"unknown field spec.\" + key + '; ').join('') : '')"
     name: unknown2Before
-  - expression: "('spec' in dyn(object) ? dyn(object)['spec'].map(key, !(key in ['byName', 'delay', 'kinds', 'label', 'match', 'mode', 'owner', 'replaces', 'start']), \"unknown field spec.\" + key + '; ').join('') : '')"
+  - expression: "('spec' in dyn(object) ? dyn(object)['spec'].map(key, !(key in ['byName', 'delay', 'expiry', 'kinds', 'label', 'match', 'mode', 'owner', 'replaces', 'start']), \"unknown field spec.\" + key + '; ').join('') : '')"
     name: unknown2
   - expression: "('spec' in dyn(oldObject) ? ('byName' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['byName'].map(item0, item0.map(key, !(key in ['name', 'namespace', 'selector']), \"unknown field spec.byName[].\" + key + '; ').join('')).join('') : '') : '')"
     name: unknown4Before
@@ -205,30 +208,34 @@ spec:
     name: unknown12Before
   - expression: "('spec' in dyn(object) ? ('byName' in dyn(object)['spec'] ? dyn(object)['spec']['byName'].map(item3, ('selector' in item3 ? ('matchExpressions' in item3['selector'] ? item3['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.byName[].selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '')).join('') : '') : '')"
     name: unknown12
-  - expression: "('spec' in dyn(oldObject) ? ('kinds' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['kinds'].map(item0, item0.map(key, !(key in ['group', 'kind']), \"unknown field spec.kinds[].\" + key + '; ').join('')).join('') : '') : '')"
+  - expression: "('spec' in dyn(oldObject) ? ('expiry' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['expiry'].map(key, !(key in ['after', 'limit', 'max', 'notice']), \"unknown field spec.expiry.\" + key + '; ').join('') : '') : '')"
     name: unknown14Before
-  - expression: "('spec' in dyn(object) ? ('kinds' in dyn(object)['spec'] ? dyn(object)['spec']['kinds'].map(item0, item0.map(key, !(key in ['group', 'kind']), \"unknown field spec.kinds[].\" + key + '; ').join('')).join('') : '') : '')"
+  - expression: "('spec' in dyn(object) ? ('expiry' in dyn(object)['spec'] ? dyn(object)['spec']['expiry'].map(key, !(key in ['after', 'limit', 'max', 'notice']), \"unknown field spec.expiry.\" + key + '; ').join('') : '') : '')"
     name: unknown14
-  - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['owner'].map(key, !(key in ['group', 'kind', 'names', 'selector']), \"unknown field spec.owner.\" + key + '; ').join('') : '') : '')"
+  - expression: "('spec' in dyn(oldObject) ? ('kinds' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['kinds'].map(item0, item0.map(key, !(key in ['group', 'kind']), \"unknown field spec.kinds[].\" + key + '; ').join('')).join('') : '') : '')"
     name: unknown16Before
-  - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? dyn(object)['spec']['owner'].map(key, !(key in ['group', 'kind', 'names', 'selector']), \"unknown field spec.owner.\" + key + '; ').join('') : '') : '')"
+  - expression: "('spec' in dyn(object) ? ('kinds' in dyn(object)['spec'] ? dyn(object)['spec']['kinds'].map(item0, item0.map(key, !(key in ['group', 'kind']), \"unknown field spec.kinds[].\" + key + '; ').join('')).join('') : '') : '')"
     name: unknown16
-  - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? ('selector' in dyn(oldObject)['spec']['owner'] ? dyn(oldObject)['spec']['owner']['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.owner.selector.\" + key + '; ').join('') : '') : '') : '')"
+  - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? dyn(oldObject)['spec']['owner'].map(key, !(key in ['group', 'kind', 'names', 'selector']), \"unknown field spec.owner.\" + key + '; ').join('') : '') : '')"
     name: unknown18Before
-  - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? ('selector' in dyn(object)['spec']['owner'] ? dyn(object)['spec']['owner']['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.owner.selector.\" + key + '; ').join('') : '') : '') : '')"
+  - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? dyn(object)['spec']['owner'].map(key, !(key in ['group', 'kind', 'names', 'selector']), \"unknown field spec.owner.\" + key + '; ').join('') : '') : '')"
     name: unknown18
-  - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? ('selector' in dyn(oldObject)['spec']['owner'] ? ('matchExpressions' in dyn(oldObject)['spec']['owner']['selector'] ? dyn(oldObject)['spec']['owner']['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.owner.selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '') : '') : '')"
+  - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? ('selector' in dyn(oldObject)['spec']['owner'] ? dyn(oldObject)['spec']['owner']['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.owner.selector.\" + key + '; ').join('') : '') : '') : '')"
     name: unknown20Before
-  - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? ('selector' in dyn(object)['spec']['owner'] ? ('matchExpressions' in dyn(object)['spec']['owner']['selector'] ? dyn(object)['spec']['owner']['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.owner.selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '') : '') : '')"
+  - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? ('selector' in dyn(object)['spec']['owner'] ? dyn(object)['spec']['owner']['selector'].map(key, !(key in ['matchExpressions', 'matchLabels']), \"unknown field spec.owner.selector.\" + key + '; ').join('') : '') : '') : '')"
     name: unknown20
-  - expression: dyn(oldObject).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
+  - expression: "('spec' in dyn(oldObject) ? ('owner' in dyn(oldObject)['spec'] ? ('selector' in dyn(oldObject)['spec']['owner'] ? ('matchExpressions' in dyn(oldObject)['spec']['owner']['selector'] ? dyn(oldObject)['spec']['owner']['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.owner.selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '') : '') : '')"
     name: unknown22Before
-  - expression: dyn(object).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
+  - expression: "('spec' in dyn(object) ? ('owner' in dyn(object)['spec'] ? ('selector' in dyn(object)['spec']['owner'] ? ('matchExpressions' in dyn(object)['spec']['owner']['selector'] ? dyn(object)['spec']['owner']['selector']['matchExpressions'].map(item0, item0.map(key, !(key in ['key', 'operator', 'values']), \"unknown field spec.owner.selector.matchExpressions[].\" + key + '; ').join('')).join('') : '') : '') : '') : '')"
     name: unknown22
-  - expression: "('spec' in dyn(oldObject) ? dyn(oldObject)['spec'].map(key, !(key in ['by', 'excludeKinds', 'paused', 'protectNamespaces', 'reason']), \"unknown field spec.\" + key + '; ').join('') : '')"
+  - expression: dyn(oldObject).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
     name: unknown24Before
-  - expression: "('spec' in dyn(object) ? dyn(object)['spec'].map(key, !(key in ['by', 'excludeKinds', 'paused', 'protectNamespaces', 'reason']), \"unknown field spec.\" + key + '; ').join('') : '')"
+  - expression: dyn(object).map(key, !(key in ['apiVersion', 'kind', 'metadata', 'spec', 'status']), "unknown field " + key + '; ').join('')
     name: unknown24
+  - expression: "('spec' in dyn(oldObject) ? dyn(oldObject)['spec'].map(key, !(key in ['by', 'excludeKinds', 'paused', 'protectNamespaces', 'reason']), \"unknown field spec.\" + key + '; ').join('') : '')"
+    name: unknown26Before
+  - expression: "('spec' in dyn(object) ? dyn(object)['spec'].map(key, !(key in ['by', 'excludeKinds', 'paused', 'protectNamespaces', 'reason']), \"unknown field spec.\" + key + '; ').join('') : '')"
+    name: unknown26
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -354,6 +361,130 @@ metadata:
   name: compiled-orphan.kube-tether.dev
 spec:
   policyName: compiled-orphan.kube-tether.dev
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: compiled-expiry.kube-tether.dev
+spec:
+  auditAnnotations:
+  - key: none
+    valueExpression: "null"
+  failurePolicy: Fail
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - "*"
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      resources:
+      - "*"
+      scope: "*"
+    - apiGroups:
+      - "*"
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - "*/*"
+      scope: "*"
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: compiled-expiry.kube-tether.dev
+spec:
+  policyName: compiled-expiry.kube-tether.dev
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: instance-expiry.kube-tether.dev
+spec:
+  failurePolicy: Fail
+  matchConditions:
+  - expression: object.metadata.?annotations[?'kube-tether.dev/expires'].hasValue() || (oldObject != null && oldObject.metadata.?annotations[?'kube-tether.dev/expires'].hasValue()) || object.metadata.?annotations[?'kube-tether.dev/probe'].orValue('') == 'instance-expiry.kube-tether.dev'
+    name: applies
+  matchConstraints:
+    matchPolicy: Equivalent
+    namespaceSelector: {}
+    objectSelector: {}
+    resourceRules:
+    - apiGroups:
+      - kube-tether.dev
+      apiVersions:
+      - "*"
+      operations:
+      - CREATE
+      resources:
+      - templateinstances
+      scope: "*"
+    - apiGroups:
+      - kube-tether.dev
+      apiVersions:
+      - "*"
+      operations:
+      - UPDATE
+      resources:
+      - templateinstances/*
+      scope: "*"
+  validations:
+  - expression: "!(object.metadata.?annotations[?'kube-tether.dev/probe'].orValue('') == 'instance-expiry.kube-tether.dev')"
+    message: the annotation kube-tether.dev/probe is only for the collector's dry runs
+    reason: Forbidden
+  - expression: "!(true in variables.newPolicies) || (oldObject == null ? !object.metadata.?annotations[?'kube-tether.dev/expires'].hasValue() || variables.newIsControlled : object.metadata.?annotations[?'kube-tether.dev/expires'] == oldObject.metadata.?annotations[?'kube-tether.dev/expires'] && (variables.newIsLabelled || !variables.oldIsLabelled)) || variables.mayDelete"
+    messageExpression: "'kube-tether.dev/expires says when the object is deleted' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
+    reason: Forbidden
+  - expression: "!(true in variables.newPolicies) || (oldObject == null || variables.newPolicies == variables.oldPolicies) || variables.mayDelete"
+    messageExpression: "'this changes the policies under which the object expires' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
+    reason: Forbidden
+  - expression: "!(true in variables.newPolicies) || (oldObject == null || ((variables.newIsKept || !variables.oldIsKept) && (variables.newIsControlled || !variables.oldIsControlled))) || variables.mayDelete"
+    messageExpression: "'without its keep mark or its controller the object can expire' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
+    reason: Forbidden
+  variables:
+  - expression: "authorizer.group(request.resource.group).resource((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource).namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()"
+    name: mayDelete
+  - expression: "[true]"
+    name: newPolicies
+  - expression: "((object.metadata.?labels[?'kube-tether.dev/keep'].orValue('false') != 'false' || object.metadata.?annotations[?'kube-tether.dev/keep'].orValue('false') != 'false') || (object.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, object.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (object.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || object.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (object.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (object.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')) || (object.metadata.?annotations[?'client.lifecycle.config.k8s.io/deletion'].orValue('').trim().lowerAscii() == 'detach') || (object.metadata.?annotations[?'cli-utils.sigs.k8s.io/on-remove'].orValue('').trim().lowerAscii() == 'keep') || (object.metadata.?labels[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || object.metadata.?annotations[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled'))"
+    name: newIsKept
+  - expression: object.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false))
+    name: newIsControlled
+  - expression: object.metadata.?labels[?'kube-tether.dev/expires'].hasValue()
+    name: newIsLabelled
+  - expression: "[true]"
+    name: oldPolicies
+  - expression: "((oldObject.metadata.?labels[?'kube-tether.dev/keep'].orValue('false') != 'false' || oldObject.metadata.?annotations[?'kube-tether.dev/keep'].orValue('false') != 'false') || (oldObject.metadata.?annotations[?'helm.sh/resource-policy'].hasValue()) || (['Delete=false', 'Prune=false', 'Delete=confirm', 'Prune=confirm'].exists(part, oldObject.metadata.?annotations[?'argocd.argoproj.io/sync-options'].orValue('').contains(part))) || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/prune'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/reconcile'].orValue('').trim().lowerAscii() == 'disabled') || (oldObject.metadata.?labels[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore' || oldObject.metadata.?annotations[?'kustomize.toolkit.fluxcd.io/ssa'].orValue('').trim().lowerAscii() == 'ignore') || (oldObject.metadata.?annotations[?'kapp.k14s.io/delete-strategy'] == optional.of('orphan')) || (oldObject.metadata.?labels[?'objectset.rio.cattle.io/prune'] == optional.of('false')) || (oldObject.metadata.?annotations[?'client.lifecycle.config.k8s.io/deletion'].orValue('').trim().lowerAscii() == 'detach') || (oldObject.metadata.?annotations[?'cli-utils.sigs.k8s.io/on-remove'].orValue('').trim().lowerAscii() == 'keep') || (oldObject.metadata.?labels[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled' || oldObject.metadata.?annotations[?'fluxcd.controlplane.io/prune'].orValue('').trim().lowerAscii() == 'disabled'))"
+    name: oldIsKept
+  - expression: oldObject.metadata.?ownerReferences.orValue([]).exists(r, r.?controller.orValue(false))
+    name: oldIsControlled
+  - expression: oldObject.metadata.?labels[?'kube-tether.dev/expires'].hasValue()
+    name: oldIsLabelled
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  labels:
+    app.kubernetes.io/name: kube-tether
+  name: instance-expiry.kube-tether.dev
+spec:
+  policyName: instance-expiry.kube-tether.dev
   validationActions:
   - Deny
 ---
@@ -696,7 +827,7 @@ spec:
       - pods/binding
       scope: "*"
   validations:
-  - expression: "!['kube-tether.dev/keep', 'helm.sh/resource-policy', 'argocd.argoproj.io/sync-options', 'kustomize.toolkit.fluxcd.io/prune', 'kustomize.toolkit.fluxcd.io/reconcile', 'kustomize.toolkit.fluxcd.io/ssa', 'kapp.k14s.io/delete-strategy', 'objectset.rio.cattle.io/prune', 'client.lifecycle.config.k8s.io/deletion', 'cli-utils.sigs.k8s.io/on-remove', 'fluxcd.controlplane.io/prune', 'replicator.v1.mittwald.de/replicate-from', 'kube-tether.dev/stamp', 'kube-tether.dev/adopted', 'velero.io/restore-name'].exists(key, object.metadata.?labels[?key].hasValue() || object.metadata.?annotations[?key].hasValue()) || variables.mayDelete"
+  - expression: "!['kube-tether.dev/keep', 'helm.sh/resource-policy', 'argocd.argoproj.io/sync-options', 'kustomize.toolkit.fluxcd.io/prune', 'kustomize.toolkit.fluxcd.io/reconcile', 'kustomize.toolkit.fluxcd.io/ssa', 'kapp.k14s.io/delete-strategy', 'objectset.rio.cattle.io/prune', 'client.lifecycle.config.k8s.io/deletion', 'cli-utils.sigs.k8s.io/on-remove', 'fluxcd.controlplane.io/prune', 'replicator.v1.mittwald.de/replicate-from', 'kube-tether.dev/stamp', 'kube-tether.dev/adopted', 'velero.io/restore-name', 'kube-tether.dev/expires'].exists(key, object.metadata.?labels[?key].hasValue() || object.metadata.?annotations[?key].hasValue()) || variables.mayDelete"
     messageExpression: "'this Binding would change the stamp or a keep mark of the Pod' + ', so it needs permission to delete ' + ((request.kind.group == '' && request.kind.kind == 'Binding') ? 'pods' : request.resource.resource + (request.resource.group == '' ? '' : '.' + request.resource.group)) + '; ask someone who has that'"
     reason: Forbidden
   variables:

@@ -155,6 +155,7 @@ rules:
   resourceNames:
   - compiled-marks.kube-tether.dev
   - compiled-orphan.kube-tether.dev
+  - compiled-expiry.kube-tether.dev
   resources:
   - validatingadmissionpolicies
   verbs:
@@ -164,6 +165,7 @@ rules:
   resourceNames:
   - compiled-marks.kube-tether.dev
   - compiled-orphan.kube-tether.dev
+  - compiled-expiry.kube-tether.dev
   - orphan.kube-tether.dev
   resources:
   - validatingadmissionpolicybindings

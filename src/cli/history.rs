@@ -121,6 +121,7 @@ fn show(page: &mut Page, entry: &Entry, with_names: bool, object: Option<&str>) 
     let when = entry.ended_at.map_or("not ended".into(), |ended| format!("{ended:.0}"));
     let why = match &*entry.cause {
         "OwnerDeleted" => ", because the owner was deleted",
+        "Expired" => ", because the owner had expired",
         "Sweep" => ", by the sweep, because the owner had vanished",
         "ManualSweep" => ", by `tether sweep`",
         "ReleasedByPerson" => " by `tether release`",

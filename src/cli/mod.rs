@@ -10,6 +10,7 @@ mod completions;
 #[cfg(feature = "sandbox")]
 mod demo;
 mod doctor;
+mod extend;
 mod global;
 mod history;
 #[cfg(feature = "sandbox")]
@@ -71,6 +72,8 @@ enum Command {
     Adopt(adopt::Args),
     /// Let go of an owner's dependents, and take its finalizer off
     Release(release::Args),
+    /// Move the deadline of an owner that expires
+    Extend(extend::Args),
     /// Stop all deletes, until `resume`
     Pause(pause::Args),
     /// End a pause
@@ -118,6 +121,7 @@ impl Command {
             Self::Sweep(args) => sweep::run(args, global).await,
             Self::Adopt(args) => adopt::run(args, global).await,
             Self::Release(args) => release::run(args, global).await,
+            Self::Extend(args) => extend::run(args, global).await,
             Self::Pause(args) => pause::run(args, global).await,
             Self::Resume(args) => pause::run_resume(args, global).await,
             Self::History(args) => history::run(args, global).await,

@@ -17,7 +17,7 @@ use crate::api::{CreatedObject, Template, TemplateInstance};
 use crate::cluster::{Call, Cluster, Failure, instance_kind, secret_kind};
 use crate::instance::{DryRun, dry_run, server_warnings};
 use crate::model::text::{count, printable, shell_word};
-use crate::model::{GroupKind, reference};
+use crate::model::{Expires, GroupKind, names, reference};
 use crate::template::{self, Lists, NewInstance, State, Values, ValuesSecret, redact};
 
 /// How long `--wait` says nothing about an instance that nobody has looked at.
@@ -43,6 +43,9 @@ pub struct Args {
     template: Option<String>,
     #[command(flatten)]
     given: Parameters,
+    /// Have the instance deleted after this long, such as 3d, or at this time or date. A notice of an hour comes first
+    #[arg(long, value_name = "WHEN", value_parser = expires)]
+    expires: Option<String>,
     /// Show what the instance would create and what would stop it, and create nothing; exits 1 if it would fail
     #[arg(long)]
     dry_run: bool,
@@ -52,6 +55,13 @@ pub struct Args {
     /// Stop waiting after this long, such as 5m; the instantiation goes on
     #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, requires = "wait")]
     timeout: Option<Duration>,
+}
+
+fn expires(text: &str) -> Result<String, String> {
+    if Expires::read(text) == Expires::Unreadable {
+        return Err(format!("write {}", Expires::FORMS));
+    }
+    Ok(text.to_owned())
 }
 
 pub async fn run(args: &Args, global: &Global) -> anyhow::Result<()> {
@@ -152,7 +162,10 @@ async fn prepare(args: &Args, global: &Global) -> anyhow::Result<(Cluster, NewIn
     let cluster = global.connect().await?;
     let namespace = global.namespace(&cluster);
     let salt = ValuesSecret::salt(&mut rand::rng());
-    let new = NewInstance::new(&namespace, &args.name, template, cluster.whoami().await?, &given, &salt)?;
+    let mut new = NewInstance::new(&namespace, &args.name, template, cluster.whoami().await?, &given, &salt)?;
+    if let Some(expires) = &args.expires {
+        new.instance.annotations_mut().insert(names::EXPIRES.to_owned(), expires.clone());
+    }
     Ok((cluster, new, given))
 }
 

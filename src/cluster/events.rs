@@ -36,6 +36,24 @@ impl Cluster {
 
     /// The same as `warn`, from another controller and about another action.
     pub async fn warn_from(&self, source: (&str, &str), uid: &str, regarding: &OwnerName, reason: &str, note: &str) {
+        if let Err(failure) = self.send_warning(source, uid, regarding, reason, note).await {
+            tracing::warn!(object = regarding.reference(), "cannot write an Event: {failure}");
+        }
+    }
+
+    /// For a warning without which something must not be done.
+    pub async fn must_warn(&self, uid: &str, regarding: &OwnerName, reason: &str, note: &str) -> Result<(), Failure> {
+        self.send_warning(("collector", "Expire"), uid, regarding, reason, note).await
+    }
+
+    async fn send_warning(
+        &self,
+        source: (&str, &str),
+        uid: &str,
+        regarding: &OwnerName,
+        reason: &str,
+        note: &str,
+    ) -> Result<(), Failure> {
         let (controller, action) = source;
         let kind = Kind::known("events.k8s.io/v1", "Event", "events", true);
         let mut reference = json!(regarding);
@@ -59,8 +77,6 @@ impl Cluster {
         if home != "default" && matches!(result, Err(Failure::Denied(_) | Failure::NotFound { .. })) {
             result = self.json(&Call::collection(&kind, "default").post(&event)).await;
         }
-        if let Err(failure) = result {
-            tracing::warn!(object = regarding.reference(), "cannot write an Event: {failure}");
-        }
+        result.map(drop)
     }
 }

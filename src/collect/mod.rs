@@ -3,6 +3,7 @@
 //! It decides nothing: `lifecycle` says what to do, `plan` what may go, `reader` reads, and this module writes.
 
 mod driver;
+mod expiry;
 mod limiter;
 mod permit;
 mod writes;
@@ -10,6 +11,7 @@ mod writes;
 use std::sync::Arc;
 
 pub use driver::Job;
+pub use expiry::{Expiring, ExpiryOutcome};
 pub use limiter::Limits;
 pub use permit::PERMIT;
 use prometheus_client::metrics::counter::Counter;

@@ -67,8 +67,9 @@ impl Controller {
         policy: &Arc<Policy>,
         bell: &Notify,
     ) -> Result<Option<Duration>, Failure> {
-        let grounds = Grounds::Deleted { owner: owner.clone(), policy: policy.clone() };
         let known = self.record(&owner.uid);
+        let has_expired = known.as_ref().is_some_and(|known| known.is_evidence() && known.status.expired().is_some());
+        let grounds = Grounds::Deleted { owner: owner.clone(), policy: policy.clone(), has_expired };
         let mut echo = self.records.listen_for_echo(&owner.uid);
         let (record, _) = self.describe(owner, policy, |status| begin(status, &grounds, self.now())).await?;
         let was_written = known.is_none_or(|known| known.resource_version != record.resource_version);

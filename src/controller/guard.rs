@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep};
 use tracing::{debug, info};
 
 use super::guard_coverage::Coverage;
-use crate::api::CleanupPolicy;
+use crate::api::{CleanupPolicy, OwnerKind};
 use crate::cluster::{AnyChange, Call, Change, Cluster, Failure, policy_kind};
 use crate::install::compiled::{self, BINDING, FALLBACK, HELD, POLICY, PROBE, Rule};
 use crate::install::{REINSTALL, drift};
@@ -113,15 +113,51 @@ pub async fn keep(
 
 impl Guard<'_> {
     /// Returns how long the next pass can wait.
-    async fn pass(&mut self, policies: &[CleanupPolicy], rules: &[Rule; 2]) -> Duration {
-        let [marks, orphans] = rules;
+    async fn pass(&mut self, policies: &[CleanupPolicy], rules: &[Rule; 3]) -> Duration {
+        let [marks, orphans, expiry] = rules;
+        // It is written first, so that the server loads all three together. Its trouble holds up no other policy.
+        let written = self.write(expiry).await;
+        let owners: BTreeSet<OwnerKind> = policies.iter().filter_map(compiled::expiring).cloned().collect();
+        self.coverage.send_modify(|coverage| match written {
+            Ok(false) | Err(Trouble::Broken(_)) => coverage.expiring = Some(BTreeSet::new()),
+            _ => coverage.expiring.iter_mut().for_each(|covered| covered.retain(|one| owners.contains(one))),
+        });
+        let pause = self.guard_marks(policies, marks, orphans).await;
+        let proven = match written {
+            Ok(_) if owners.is_empty() => Ok(()),
+            Ok(_) => self.prove(expiry, policies).await,
+            Err(trouble) => Err(trouble),
+        };
+        let must_retry = match &proven {
+            Ok(()) => false,
+            Err(Trouble::Broken(_)) => !owners.is_empty(),
+            Err(Trouble::Unknown(_)) => true,
+        };
+        self.coverage.send_modify(|coverage| match proven {
+            Ok(()) => {
+                coverage.expiring = Some(owners);
+                coverage.expiry_trouble = None;
+            }
+            Err(Trouble::Broken(why)) => {
+                coverage.expiring = Some(BTreeSet::new());
+                coverage.expiry_trouble = Some(why);
+            }
+            Err(Trouble::Unknown(failure)) => {
+                coverage.expiry_trouble = Some(format!("it cannot be checked: {failure}"))
+            }
+        });
+        if must_retry { pause.min(RETRY_AFTER) } else { pause }
+    }
+
+    async fn guard_marks(&mut self, policies: &[CleanupPolicy], marks: &Rule, orphans: &Rule) -> Duration {
         let links: BTreeSet<OwnerLink> = policies.iter().flat_map(compiled::links).collect();
         self.coverage.send_modify(|coverage| coverage.keep_only(&links));
         let enforced = async {
             if !self.write(marks).await? && !links.is_empty() {
                 // Until the rule is loaded again, only policies that were never compiled have a guard.
                 let at_work: Vec<_> = policies.iter().filter(|policy| policy.is_guarded()).cloned().collect();
-                self.coverage.send_replace(Coverage::of(self.covered_by_the_fallback(&at_work).await, None));
+                let covered = self.covered_by_the_fallback(&at_work).await;
+                self.coverage.send_modify(|coverage| coverage.set_links(covered, None));
             }
             self.write(orphans).await?;
             self.prove(marks, policies).await?;
@@ -130,19 +166,20 @@ impl Guard<'_> {
         match enforced.await {
             Ok(()) => {
                 let spared = self.spare_the_slower_rules(policies).await;
-                self.coverage.send_replace(Coverage::of(links, None));
+                self.coverage.send_modify(|coverage| coverage.set_links(links, None));
                 spared
                     .inspect_err(|failure| debug!("the slower admission rules stay on: {failure}"))
                     .map_or(RETRY_AFTER, |()| LOOK_EVERY)
             }
             Err(Trouble::Broken(why)) => {
                 debug!("the admission rules are not compiled: {why}");
-                self.written.clear();
+                self.written.retain(|name, _| *name == compiled::EXPIRY);
                 for policy in policies.iter().filter(|policy| is_compiled(policy)) {
                     // If this fails the policy keeps its label, and so does not count as covered.
                     let _ = self.label(policy, None).await;
                 }
-                self.coverage.send_replace(Coverage::of(self.covered_by_the_fallback(policies).await, Some(why)));
+                let covered = self.covered_by_the_fallback(policies).await;
+                self.coverage.send_modify(|coverage| coverage.set_links(covered, Some(why)));
                 if policies.iter().any(CleanupPolicy::needs_a_guard) { RETRY_AFTER } else { LOOK_EVERY }
             }
             Err(Trouble::Unknown(failure)) => {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::api::{CleanupPolicy, DELAY_WARNING, UNGUARDED};
+use crate::api::{CleanupPolicy, DELAY_WARNING, OwnerKind, UNGUARDED};
 use crate::install::compiled;
 use crate::model::text::did_you_mean;
 use crate::model::{Catalog, GroupKind, OwnerLink};
@@ -14,11 +14,15 @@ pub struct Coverage {
     links: Option<BTreeSet<OwnerLink>>,
     /// Why no further link can be guarded.
     pub trouble: Option<String>,
+    /// The same for the owners of policies that expire.
+    pub expiring: Option<BTreeSet<OwnerKind>>,
+    pub expiry_trouble: Option<String>,
 }
 
 impl Coverage {
-    pub fn of(links: BTreeSet<OwnerLink>, trouble: Option<String>) -> Self {
-        Self { links: Some(links), trouble }
+    pub fn set_links(&mut self, links: BTreeSet<OwnerLink>, trouble: Option<String>) {
+        self.links = Some(links);
+        self.trouble = trouble;
     }
 
     /// Forgets the links that the next version of the rule leaves out.
@@ -36,9 +40,21 @@ impl Coverage {
             // A restart does not undo what an earlier leader has proven.
             None => policy.is_guarded(),
         };
-        let why = self.trouble.as_deref().unwrap_or("the API server is loading the rule, which takes a few seconds");
-        let message = format!("nothing is deleted until an admission rule checks who marks a dependent: {why}");
-        (!is_covered).then_some(Fault { reason: UNGUARDED, message })
+        let is_expiry_covered = match (compiled::expiring(policy), &self.expiring) {
+            (None, _) => true,
+            (Some(owners), Some(covered)) => covered.contains(owners),
+            (Some(_), None) => policy.is_guarded(),
+        };
+        let (what, trouble) = if !is_covered {
+            ("marks a dependent", &self.trouble)
+        } else if !is_expiry_covered {
+            ("lets an owner expire", &self.expiry_trouble)
+        } else {
+            return None;
+        };
+        let why = trouble.as_deref().unwrap_or("the API server is loading the rule, which takes a few seconds");
+        let message = format!("nothing is deleted until an admission rule checks who {what}: {why}");
+        Some(Fault { reason: UNGUARDED, message })
     }
 }
 
@@ -88,6 +104,10 @@ mod tests {
         coverage.fault(policy, &Catalog { kinds, ..Catalog::default() }).map(|fault| fault.reason)
     }
 
+    fn covering(policy: &CleanupPolicy) -> Coverage {
+        Coverage { links: Some(compiled::links(policy).collect()), ..Coverage::default() }
+    }
+
     fn policy(kind: &str, mapping: Value) -> CleanupPolicy {
         let spec = json!({"owner": {"kind": kind}, "label": "uid", "byName": [mapping]});
         CleanupPolicy::new("a", serde_json::from_value(spec).unwrap())
@@ -97,7 +117,7 @@ mod tests {
     fn a_policy_waits_until_every_link_of_it_is_covered() {
         let policy = policy("Namespace", json!({"name": {"label": "a"}}));
         assert_eq!(reason(&Coverage::default(), &policy), Some(UNGUARDED));
-        let mut coverage = Coverage::of(compiled::links(&policy).collect(), None);
+        let mut coverage = covering(&policy);
         assert_eq!(reason(&coverage, &policy), None);
         coverage.keep_only(&[OwnerLink::Uid("uid".into())].into());
         assert_eq!(reason(&coverage, &policy), Some(UNGUARDED));
@@ -108,7 +128,7 @@ mod tests {
         let without = json!({"name": {"label": "a"}});
         let with = json!({"name": {"label": "a"}, "namespace": {"value": "b"}});
         for policy in [policy("Secret", without), policy("Namespace", with)] {
-            let coverage = Coverage::of(compiled::links(&policy).collect(), None);
+            let coverage = covering(&policy);
             assert_eq!(reason(&coverage, &policy), Some("InvalidMapping"));
         }
     }

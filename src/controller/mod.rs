@@ -6,7 +6,9 @@
 //!                                       └────────► sweep ─ orders
 //! ```
 
+mod alarms;
 mod collection;
+mod expiry;
 mod guard;
 mod guard_coverage;
 mod metrics;
@@ -75,6 +77,7 @@ struct Controller {
     recount: DashSet<Uid>,
     /// Vanished owners whose dependents the sweep wants collected.
     orders: DashSet<Uid>,
+    expiries: expiry::Expiries,
 }
 
 /// Runs until it is dropped.
@@ -105,6 +108,7 @@ pub async fn run(
         mailboxes: DashMap::new(),
         recount: DashSet::new(),
         orders: DashSet::new(),
+        expiries: Default::default(),
     });
     let mut tasks = JoinSet::new();
     // A worker that had not seen every policy would release owners that one of them selects.
@@ -117,7 +121,9 @@ pub async fn run(
     tasks.spawn(controller.clone().keep_policy_status());
     tasks.spawn(controller.collector.reader.clone().probe_kinds());
     controller.started_or_stalled().await;
+    controller.all_records().iter().for_each(|record| controller.expiries.ledger().recall(record));
     tasks.spawn(controller.clone().run_workers(queue));
+    tasks.spawn(controller.clone().ring_alarms());
     tasks.spawn(controller.clone().sweep_regularly());
     tasks.spawn(controller.clone().keep_counts());
     tasks.spawn(controller.clone().warn_of_stripped_marks());

@@ -20,6 +20,7 @@ impl Controller {
         if let Some((last, policies)) = &last {
             self.note_departure(last, policies).await?;
             self.departed.remove(uid);
+            self.expiries.close(uid);
         }
         let mut owner = self.owner(uid).map(OwnerStatus::Alive);
         let mut is_fresh = false;
@@ -39,11 +40,14 @@ impl Controller {
                 (Command::Rest(again), _) => Ok(again),
                 (Command::Retry(why), _) => Err(Failure::Unavailable(why)),
                 (Command::Keep { owner, policy, state, finalizer, again }, _) => {
-                    Ok(self.keep(&owner, &policy, &state, finalizer).await?.into_iter().chain(again).min())
+                    let describe_again = self.keep(&owner, &policy, &state, finalizer).await?;
+                    self.attend_to_expiry(uid).await?;
+                    Ok(describe_again.into_iter().chain(again).min())
                 }
                 (Command::Collect { owner, policy }, _) => self.collect(&owner, &policy, bell).await,
                 (Command::CollectOrphans, Some(record)) => self.collect_orphans(&record, bell).await,
                 (Command::Leave { state, owner }, record) => {
+                    self.expiries.close(uid);
                     if let Some((state, record)) = state.zip(record) {
                         self.leave(&record, &state, last.is_some()).await?;
                     }

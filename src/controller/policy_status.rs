@@ -98,7 +98,8 @@ impl Controller {
         let name = &policy.metadata.name;
         match fault {
             // Every new label and mapping waits for a moment.
-            Some(fault) if fault.reason == UNGUARDED && coverage.trouble.is_none() => {}
+            Some(fault)
+                if fault.reason == UNGUARDED && coverage.trouble.is_none() && coverage.expiry_trouble.is_none() => {}
             Some(fault) => warn!(policy = name, reason = fault.reason, "the policy is not ready: {}", fault.message),
             None => warnings.iter().filter(|_| is_news).for_each(|warning| warn!(policy = name, "{warning}")),
         }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::api::OwnerKind;
-use crate::model::Selector;
 use crate::model::marks::{self, Mark};
+use crate::model::{GroupKind, Selector};
 
 /// The request's resource as kubectl names it.
 pub const RESOURCE: &str =
@@ -73,6 +73,10 @@ pub fn selects(selector: &Selector, object: &str) -> String {
         Exists => exists(&required.key),
         DoesNotExist => format!("!{}", exists(&required.key)),
     })))
+}
+
+pub fn is_of_kind(kind: &GroupKind) -> String {
+    format!("request.kind.group == {} && request.kind.kind == {}", text(&kind.group), text(&kind.kind))
 }
 
 /// Whether the selector and the names of a policy's `owner` match `object`, which is of its kind.

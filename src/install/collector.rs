@@ -59,8 +59,8 @@ fn admission_rules() -> Vec<Value> {
     };
     vec![
         rule(ADMISSION, &[policies, bindings], &["get", "list", "watch"]),
-        patch(policies, &[compiled::MARKS, compiled::ORPHANS]),
-        patch(bindings, &[compiled::MARKS, compiled::ORPHANS, compiled::HELD]),
+        patch(policies, &[compiled::MARKS, compiled::ORPHANS, compiled::EXPIRY]),
+        patch(bindings, &[compiled::MARKS, compiled::ORPHANS, compiled::EXPIRY, compiled::HELD]),
         rule(GROUP, &["cleanuppolicies"], &["patch"]),
     ]
 }

@@ -2,7 +2,7 @@
 //!
 //! `policy-label` and `policy-orphan` need no collector, but run once for each policy on every write in the cluster. So
 //! they leave out a policy that has the label [`names::COMPILED`], which the collector puts on once these rules are in
-//! force for it. Only these rules guard a mapping by name.
+//! force for it. Only these rules guard a mapping by name, and expiry.
 //!
 //! They are shipped empty. The collector writes only fields that the manifests leave out, so that applying those again
 //! meets no conflict and undoes nothing, and a GitOps controller sees no drift.
@@ -14,13 +14,14 @@ use sha2::{Digest, Sha256};
 
 use super::cel::{annotation, applies};
 use super::parts::{admission_policy, requests, with_defaults};
-use super::{marking, orphaning};
-use crate::api::CleanupPolicy;
+use super::{expiry, marking, orphaning};
+use crate::api::{CleanupPolicy, OwnerKind};
 use crate::model::text::hex;
 use crate::model::{OwnerLink, names};
 
 pub const MARKS: &str = "compiled-marks.kube-tether.dev";
 pub const ORPHANS: &str = "compiled-orphan.kube-tether.dev";
+pub const EXPIRY: &str = "compiled-expiry.kube-tether.dev";
 pub const HELD: &str = "orphan.kube-tether.dev";
 /// Guards the label of a policy that is not compiled.
 pub const FALLBACK: &str = "policy-label.kube-tether.dev";
@@ -33,8 +34,8 @@ pub const BINDING: &str = "ValidatingAdmissionPolicyBinding";
 /// The fields of its `spec` that the collector writes on a shipped object.
 pub fn written_fields(kind: &str, name: &str) -> &'static [&'static str] {
     match (kind, name) {
-        (POLICY, MARKS | ORPHANS) => &["matchConditions", "variables", "validations"],
-        (BINDING, MARKS | ORPHANS | HELD) => &["matchResources"],
+        (POLICY, MARKS | ORPHANS | EXPIRY) => &["matchConditions", "variables", "validations"],
+        (BINDING, MARKS | ORPHANS | EXPIRY | HELD) => &["matchResources"],
         _ => &[],
     }
 }
@@ -54,7 +55,9 @@ pub fn admission() -> Vec<Value> {
     let empty = || json!({"auditAnnotations": [{"key": "none", "valueExpression": "null"}]});
     let marks = marking::matching(empty(), &marking::marking_requests());
     let orphans = orphaning::matching(empty(), &[orphaning::deletes(), probes()]);
-    [admission_policy("compiled-marks", marks), admission_policy("compiled-orphan", orphans)].concat()
+    let expiry = marking::matching(empty(), &expiry::writes("*", "*"));
+    let rules = [("compiled-marks", marks), ("compiled-orphan", orphans), ("compiled-expiry", expiry)];
+    rules.into_iter().flat_map(|(name, spec)| admission_policy(name, spec)).collect()
 }
 
 /// The ways in which `policy` marks a dependent, but for the default label, which a shipped rule guards.
@@ -65,13 +68,39 @@ pub fn links(policy: &CleanupPolicy) -> impl Iterator<Item = OwnerLink> {
     label.into_iter().chain(names)
 }
 
-pub fn rules(policies: &[CleanupPolicy]) -> [Rule; 2] {
+pub fn rules(policies: &[CleanupPolicy]) -> [Rule; 3] {
     let links: BTreeSet<OwnerLink> = policies.iter().flat_map(links).collect();
     let marked = if links.is_empty() { Vec::new() } else { marking::marking_requests() };
+    let resources = resources_of(policies.iter().map(|policy| &policy.spec.owner));
+    let deletes = resources.iter().map(|(group, resource)| requests("DELETE", group, &[resource]));
+    let expiring: BTreeSet<&OwnerKind> = policies.iter().filter_map(expiring).collect();
+    let expiring = Vec::from_iter(expiring);
+    let resources = resources_of(expiring.iter().copied());
+    let writes = resources.iter().flat_map(|(group, resource)| expiry::writes(group, resource));
     [
         rule(MARKS, marking::compile(&links), marked),
-        rule(ORPHANS, orphaning::compile(policies), orphaning::deletes_of_owners(policies)),
+        rule(ORPHANS, orphaning::compile(policies), deletes.collect()),
+        rule(EXPIRY, expiry::compile(&expiring), writes.collect()),
     ]
+}
+
+/// The owners of `policy`, if it lets them expire.
+pub fn expiring(policy: &CleanupPolicy) -> Option<&OwnerKind> {
+    policy.spec.expiry.as_ref().and(Some(&policy.spec.owner))
+}
+
+/// Groups and resources that take in all `owners`. Only the core group's resources are known without discovery.
+fn resources_of<'a>(owners: impl Iterator<Item = &'a OwnerKind>) -> BTreeSet<(String, String)> {
+    let mut resources = BTreeSet::new();
+    for owner in owners {
+        let kind = owner.kind.to_lowercase();
+        if !owner.group.is_empty() {
+            resources.insert((owner.group.clone(), "*".to_owned()));
+        } else if kind.bytes().all(|byte| byte.is_ascii_lowercase()) {
+            resources.insert((String::new(), format!("{}s", kind.trim_end_matches('s'))));
+        }
+    }
+    resources
 }
 
 /// What the collector writes on the binding [`HELD`]. Owners in those groups are left to the rules for their policies.

@@ -12,7 +12,7 @@ use super::cel::{RESOURCE, all, annotation, any, applies, carries, has_key, labe
 use super::parts::{admission_policy, for_each_cleanup_policy, requests};
 use super::writers;
 use crate::model::marks::{COPY_MARKS, KEEP_MARKS};
-use crate::model::names::{ADOPTED, DELETE_CONTENTS, OWNER_LABEL, STAMP, VELERO_RESTORE};
+use crate::model::names::{ADOPTED, DELETE_CONTENTS, EXPIRES, OWNER_LABEL, STAMP, VELERO_RESTORE};
 use crate::model::{NameMapping, OwnerLink, Source};
 use crate::other_tools;
 
@@ -309,7 +309,7 @@ fn contents() -> Value {
 /// A policy cannot see the Pod behind a Binding, so any mark that could be overwritten there counts.
 fn binding() -> Value {
     let of_copies = COPY_MARKS.iter().flat_map(|copy| &copy.unless);
-    let keys = KEEP_MARKS.iter().chain(of_copies).map(|mark| mark.key).chain([STAMP, ADOPTED, VELERO_RESTORE]);
+    let keys = KEEP_MARKS.iter().chain(of_copies).map(|mark| mark.key).chain([STAMP, ADOPTED, VELERO_RESTORE, EXPIRES]);
     let harmless = format!("!{}", writes_any_of(keys));
     let rule = needs_delete(&harmless, "'this Binding would change the stamp or a keep mark of the Pod'");
     matching(json!({"variables": variables(&[may_delete()]), "validations": [rule]}), &[bindings()])
@@ -333,7 +333,7 @@ pub fn matching(mut spec: Value, rules: &[Value]) -> Value {
 }
 
 /// The variable that [`needs_delete`] reads.
-fn may_delete() -> (String, String) {
+pub fn may_delete() -> (String, String) {
     let check = format!(
         "authorizer.group(request.resource.group).resource({IS_BINDING} ? 'pods' : request.resource.resource)\
          .namespace(request.?namespace.orValue('')).name(object.metadata.name).check('delete').allowed()"
@@ -342,7 +342,7 @@ fn may_delete() -> (String, String) {
 }
 
 /// A validation under which a request is `harmless`, or its sender may delete the object.
-fn needs_delete(harmless: &str, consequence: &str) -> Value {
+pub fn needs_delete(harmless: &str, consequence: &str) -> Value {
     json!({
         "expression": super::cel::one_line(&format!("{harmless} || variables.mayDelete")),
         "reason": "Forbidden",

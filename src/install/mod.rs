@@ -8,6 +8,7 @@ mod cel;
 mod collector;
 pub mod compiled;
 pub mod drift;
+pub mod expiry;
 #[cfg(test)]
 mod extras;
 mod fairness;
@@ -78,8 +79,15 @@ pub fn admission() -> Vec<Value> {
 }
 
 fn collector_admission() -> Vec<Value> {
-    [warnings::admission(), settings::admission(), compiled::admission(), marking::admission(), orphaning::admission()]
-        .concat()
+    [
+        warnings::admission(),
+        settings::admission(),
+        compiled::admission(),
+        expiry::admission(),
+        marking::admission(),
+        orphaning::admission(),
+    ]
+    .concat()
 }
 
 /// The whole installation, in an order in which it can be created.

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::cel::{RESOURCE, any, applies, carries, is_among, one_line, text};
+use super::cel::{RESOURCE, any, applies, carries, is_among, is_of_kind, one_line};
 use super::parts::{admission_policy, for_each_cleanup_policy, requests};
 use crate::api::{CleanupPolicy, Mode, UNGUARDED};
 use crate::model::names::{FINALIZER, GROUP, KEEP_DEPENDENTS};
@@ -64,8 +64,7 @@ pub fn compile(policies: &[CleanupPolicy]) -> (Value, String) {
         }
     }
     let owners = kinds.into_iter().map(|(kind, selectors)| {
-        let is_of_the_kind =
-            format!("request.kind.group == {} && request.kind.kind == {}", text(&kind.group), text(&kind.kind));
+        let is_of_the_kind = is_of_kind(&kind);
         format!("({is_of_the_kind} && {})", any(["variables.isHeld".to_owned()].into_iter().chain(selectors)))
     });
     let harmless = format!("request.operation != 'DELETE' || {} || !{}", keeps_dependents(), any(owners));
@@ -75,18 +74,6 @@ pub fn compile(policies: &[CleanupPolicy]) -> (Value, String) {
 
 pub fn deletes() -> Value {
     requests("DELETE", "*", &["*"])
-}
-
-/// Deletes that take in those of every owner of `policies`. Only the core group's resources are known without discovery.
-pub fn deletes_of_owners(policies: &[CleanupPolicy]) -> Vec<Value> {
-    let resource =
-        |policy: &CleanupPolicy| match (policy.spec.owner.group.clone(), policy.spec.owner.kind.to_lowercase()) {
-            (group, _) if !group.is_empty() => Some((group, "*".to_owned())),
-            (_, kind) if !kind.bytes().all(|byte| byte.is_ascii_lowercase()) => None,
-            (group, kind) => Some((group, format!("{}s", kind.trim_end_matches('s')))),
-        };
-    let resources: BTreeSet<(String, String)> = policies.iter().filter_map(resource).collect();
-    resources.iter().map(|(group, resource)| requests("DELETE", group, &[resource])).collect()
 }
 
 /// Deletes in the groups where most of a cluster's happen. Once the policies are compiled, `orphan` leaves them out.

@@ -44,6 +44,7 @@ mod kept_and_protected_objects_stay;
 mod labelling_needs_permission_to_delete;
 mod neighbours;
 mod objects_change_during_a_cleanup;
+mod owners_expire;
 mod people_adopt_and_release;
 mod policies_come_and_go;
 mod right_under_faults;

@@ -260,6 +260,7 @@
     resourceNames:
     - compiled-marks.kube-tether.dev
     - compiled-orphan.kube-tether.dev
+    - compiled-expiry.kube-tether.dev
     resources:
     - validatingadmissionpolicies
     verbs:
@@ -269,6 +270,7 @@
     resourceNames:
     - compiled-marks.kube-tether.dev
     - compiled-orphan.kube-tether.dev
+    - compiled-expiry.kube-tether.dev
     - orphan.kube-tether.dev
     resources:
     - validatingadmissionpolicybindings

@@ -148,6 +148,7 @@
     resourceNames:
     - compiled-marks.kube-tether.dev
     - compiled-orphan.kube-tether.dev
+    - compiled-expiry.kube-tether.dev
     resources:
     - validatingadmissionpolicies
     verbs:
@@ -157,6 +158,7 @@
     resourceNames:
     - compiled-marks.kube-tether.dev
     - compiled-orphan.kube-tether.dev
+    - compiled-expiry.kube-tether.dev
     - orphan.kube-tether.dev
     resources:
     - validatingadmissionpolicybindings

@@ -196,6 +196,38 @@
                   nullable: true
                   pattern: "^([0-9]{1,6}(s|m|h|d))+$"
                   type: string
+                expiry:
+                  description: Deletes owners at a deadline, after a notice. Without it, none expires.
+                  nullable: true
+                  properties:
+                    after:
+                      description: |-
+                        How long after its creation an owner expires, such as 7d. It needs owner.names or owner.selector. Without it,
+                        only an owner with the annotation expires.
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]{1,6}(s|m|h|d))+$"
+                      type: string
+                    limit:
+                      default: 20
+                      description: How many owners this policy may expire in an hour. With 0, none expires.
+                      format: int32
+                      minimum: 0.0
+                      type: integer
+                    max:
+                      description: No deadline is later than this after the owner's creation, and never does not count.
+                      maxLength: 32
+                      nullable: true
+                      pattern: "^([0-9]{1,6}(s|m|h|d))+$"
+                      type: string
+                    notice:
+                      default: "1h"
+                      description: A Warning Event goes out this long before the deadline, and the owner is deleted no sooner than this after it.
+                      maxLength: 32
+                      pattern: "^([0-9]{1,6}(s|m|h|d))+$"
+                      type: string
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 kinds:
                   description: |-
                     The kinds in which dependents can be. Only these are watched and listed for this policy, also in the search for
@@ -347,6 +379,8 @@
                 rule: "!has(self.byName) || self.byName.all(m, !has(m.name.label) || m.name.label != self.label)"
               - message: a Namespace is cluster-scoped, so leave namespace out of byName and read the Namespace's name with name
                 rule: "!has(self.byName) || self.owner.group != '' || self.owner.kind != 'Namespace' || self.byName.all(m, !has(m.__namespace__))"
+              - message: expiry.after needs owner.names or owner.selector, or every object of the kind would be deleted
+                rule: "!has(self.expiry) || !has(self.expiry.after) || has(self.owner.names) || has(self.owner.selector)"
             status:
               description: Whether the policy is at work.
               nullable: true
@@ -355,7 +389,7 @@
                   default: []
                   description: |-
                     Ready is True while the owners are watched and the policy is guarded. When it is False, the message gives the
-                    cause and the way out. A policy with a label of its own or with byName also has Guarded, which is True once the
+                    cause and the way out. A policy with a label of its own, byName or expiry also has Guarded, which is True once the
                     admission rules check who marks a dependent in those ways. Until then it deletes nothing.
                   items:
                     description: Condition contains details for one aspect of the current state of this API Resource.
@@ -438,6 +472,13 @@
         type: date
       - jsonPath: ".status.waiting.reason"
         name: Waiting
+        type: string
+      - jsonPath: ".status.expiresAt"
+        name: Expires
+        type: string
+      - jsonPath: ".status.expiry.held.reason"
+        name: Overdue
+        priority: 1
         type: string
       - jsonPath: ".status.held"
         name: Held
@@ -581,6 +622,69 @@
                   format: date-time
                   nullable: true
                   type: string
+                expiresAt:
+                  description: The owner's deadline. It is deleted then, or once its notice has run.
+                  format: date-time
+                  nullable: true
+                  type: string
+                expiry:
+                  description: How its expiry stands.
+                  nullable: true
+                  properties:
+                    expired:
+                      description: Written just before kube-tether deletes the owner.
+                      nullable: true
+                      properties:
+                        at:
+                          description: When.
+                          format: date-time
+                          type: string
+                        policy:
+                          description: The policy against whose limit it counts.
+                          type: string
+                      required:
+                      - at
+                      - policy
+                      type: object
+                    held:
+                      description: Why the owner stays although its deadline has passed, or cannot be read.
+                      nullable: true
+                      properties:
+                        blocked:
+                          description: Whether it is in blockers too. Only another look at the cluster can tell that such a hold has ended.
+                          type: boolean
+                        message:
+                          description: The cause and the way out.
+                          type: string
+                        reason:
+                          description: InvalidExpiry, Paused, Kept, Controlled, Excluded, Unguarded, ExpiryLimit, or the reason of a blocker.
+                          type: string
+                      required:
+                      - message
+                      - reason
+                      type: object
+                    notice:
+                      description: The warning that has gone out. An extension or a hold voids it.
+                      nullable: true
+                      properties:
+                        deadline:
+                          description: The deadline that it is for.
+                          format: date-time
+                          type: string
+                        sentAt:
+                          description: When the API server had accepted the Event.
+                          format: date-time
+                          type: string
+                        until:
+                          description: The time that it named. The owner is not deleted earlier.
+                          format: date-time
+                          type: string
+                      required:
+                      - deadline
+                      - sentAt
+                      - until
+                      type: object
+                  type: object
                 held:
                   description: "Why the periodic sweep leaves these orphans for a person's `tether sweep`: SweepLimit or MassDisappearance."
                   enum:
@@ -596,7 +700,8 @@
                     cause:
                       default: ""
                       description: |-
-                        Why the last cleanup ran. OwnerDeleted: the finalizer held the owner. Sweep: the collector found the owner gone.
+                        Why the last cleanup ran. OwnerDeleted: the finalizer held the owner. Expired: the same, after its
+                        deadline. Sweep: the collector found the owner gone.
                         ManualSweep: a person ran `tether sweep`.
                       type: string
                     deleted:

@@ -82,7 +82,7 @@ pub struct Failed {
 
 impl Failed {
     /// The server's words come last, and are cut so that the way out always fits into an Event.
-    fn after(self, object: impl ToString, advice: &str) -> Blocker {
+    pub fn after(self, object: impl ToString, advice: &str) -> Blocker {
         Blocker::new(self.reason, object, format!("{advice}{SERVER_SAID}{}", clip(&self.answer, 450)))
     }
 }

@@ -16,7 +16,8 @@ pub const NAMES_KEPT: (usize, usize) = (100, 3000);
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct History {
-    /// Why the last cleanup ran. OwnerDeleted: the finalizer held the owner. Sweep: the collector found the owner gone.
+    /// Why the last cleanup ran. OwnerDeleted: the finalizer held the owner. Expired: the same, after its
+    /// deadline. Sweep: the collector found the owner gone.
     /// ManualSweep: a person ran `tether sweep`.
     #[serde(default)]
     pub cause: String,

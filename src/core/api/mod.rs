@@ -1,6 +1,7 @@
 //! The custom resources. Their doc comments are what `kubectl explain` prints.
 
 mod blocker;
+mod expiry;
 mod history;
 mod policy;
 mod record;
@@ -9,6 +10,7 @@ mod template;
 mod unknown_fields;
 
 pub use blocker::*;
+pub use expiry::*;
 pub use history::*;
 pub use policy::*;
 pub use record::*;

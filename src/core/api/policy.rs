@@ -5,6 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::ExpirySpec;
 use super::safeguard::{NAMESPACE_GLOB, NO_NAMESPACE_MATCHES};
 use crate::model::{GroupKind, NameMapping, Selector, names};
 
@@ -32,7 +33,9 @@ use crate::model::{GroupKind, NameMapping, Selector, names};
      "message": "byName cannot read a name from spec.label, which holds a UID; use another key"},
     {"rule": "!has(self.byName) || self.owner.group != '' || self.owner.kind != 'Namespace' \
               || self.byName.all(m, !has(m.__namespace__))",
-     "message": "a Namespace is cluster-scoped, so leave namespace out of byName and read the Namespace's name with name"}
+     "message": "a Namespace is cluster-scoped, so leave namespace out of byName and read the Namespace's name with name"},
+    {"rule": "!has(self.expiry) || !has(self.expiry.after) || has(self.owner.names) || has(self.owner.selector)",
+     "message": "expiry.after needs owner.names or owner.selector, or every object of the kind would be deleted"}
 ]))]
 pub struct CleanupPolicySpec {
     /// The objects that are owners. The group and the kind are immutable.
@@ -80,6 +83,9 @@ pub struct CleanupPolicySpec {
     /// add no finalizer and delete nothing.
     #[serde(default)]
     pub mode: Mode,
+    /// Deletes owners at a deadline, after a notice. Without it, none expires.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<ExpirySpec>,
     /// The paths of the fields that the stored policy has beside these.
     #[serde(skip)]
     pub unknown_fields: Vec<String>,
@@ -103,16 +109,16 @@ impl CleanupPolicy {
         self.condition("Ready")
     }
 
-    /// Whether it marks dependents in a way that the rule for the default label does not cover.
+    /// Whether it marks dependents in a way that the rule for the default label does not cover, or lets owners expire.
     pub fn needs_a_guard(&self) -> bool {
-        self.spec.label != names::OWNER_LABEL || !self.spec.by_name.is_empty()
+        self.spec.label != names::OWNER_LABEL || !self.spec.by_name.is_empty() || self.spec.expiry.is_some()
     }
 
     /// Whether the admission rules are known to guard every way in which this generation of the policy marks a dependent.
     /// Until they are, it deletes nothing.
     pub fn is_guarded(&self) -> bool {
-        // The label is immutable, so only mappings can outdate the condition.
-        let has_only_a_label = self.spec.by_name.is_empty();
+        // The label is immutable, so only mappings and expiry can outdate the condition.
+        let has_only_a_label = self.spec.by_name.is_empty() && self.spec.expiry.is_none();
         match self.condition(GUARDED) {
             _ if !self.needs_a_guard() => true,
             Some(guarded) => {
@@ -143,7 +149,7 @@ fn default_label() -> String {
     names::OWNER_LABEL.to_owned()
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[schemars(extend("x-kubernetes-validations" = [{
     "rule": "self.group == oldSelf.group && self.kind == oldSelf.kind",
     "message": "group and kind are immutable; create another policy instead"
@@ -212,7 +218,7 @@ pub enum Mode {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CleanupPolicyStatus {
     /// Ready is True while the owners are watched and the policy is guarded. When it is False, the message gives the
-    /// cause and the way out. A policy with a label of its own or with byName also has Guarded, which is True once the
+    /// cause and the way out. A policy with a label of its own, byName or expiry also has Guarded, which is True once the
     /// admission rules check who marks a dependent in those ways. Until then it deletes nothing.
     #[serde(default)]
     pub conditions: Vec<Condition>,

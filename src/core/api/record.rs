@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Blocker, History, Match, Mode};
+use super::{Blocker, ExpiryStatus, History, Match, Mode};
 use crate::model::{GroupKind, Kind, NameMapping, Object, OwnerLink, Uid, names, reference};
 
 /// Whose record this is.
@@ -27,6 +27,8 @@ use crate::model::{GroupKind, Kind, NameMapping, Object, OwnerLink, Uid, names, 
     printcolumn = r#"{"name":"Blocker","type":"string","jsonPath":".status.blockers[0].reason"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
     printcolumn = r#"{"name":"Waiting","type":"string","jsonPath":".status.waiting.reason"}"#,
+    printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".status.expiresAt"}"#,
+    printcolumn = r#"{"name":"Overdue","type":"string","priority":1,"jsonPath":".status.expiry.held.reason"}"#,
     printcolumn = r#"{"name":"Held","type":"string","priority":1,"jsonPath":".status.held"}"#,
     printcolumn = r#"{"name":"Message","type":"string","priority":1,"jsonPath":".status.blockers[0].message"}"#
 )]
@@ -235,6 +237,13 @@ pub struct TetherStatus {
     /// What went and what was kept.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub history: Option<History>,
+    /// The owner's deadline. It is deleted then, or once its notice has run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>", extend("format" = "date-time"))]
+    pub expires_at: Option<Timestamp>,
+    /// How its expiry stands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<Box<ExpiryStatus>>,
     /// The fields of a later release, which are written back as they are.
     #[serde(flatten)]
     #[schemars(skip)]

@@ -15,6 +15,7 @@
 
 pub mod cleanup;
 mod describe;
+pub mod expiry;
 mod owner;
 mod progress;
 mod state;

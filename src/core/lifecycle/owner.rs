@@ -106,11 +106,13 @@ fn while_it_exists(owner: &Arc<Object>, situation: Situation) -> Command {
     };
     let Some(deleted) = owner.deleted else {
         let is_settled = (policy.mode == Mode::Enforce) == owner.has_finalizer(names::FINALIZER);
-        // What kept the finalizer from being changed stands until it has been.
+        // What kept the finalizer from being changed stands until it has been, and so does what blocks an expiry.
         let blockers = match record {
-Some(record) if !is_settled => super::Progress::of(&record.status).blockers,
-_ => Vec::new(),
-};
+            Some(record) if !is_settled || record.status.is_expiry_blocked() => {
+                super::Progress::of(&record.status).blockers
+            }
+            _ => Vec::new(),
+        };
         return keep(State::Alive(blockers), None);
     };
     if record.is_some_and(|record| !record.is_open()) {

@@ -41,7 +41,11 @@ impl Progress {
         };
         let before = status.history.clone().unwrap_or_default();
         let history = History { cause: cause.to_owned(), open: true, interrupted: was_cut_off, ..before };
-        Self { history: Some(history), ..Self::of(status) }
+        let mut progress = Self { history: Some(history), ..Self::of(status) };
+        if status.is_expiry_blocked() {
+            progress.blockers.clear();
+        }
+        progress
     }
 
     /// With its last counts.

@@ -60,6 +60,12 @@ impl State {
             Self::Uninstalled => Some(ReleasedBy::Policy),
             _ => None,
         };
+        if !matches!(self, Self::Alive(_)) {
+            status.end_expiry();
+        }
+        if status.released_by.is_some() {
+            status.expires_at = None;
+        }
         status.next_owner_inherits = *self == Self::Released(ReleasedBy::Policy);
         match self {
             Self::Alive(_) | Self::Waiting(..) | Self::Unfinished(_) => {

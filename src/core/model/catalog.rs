@@ -122,6 +122,11 @@ impl Exclusions {
         scope
     }
 
+    /// Whether `kind` is excluded, in any of the ways to name it.
+    pub fn covers(&self, kind: &Kind, catalog: &Catalog) -> bool {
+        self.names(kind) || self.0.iter().filter_map(|name| catalog.find(name)).any(|named| named.id == kind.id)
+    }
+
     /// Whether a glob or a name with a group means `kind`. This needs no discovery, so it works while an API is down.
     pub fn names(&self, kind: &Kind) -> bool {
         self.0

@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use super::{Labels, names};
+use super::{Expires, Labels, names};
 
 /// Each of these keeps the object that carries it.
 pub const KEEP_MARKS: &[Mark] = &[
@@ -131,6 +131,7 @@ pub struct Marks {
     pub keep_dependents: bool,
     pub delete_contents: bool,
     pub skip_delay: bool,
+    pub expires: Option<Box<Expires>>,
     /// Whether a person has adopted this very object after a restore.
     pub adopted: bool,
 }
@@ -139,6 +140,10 @@ impl Marks {
     /// The marks of the object with `uid`.
     pub fn read<'a>(uid: &str, labels: &Labels, annotation: impl Fn(&str) -> Option<&'a str>) -> Self {
         let has = |mark: &Mark| mark.is_in(labels, &annotation);
+        let expires = match labels.get(names::EXPIRES) {
+            Some(_) => Some(Expires::Label),
+            None => annotation(names::EXPIRES).map(Expires::read),
+        };
         Self {
             stamp: annotation(names::STAMP).filter(|stamp| !stamp.is_empty()).map(Box::from),
             keep: KEEP_MARKS.iter().find(|mark| has(mark)),
@@ -147,6 +152,7 @@ impl Marks {
             keep_dependents: has(&KEEP_DEPENDENTS),
             delete_contents: annotation(names::DELETE_CONTENTS) == Some("true"),
             skip_delay: has(&Mark::annotation(names::SKIP_DELAY, Value::Word("true"))),
+            expires: expires.map(Box::new),
             adopted: annotation(names::ADOPTED) == Some(uid),
         }
     }

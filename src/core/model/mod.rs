@@ -1,6 +1,7 @@
 //! The vocabulary that every other module shares: kinds, objects, and the marks that objects carry.
 
 mod catalog;
+mod expires;
 mod kind;
 mod link;
 mod link_schema;
@@ -15,6 +16,7 @@ pub mod workload;
 mod writers;
 
 pub use catalog::{Catalog, Exclusions, Kinds, is_never_watched};
+pub use expires::Expires;
 pub use kind::{GroupKind, Kind, Origin};
 pub use link::{NameMapping, OwnerKey, OwnerLink, Source, is_uid};
 pub use marks::Marks;

@@ -15,6 +15,7 @@ pub const KEEP_DEPENDENTS: &str = "kube-tether.dev/keep-dependents";
 pub const DELETE_WAVE: &str = "kube-tether.dev/delete-wave";
 pub const DELETE_CONTENTS: &str = "kube-tether.dev/delete-contents";
 pub const SKIP_DELAY: &str = "kube-tether.dev/skip-delay";
+pub const EXPIRES: &str = "kube-tether.dev/expires";
 /// Holds the UID of a restored object that a person has adopted.
 pub const ADOPTED: &str = "kube-tether.dev/adopted";
 /// Holds the time of the backup from which a swept object came back with the marks that it was swept for.

@@ -50,6 +50,9 @@ impl Judge<'_> {
         if content.is_terminating() {
             return Ok(None);
         }
+        if let Some(inside) = &self.rules.owners_inside {
+            return self.why_expiry_waits(container, content, inside);
+        }
         if let Some(restore) = content.restore()
             && self.minds_restores(container)
             && self.is_foreign(restore, container)?

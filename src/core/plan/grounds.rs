@@ -12,7 +12,7 @@ use crate::model::Object;
 #[derive(Clone, Debug)]
 pub enum Grounds {
     /// An owner that is being deleted, and that a finalizer holds.
-    Deleted { owner: Arc<Object>, policy: Arc<Policy> },
+    Deleted { owner: Arc<Object>, policy: Arc<Policy>, has_expired: bool },
     /// An owner that its record proves to have existed, and that is gone. The periodic sweep gives the policy, and
     /// collects only while that stays as it is.
     Orphaned { record: Record, policy: Option<Arc<Policy>> },
@@ -37,6 +37,7 @@ impl Grounds {
     /// For the log and the history.
     pub fn cause(&self) -> &'static str {
         match self {
+            Self::Deleted { has_expired: true, .. } => "Expired",
             Self::Deleted { .. } => "OwnerDeleted",
             Self::Orphaned { policy: Some(_), .. } => "Sweep",
             Self::Orphaned { policy: None, .. } | Self::Chosen { .. } => "ManualSweep",

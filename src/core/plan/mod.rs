@@ -16,6 +16,7 @@ mod cases;
 mod containers;
 
 mod copies;
+mod deadline;
 mod findings;
 #[cfg(test)]
 #[allow(clippy::unwrap_used)]
@@ -46,6 +47,7 @@ pub use attachments::{descendants, follows_a_service, inherits_its_label};
 pub use cases::{Case, Suspect, suspects};
 pub use containers::{Obstacle, kind_of_instances, needs_a_look};
 pub use copies::copy_reason;
+pub use deadline::{Deadline, Due, ExpiryTerms, LIMIT_WINDOW, extended};
 pub use findings::Class;
 pub use grounds::{Grounds, Readings};
 pub use kept_data::{Loss, kept_data_below};

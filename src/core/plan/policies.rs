@@ -7,9 +7,9 @@ use std::time::Duration;
 use jiff::Timestamp;
 use wildmatch::WildMatch;
 
-use super::Protection;
 use super::merge::merge;
-use crate::api::{AppliedPolicy, CleanupPolicy, Match, Mode, Record, Start};
+use super::{ExpiryTerms, Protection};
+use crate::api::{AppliedPolicy, CleanupPolicy, ExpirySpec, Match, Mode, Record, Start};
 use crate::model::text::{clip, did_you_mean};
 use crate::model::{
     Catalog, GroupKind, Kinds, Object, OwnerLink, Selector, after, check_label_key, has_passed, is_never_watched, names,
@@ -31,6 +31,8 @@ pub struct Policy {
     pub replaces: Vec<String>,
     pub delay: Duration,
     pub mode: Mode,
+    /// That of a merged policy means nothing: `Deadline::of` weighs the written ones.
+    pub(super) expiry: Option<ExpiryTerms>,
     /// Whether admission is known to guard its links. Until then it deletes nothing.
     pub is_guarded: bool,
     /// The policies that were merged into this one. A written one has none.
@@ -53,6 +55,7 @@ impl Policy {
             replaces: Vec::new(),
             delay: Duration::ZERO,
             mode: Mode::Enforce,
+            expiry: Some(ExpiryTerms::new(&ExpirySpec::default())),
             is_guarded: true,
             parts: Vec::new(),
         }
@@ -79,6 +82,7 @@ impl Policy {
                 .as_deref()
                 .map_or(Duration::ZERO, |text| humantime::parse_duration(text).unwrap_or(Duration::MAX)),
             mode: spec.mode,
+            expiry: spec.expiry.as_ref().map(ExpiryTerms::new),
             is_guarded: resource.is_guarded(),
             parts: Vec::new(),
             kind,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::Rules;
 use super::namesakes::Release;
 use super::rules::Tie;
+use super::{LIMIT_WINDOW, Rules};
 use crate::api::Record;
 use crate::model::{Object, has_passed};
 
@@ -32,7 +32,9 @@ pub fn tidy(
     // Without this record, an older one of the same name would pass for the newest.
     let outranks =
         |other: &&Record| other.is_open() && other.created <= record.created && !other.status.by_name.is_empty();
-    let is_spent = record.is_understood && !namesakes.iter().any(outranks);
+    // The next leader learns from it what counts against the policy's limit.
+    let counts = record.status.expired().is_some_and(|expired| !has_passed(LIMIT_WINDOW, expired.at, now));
+    let is_spent = record.is_understood && !counts && !namesakes.iter().any(outranks);
     if is_spent && has_passed(ttl, ended.unwrap_or(record.created), now) { Some(Tidy::Delete) } else { None }
 }
 

@@ -58,6 +58,8 @@ pub struct Rules {
     pub reviewed: Arc<HashMap<Uid, (Arc<Object>, Review)>>,
     /// If set, nothing else goes: these are in a backup.
     pub saved: Option<Arc<HashSet<Uid>>>,
+    /// Set for a container that expires: the UIDs and the REFs of the owners inside it.
+    pub owners_inside: Option<Arc<HashSet<OwnerKey>>>,
 }
 
 /// Which objects that carry the owner's UID may have come by it through a restore, or too late.
@@ -104,6 +106,7 @@ impl Rules {
             ended: None,
             reviewed: Arc::default(),
             saved: None,
+            owners_inside: None,
         }
     }
 
