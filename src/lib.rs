@@ -18,7 +18,7 @@
 
 use kube_tether_core::{api, model};
 #[cfg(feature = "cli")]
-use kube_tether_core::{facts, findings, graph, helm_release, index, lifecycle, other_tools, plan};
+use kube_tether_core::{facts, findings, graph, helm_release, index, lifecycle, other_tools, plan, preview};
 
 #[cfg(feature = "cli")]
 mod audit;

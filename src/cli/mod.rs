@@ -62,7 +62,7 @@ enum Command {
     Manifests(manifests::Args),
     /// Run the collector
     Run(run::Args),
-    /// Show what goes with an owner, in which order, what stays and what blocks
+    /// Show what deleting an object or a Helm release would do: what goes, remains, breaks or hangs; it only reads
     Tree(tree::Args),
     /// Find what has leaked: abandoned objects, dead references and stuck deletions; it only reads
     Audit(audit::Args),

@@ -6,7 +6,7 @@
 //! ```text
 //! the audit         findings
 //! state machines    lifecycle
-//! rules             plan  other_tools
+//! rules             preview  plan  other_tools
 //! knowledge         facts  helm_release  graph  index
 //! vocabulary        mark  api  model
 //! ```
@@ -22,3 +22,4 @@ pub mod mark;
 pub mod model;
 pub mod other_tools;
 pub mod plan;
+pub mod preview;

@@ -1,30 +1,36 @@
 //! `tether tree`
 
+mod text;
 mod watch;
 
 use anyhow::Context;
 use serde_json::{Value, json};
 
-use super::Global;
-use super::terminal::{Output, Page, emit};
+use super::terminal::{Output, emit, warn};
 use super::tuning::{Grace, Scope};
-use crate::api::{Effect, Record};
+use super::{Exit, Global};
+use crate::api::Record;
 use crate::cluster::{Failure, record_kind};
 use crate::collect::Collector;
 use crate::commands::naming::{Name, Owner, Place};
-use crate::commands::tree::{Standing, Tree};
+use crate::commands::tree::Tree;
 use crate::document::to_json;
 use crate::model::Object;
-
-/// How many of the kinds that could not be read are named in the text.
-const UNREAD_SHOWN: usize = 8;
+use crate::preview::Effect;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The owner, as KIND/NAME
-    owner: Name,
+    /// Any object, as KIND/NAME
+    #[arg(required_unless_present = "helm", conflicts_with = "helm")]
+    object: Option<Name>,
+    /// Preview `helm uninstall` of this release. It reads the release's record, and prints no value from it
+    #[arg(long, value_name = "RELEASE")]
+    helm: Option<String>,
+    /// Exit with 3 if any object has one of these effects, or else with 4 if the view is partial
+    #[arg(long, value_name = "EFFECT", value_enum, value_delimiter = ',')]
+    fail_on: Vec<FailOn>,
     /// Show the progress until the owner and its dependents are gone
-    #[arg(short, long, conflicts_with = "output")]
+    #[arg(short, long, conflicts_with_all = ["output", "helm", "fail_on"])]
     watch: bool,
     /// The format
     #[arg(short, long, value_enum, default_value = "text")]
@@ -35,14 +41,35 @@ pub struct Args {
     grace: Grace,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum FailOn {
+    Remains,
+    Breaks,
+    Hangs,
+}
+
+impl FailOn {
+    fn effect(self) -> Effect {
+        match self {
+            Self::Remains => Effect::Remains,
+            Self::Breaks => Effect::Breaks,
+            Self::Hangs => Effect::Hangs,
+        }
+    }
+}
+
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let (collector, unread) = args.scope.reader(global).await?;
-    let (mut unread, namespace): (Vec<String>, _) =
-        (unread.into_iter().map(|(kind, _)| kind).collect(), global.namespace(&collector.cluster));
-    let place = args.owner.place(&collector, &namespace)?;
+    let mut unread: Vec<String> = unread.into_iter().map(|(kind, _)| kind).collect();
+    let namespace = global.namespace(&collector.cluster);
+    let Some(name) = &args.object else {
+        let release = args.helm.as_deref().unwrap_or_default();
+        return conclude(&Tree::of_release(&collector, release, unread, &namespace).await?, &args);
+    };
+    let place = name.place(&collector, &namespace)?;
     let Some(object) = place.get(&collector).await? else {
         let tree = of_the_last_record(&collector, &place, &args).await?;
-        print(&tree, args.output)?;
+        conclude(&tree, &args)?;
         // That is the end that `--watch` waits for.
         anyhow::ensure!(
             !args.watch || tree.plan.waves.is_empty(),
@@ -57,8 +84,8 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         }
         owner => owner?,
     };
-    let tree = Tree::of(&collector, &owner, unread, &namespace).await?;
-    print(&tree, args.output)?;
+    let tree = Tree::of(&collector, &owner, unread, &namespace).await;
+    conclude(&tree, &args)?;
     if args.watch { watch::follow(&collector, &owner, tree.plan).await } else { Ok(()) }
 }
 
@@ -76,64 +103,21 @@ async fn of_the_last_record(collector: &Collector, place: &Place, args: &Args) -
     Ok(Tree::of_record(collector, last.ok_or_else(|| place.not_found())?, &namesakes, args.grace.orphan_grace).await?)
 }
 
-fn print(tree: &Tree, output: Output) -> std::io::Result<()> {
-    match output {
-        Output::Text => text(tree).print(),
-        Output::Json => emit((to_json(&json(tree)) + "\n").as_bytes()),
+/// Prints the tree, and fails as `--fail-on` says.
+fn conclude(tree: &Tree, args: &Args) -> anyhow::Result<()> {
+    match args.output {
+        Output::Text => text::page(tree).print()?,
+        Output::Json => emit((to_json(&json(tree)) + "\n").as_bytes())?,
     }
-}
-
-fn state(tree: &Tree, object: &Object) -> String {
-    let blocker = tree
-        .blockers
-        .iter()
-        .find(|blocker| blocker.object == object.reference() && blocker.reason.effect() != Effect::Waits);
-    match (blocker, &*object.finalizers) {
-        (Some(blocker), _) => format!("blocked: {:?}", blocker.reason),
-        _ if !object.is_terminating() => String::new(),
-        (_, []) => "terminating".into(),
-        (_, finalizers) => format!("terminating: {}", finalizers.join(", ")),
+    let is_found = |wanted: &FailOn| tree.preview.consequences.iter().any(|found| found.effect == wanted.effect());
+    if args.fail_on.iter().any(is_found) {
+        return Err(Exit(3).into());
     }
-}
-
-fn text(tree: &Tree) -> Page {
-    let standing = match tree.standing {
-        Standing::Alive => "alive",
-        Standing::Terminating => "terminating",
-        Standing::WaitingForFinalizer => "terminating, and waiting for another finalizer",
-        Standing::Delayed => "terminating, and delayed",
-        Standing::Paused => "terminating, and paused",
-        Standing::Released => "released",
-        Standing::Gone => "gone",
-    };
-    let mut page = Page::default();
-    page.line(format!("{} ({}): {}", tree.owner.reference(), tree.rules.owner, tree.summary));
-    page.line(format!("  The owner is {standing}. {}", tree.advice));
-    if tree.plan.waves.is_empty() {
-        page.line(if tree.unreadable.is_empty() {
-            "  no dependents"
-        } else {
-            "  nothing was found in what could be read"
-        });
+    if !args.fail_on.is_empty() && !tree.unreadable.is_empty() {
+        warn("some kinds could not be read, so --fail-on may have missed something");
+        return Err(Exit(4).into());
     }
-    page.plan(&tree.plan, |object| state(tree, object));
-    let blockers = tree.blockers.iter().map(|blocker| format!("{:?}: {}", blocker.reason, blocker.message));
-    for (title, lines) in [("blockers", blockers.collect()), ("warnings", tree.events.clone())] {
-        if !lines.is_empty() {
-            page.line(format!("  {title}"));
-        }
-        lines.iter().for_each(|line| _ = page.line(format!("    {line}")));
-    }
-    if !tree.unreadable.is_empty() {
-        let (named, rest) = tree.unreadable.split_at(tree.unreadable.len().min(UNREAD_SHOWN));
-        let rest =
-            if rest.is_empty() { String::new() } else { format!(" and {} more, which -o json lists", rest.len()) };
-        let only_in =
-            tree.only_in.as_ref().map(|home| format!(" It has what this user may read in the namespace {home}."));
-        page.line(format!("  This view is partial.{}", only_in.unwrap_or_default()));
-        page.line(format!("  could not be read: {}{rest}", named.join(", ")));
-    }
-    page
+    Ok(())
 }
 
 fn json(tree: &Tree) -> Value {
@@ -157,11 +141,17 @@ fn json(tree: &Tree) -> Value {
         .flat_map(|(wave, objects)| objects.iter().map(move |object| row(object, json!({"wave": wave}))));
     let stays = tree.plan.stays.iter().map(|(object, role)| row(object, json!({"reason": role.explanation()})));
     let blockers = tree.blockers.iter().map(|b| json!({"reason": b.reason, "object": b.object, "message": b.message}));
+    let effects = tree.preview.consequences.iter();
+    let effects = effects.map(|it| json!({"object": it.object.to_string(), "effect": it.effect, "why": it.why}));
+    let release = tree.release.as_ref().map(|release| {
+        json!({"name": release.name, "namespace": release.namespace, "revision": release.revision, "status": release.status})
+    });
     json!({
-        "owner": tree.owner, "ownerUid": tree.rules.owner, "state": tree.standing, "message": tree.advice, "until": tree.until,
+        "owner": tree.owner, "ownerUid": tree.uid, "state": tree.standing, "message": tree.advice, "until": tree.until,
         "phase": tree.phase, "policy": tree.policy,
         "dependents": by_reference(waves.collect()), "stays": by_reference(stays.collect()),
         "blockers": blockers.collect::<Vec<_>>(), "warnings": tree.events,
+        "ownedBy": tree.owned_by, "release": release, "effects": effects.collect::<Vec<_>>(), "missing": tree.missing,
         "complete": tree.unreadable.is_empty(), "unreadable": tree.unreadable,
     })
 }
