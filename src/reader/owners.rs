@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::Reader;
 use crate::api::{OwnerName, Record};
 use crate::cluster::{Failure, record_kind};
-use crate::model::{GroupKind, Kind, Object, OwnerLink, Uid};
+use crate::model::{Kind, Object, OwnerLink, Uid};
 use crate::plan::{Ancestry, Link, OwnerStatus};
 
 impl Reader {
@@ -73,7 +73,7 @@ impl Reader {
         let protection = self.protection();
         let mut walk = Ancestry::of(owner.into(), &policies, &protection);
         while let Some((from, link)) = walk.next_link() {
-            match self.follow(&from, &link).await {
+            match self.follow(&link).await {
                 Ok(Some(to)) => walk.reach(&from, &link, to),
                 // What may not be read was not deleted by this collector either.
                 Ok(None) | Err(Failure::Forbidden(_)) => {}
@@ -83,13 +83,9 @@ impl Reader {
         Ok(walk.above)
     }
 
-    async fn follow(&self, from: &Object, link: &Link) -> Result<Option<Arc<Object>>, Failure> {
+    async fn follow(&self, link: &Link) -> Result<Option<Arc<Object>>, Failure> {
         let (id, namespace, name) = match link {
-            Link::Namespace(name) => (Kind::namespace().id, String::new(), name.to_string()),
-            Link::Crd(name) => (Kind::crd().id, String::new(), name.clone()),
-            Link::Parent(to) => {
-                (GroupKind::of(&to.api_version, &to.kind), from.namespace.to_string(), to.name.to_string())
-            }
+            Link::Parent(parent) => (parent.name.kind.clone(), parent.name.namespace.clone(), parent.name.name.clone()),
             Link::Owner(OwnerLink::Name(kind, _), reference) => {
                 let OwnerName { namespace, name, .. } = OwnerName::parse(kind, reference);
                 (kind.clone(), namespace, name)

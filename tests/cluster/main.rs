@@ -47,6 +47,7 @@ mod objects_change_during_a_cleanup;
 mod owners_expire;
 mod people_adopt_and_release;
 mod policies_come_and_go;
+mod preview;
 mod right_under_faults;
 mod safety_net;
 mod template_instances_are_made_and_removed_whole;

@@ -9,13 +9,18 @@ fn in_which_order_what_stays_and_what_blocks() {
     let web = w.create(service(&home, "web").owned_by(&owner));
     let settings = w.create(config_map(&home, "settings").owned_by(&owner));
     let kept = w.create(secret(owned.name(), "kept").owned_by(&owner).kept());
-    let copy = w.create(secret(&home, "copy").owned_by(&owner).controlled_by(&settings));
+    let child = w.create(secret(&home, "child").owned_by(&owner).controlled_by(&settings));
+    let stranger = w.create(config_map(&home, "stranger"));
+    let copy = w.create(secret(&home, "copy").owned_by(&owner).controlled_by(&stranger));
 
     let tree = w.tether(format!("tree {}", owner.arguments())).ok();
     let line = |object: &Value| {
-        tree.lines().enumerate().find(|(_, line)| line.trim().starts_with(&object.reference())).unwrap()
+        tree.lines()
+            .enumerate()
+            .find(|(_, line)| line.trim_start_matches([' ', '└', '─']).starts_with(&object.reference()))
+            .unwrap()
     };
-    assert!([&web, &settings, &owned, &copy].map(|object| line(object).0).is_sorted(), "{tree}");
+    assert!([&web, &settings, &child, &owned, &copy].map(|object| line(object).0).is_sorted(), "{tree}");
     assert_contains(line(&kept).1, &["kept: it is marked kube-tether.dev/keep"]);
     assert_contains(line(&copy).1, &["copy: another object controls it"]);
     assert_contains(line(&owned).1, &["blocked: InUse"]);

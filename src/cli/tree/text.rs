@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::api::Effect as BlockerEffect;
 use crate::cli::terminal::Page;
 use crate::commands::tree::{Evidence, Standing, Tree};
-use crate::graph::{Name, holds_data};
+use crate::graph::{Name, Tie, holds_data};
 use crate::model::text::{count, shell_word};
 use crate::model::{GroupKind, Object};
 use crate::plan::wave_name;
@@ -24,7 +24,7 @@ const UNREAD_SHOWN: usize = 8;
 
 pub fn page(tree: &Tree) -> Page {
     let mut children: HashMap<&str, Vec<&Departure>> = HashMap::new();
-    for departure in tree.preview.going.iter() {
+    for departure in tree.preview.going.iter().filter(|departure| !is_part_of_a_service(departure)) {
         let parent = departure.parent.as_ref().map(|parent| &*parent.uid);
         children.entry(parent.unwrap_or_default()).or_default().push(departure);
     }
@@ -36,6 +36,12 @@ pub fn page(tree: &Tree) -> Page {
     text.effects();
     text.troubles();
     text.page
+}
+
+/// Kubernetes makes these for every Service, and only the JSON lists them.
+fn is_part_of_a_service(departure: &Departure) -> bool {
+    let is_a_slice = departure.object.kind.id.is("discovery.k8s.io", "EndpointSlice");
+    departure.cause == Cause::Tie(Tie::Service) || (is_a_slice && departure.cause == Cause::Tie(Tie::OwnerReference))
 }
 
 struct Text<'a> {

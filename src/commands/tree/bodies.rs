@@ -22,20 +22,23 @@ fn awaits_a_controller(object: &Object) -> bool {
 }
 
 impl Survey<'_> {
-    /// Hangs the volumes from their claims once a claim goes, and the Pods from their Nodes once a Node does. Returns
-    /// whether it read anything.
+    /// Reads the kinds whose parent only their body shows, once such a parent goes. Returns whether it read any.
     pub(super) async fn read_parents_in_bodies(&mut self, going: &Going) -> bool {
         let mut shelves = BTreeSet::new();
-        for (parent, child) in [("PersistentVolumeClaim", "PersistentVolume"), ("Node", "Pod")] {
+        for (parent, group, child) in [
+            ("PersistentVolumeClaim", "", "PersistentVolume"),
+            ("Service", "networking.k8s.io", "IPAddress"),
+            ("Node", "", "Pod"),
+        ] {
             if going.objects().any(|object| object.kind.id.is("", parent)) && self.hung_kinds.insert(child) {
-                shelves.insert(shelf("", child, ""));
+                shelves.insert(shelf(group, child, ""));
             }
         }
         let graph = &mut self.scene.graph;
         let hang = |object: Arc<Object>, body: &Value| {
-            // Claims may still turn out to go. Pods are many, and no Node is a dependent.
+            // More may turn out to go. But Pods are many, and no Node is a dependent.
             if let Some(parent) = graph::parent_in_body(&object, body)
-                && (parent.tie == graph::Tie::Claim || going.named(&parent.name).is_some())
+                && (parent.tie != graph::Tie::Node || going.named(&parent.name).is_some())
             {
                 graph.hang(&object, parent);
             }

@@ -214,13 +214,16 @@ fn summary(owner: &Owner, is_blind: bool) -> String {
     }
 }
 
-/// The containers that would have to wait. What this user cannot list says nothing of what the collector can.
+/// The dependents that would have to wait. What this user cannot list says nothing of what the collector can.
 async fn in_use(collector: &Collector, rules: &Rules, plan: &Plan) -> Vec<Blocker> {
     let rules = Arc::new(rules.clone());
     let namespaces: Vec<Arc<Object>> = plan.dependents().filter(|object| object.kind.is_namespace()).cloned().collect();
-    let look = async |object| collector.check_contents(&rules, object, &namespaces, None).await.err();
-    let holds = futures::stream::iter(plan.dependents()).map(look).buffer_unordered(64).filter_map(async |hold| hold);
-    holds.map(|hold| hold.blocker).filter(|blocker| std::future::ready(blocker.reason == Reason::InUse)).collect().await
+    let look = async |object| collector.check_contents(&rules, object, &namespaces, None).await;
+    let looks: Vec<_> = futures::stream::iter(plan.dependents()).map(look).buffer_unordered(64).collect().await;
+    let mut blockers: Vec<Blocker> = plan.losses.iter().map(|loss| loss.blocker()).collect();
+    blockers.extend(looks.into_iter().filter_map(Result::err).map(|obstacle| obstacle.blocker));
+    blockers.retain(|blocker| blocker.reason == Reason::InUse);
+    blockers
 }
 
 /// The advice is empty for a live object that no cleanup will follow.

@@ -208,6 +208,10 @@ impl<'a> Survey<'a> {
         for (_, content, _) in self.scene.contents_of_deleted() {
             facts.note_deleted(&content.uid);
         }
+        for crd in self.scene.deleted.iter().filter(|object| object.kind.is_crd()) {
+            let owners = self.owners.iter().filter(|owner| *owner.object.kind.resource() == *crd.name).count();
+            facts.learn([(Question::OwnersAtDeletion((*crd.name).into()), Answer::Count(owners))]);
+        }
         let naming = self.objects_naming_each_owner();
         let plan_all = |facts: &Facts| -> Vec<Plan> {
             self.owners.iter().zip(&naming).map(|(owner, objects)| Plan::new(&owner.rules, facts, objects)).collect()
@@ -216,7 +220,9 @@ impl<'a> Survey<'a> {
         let mut earlier = std::mem::take(&mut self.scene.collections).into_iter();
         for (owner, plan) in self.owners.iter().zip(plans) {
             let blockers = match earlier.next() {
-                Some(earlier) if earlier.plan.waves == plan.waves => earlier.blockers,
+                Some(earlier) if earlier.plan.waves == plan.waves && earlier.plan.losses.len() == plan.losses.len() => {
+                    earlier.blockers
+                }
                 _ => in_use(self.collector, &owner.rules, &plan).await,
             };
             let not_enforced = owner.not_enforced.clone();

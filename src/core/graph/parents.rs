@@ -17,7 +17,7 @@ pub enum Tie {
     Crd,
     /// The only tie that can be shared: a child goes once all of its owners have.
     OwnerReference,
-    /// It is the Endpoints of that Service.
+    /// It is the Endpoints or an IPAddress of that Service.
     Service,
     /// It is a token Secret of that ServiceAccount.
     Account,
@@ -93,14 +93,18 @@ pub fn parents(object: &Object) -> Vec<Parent> {
 
 /// Whether objects of `kind` can have a parent that only their body shows.
 pub fn has_parent_in_body(kind: &GroupKind) -> bool {
-    kind.is("", "PersistentVolume") || kind.is("", "Pod")
+    kind.is("", "PersistentVolume") || kind.is("", "Pod") || kind.is("networking.k8s.io", "IPAddress")
 }
 
-/// The claim of a volume whose reclaim policy is `Delete`, or the Node of a Pod.
+/// The claim of a volume whose reclaim policy is `Delete`, the Node of a Pod, or the Service of an IPAddress.
 pub fn parent_in_body(object: &Object, body: &Value) -> Option<Parent> {
     let spec = &body["spec"];
     if object.kind.id.is("", "Pod") {
         return Some(Parent::by_name(Tie::Node, Name::new("", "Node", "", spec["nodeName"].as_str()?)));
+    }
+    if object.kind.id.is("networking.k8s.io", "IPAddress") && spec["parentRef"]["resource"] == "services" {
+        let service = Name::new("", "Service", text(&spec["parentRef"]["namespace"]), text(&spec["parentRef"]["name"]));
+        return Some(Parent::by_name(Tie::Service, service));
     }
     if !object.kind.id.is("", "PersistentVolume") || spec["persistentVolumeReclaimPolicy"] != "Delete" {
         return None;

@@ -8,15 +8,14 @@ use std::sync::Arc;
 
 use super::{Judge, Policies, Protection, Role, Rules};
 use crate::facts::Facts;
-use crate::model::{Object, Origin, OwnerKey, OwnerLink, OwnerRef, Uid, names};
+use crate::graph::{Parent, parents};
+use crate::model::{Object, OwnerKey, OwnerLink, Uid, names};
 
 /// A way up from an object to one that may be waiting for it.
 #[derive(Clone, Debug)]
 pub enum Link {
     Owner(OwnerLink, OwnerKey),
-    Namespace(Box<str>),
-    Crd(String),
-    Parent(OwnerRef),
+    Parent(Parent),
 }
 
 /// The walk. The caller looks up what each link from `next_link` leads to, and hands it to `reach`.
@@ -40,8 +39,7 @@ impl<'a> Ancestry<'a> {
 
     pub fn reach(&mut self, from: &Object, link: &Link, to: Arc<Object>) {
         let waits = match link {
-            Link::Namespace(_) | Link::Crd(_) => true,
-            Link::Parent(parent) => *to.uid == *parent.uid && to.has_finalizer("foregroundDeletion"),
+            Link::Parent(parent) => parent.is(&to) && parent.tie.holds(&to),
             Link::Owner(..) => {
                 let rules = Rules::for_owner(&to, None, &[], self.policies, self.protection);
                 // What is undecided may turn out to be kept, but its other owners may be deleted at any moment.
@@ -60,11 +58,14 @@ impl<'a> Ancestry<'a> {
         if !self.above.insert(object.uid.clone()) {
             return;
         }
-        let owner = |link: OwnerLink| Some(Link::Owner(link.clone(), link.owner_of(&object)?.into()));
-        let links = (self.policies.links().into_iter().filter_map(|(link, _)| owner(link)))
-            .chain((!object.namespace.is_empty()).then(|| Link::Namespace(object.namespace.clone())))
-            .chain((object.kind.origin == Origin::Custom).then(|| Link::Crd(object.kind.resource())))
-            .chain(object.owner_refs.iter().cloned().map(Link::Parent));
-        self.pending.extend(links.map(|link| (object.clone(), link)));
+        for (link, _) in self.policies.links() {
+            if let Some(owner) = link.owner_of(&object) {
+                let owner = owner.into();
+                self.pending.push((object.clone(), Link::Owner(link, owner)));
+            }
+        }
+        for parent in parents(&object).into_iter().filter(|parent| parent.tie.can_hold_parent()) {
+            self.pending.push((object.clone(), Link::Parent(parent)));
+        }
     }
 }

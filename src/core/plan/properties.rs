@@ -90,9 +90,7 @@ impl World {
         while let Some((from, link)) = walk.next_link() {
             let to = self.0.values().find(|object| match &link {
                 Link::Owner(_, uid) => object.uid == *uid,
-                Link::Namespace(name) => object.name == *name,
-                Link::Crd(name) => *object.name == **name,
-                Link::Parent(_) => false,
+                Link::Parent(parent) => parent.is(object),
             });
             if let Some(to) = to {
                 walk.reach(&from, &link, to.clone());

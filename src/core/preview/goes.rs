@@ -197,7 +197,7 @@ impl Departure {
             Cause::Tie(Tie::Namespace) => format!("it is in {parent}"),
             Cause::Tie(Tie::Crd) => format!("it is an instance of {parent}"),
             Cause::Tie(Tie::OwnerReference) => format!("it has an ownerReference to {parent}"),
-            Cause::Tie(Tie::Service) => format!("it holds the addresses of {parent}"),
+            Cause::Tie(Tie::Service) => format!("it holds addresses of {parent}"),
             Cause::Tie(Tie::Account) => format!("it is a token of {parent}"),
             Cause::Tie(Tie::Claim) => format!("it is the volume of {parent}, and its reclaim policy is Delete"),
             Cause::Tie(Tie::Node) => format!("it runs on {parent}"),

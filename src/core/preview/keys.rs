@@ -77,11 +77,11 @@ fn release_name(namespace: &str, name: &str) -> Name {
 
 /// The release of which `object` is a record, unless a later revision has replaced it.
 pub(super) fn release_of_record(object: &Object) -> Option<Name> {
-    let is_a_store = object.kind.id.is("", "Secret") || object.kind.id.is("", "ConfigMap");
-    if !is_a_store || object.labels.get("owner") != Some("helm") || object.labels.get("status") == Some("superseded") {
+    if object.labels.get("status") == Some("superseded") {
         return None;
     }
-    Some(release_name(&object.namespace, object.labels.get("name")?))
+    let release = other_tools::release_of_record(object)?.owner;
+    Some(release_name(&release.namespace, &release.name))
 }
 
 /// The names by which other tools' marks can mean `object`.
