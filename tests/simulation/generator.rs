@@ -7,11 +7,11 @@ use crate::clock::Ms;
 use crate::history::{Mark, Setting, Step};
 use crate::server::render::KEEP_MARKS;
 use crate::server::resources::Resource;
-use crate::world::{Kind, Name, OWNER_KINDS, OWNERS, PLAIN, RELEASES, Writer};
+use crate::world::{Expires, Kind, Name, OWNER_KINDS, OWNERS, PLAIN, RELEASES, Writer};
 
 type Theme = fn(&mut Generator);
 
-const THEMES: [Theme; 15] = [
+const THEMES: [Theme; 19] = [
     Generator::change_an_object,
     Generator::rescue_an_object,
     Generator::ambush,
@@ -24,9 +24,13 @@ const THEMES: [Theme; 15] = [
     Generator::use_the_safety_net,
     Generator::crash,
     Generator::disturb_a_watch,
+    Generator::outrun_a_watch,
     Generator::fail_requests,
     Generator::reuse_a_name,
     Generator::set_the_clock,
+    Generator::straggle,
+    Generator::entangle,
+    Generator::expire,
 ];
 
 pub fn generate(seed: u64) -> Vec<Step> {
@@ -68,6 +72,10 @@ impl Generator {
             for setting in self.some(&settings) {
                 self.steps.push(Step::Policy(kind, setting, true));
             }
+        }
+        if self.chance(30) {
+            self.steps.push(Step::ReadHelm);
+            self.owners.push(Name::Preview);
         }
         for _ in 0..self.dice.random_range(1..4) {
             let owner = self.pick(OWNERS);
@@ -227,7 +235,7 @@ impl Generator {
     fn change_a_policy(&mut self) {
         use Setting::*;
         let kind = self.owner().kind();
-        let setting = self.pick(&[Deleted, Deleted, Report, Report, Delay, Stamp, NoNames, Immediately]);
+        let setting = self.pick(&[Deleted, Deleted, Report, Report, Delay, Stamp, NoNames, Immediately, Expiry]);
         if self.chance(15) {
             self.switch(Step::Unguard);
         } else {
@@ -268,6 +276,35 @@ impl Generator {
         }
     }
 
+    /// An owner is deleted just after a change that only live reads show.
+    fn outrun_a_watch(&mut self) {
+        let owner = self.owner();
+        let name = self.pick(PLAIN);
+        let policy = |setting, on| Step::Policy(owner.kind(), setting, on);
+        let mut mark = self.pick(&[Mark::Label(owner), Mark::ByName(owner)]);
+        let (resource, change) = match self.dice.random_range(0..7) {
+            0 => (Resource::Safeguards, Step::Pause(true)),
+            1 => (Resource::Policies, policy(self.pick(&[Setting::Report, Setting::Deleted]), true)),
+            2 => {
+                mark = Mark::ByName(owner);
+                self.steps.push(policy(Setting::NoNames, true));
+                (Resource::Policies, policy(Setting::NoNames, false))
+            }
+            3 => (Resource::Records, Step::BrokenRelease(owner)),
+            4 => (Resource::Of(name.kind()), Step::Mark(name, vec![self.rescue()])),
+            _ => (Resource::Of(Kind::ConfigMap), Step::Create(Name::ConfigMap, vec![mark, Mark::Stamp])),
+        };
+        self.create_owner(owner);
+        self.steps.extend([Step::Force(name), Step::Create(name, vec![mark, Mark::Stamp]), Step::Wait(1100)]);
+        self.steps.extend([Step::Lag(resource, true), change.clone(), Step::Delete(owner), Step::Wait(1500)]);
+        self.steps.push(Step::Lag(resource, false));
+        match change {
+            Step::Pause(_) => self.steps.push(Step::Pause(false)),
+            Step::Policy(_, setting, _) => self.steps.push(policy(setting, false)),
+            _ => {}
+        }
+    }
+
     fn fail_requests(&mut self) {
         if self.chance(20) {
             let kind = self.name().kind();
@@ -286,6 +323,72 @@ impl Generator {
         self.steps.push(end);
         self.wait();
         self.create_owner(owner);
+    }
+
+    /// An object comes when its owner is going, or gone.
+    fn straggle(&mut self) {
+        let owner = self.owner();
+        let name = self.pick(PLAIN);
+        let mut marks = vec![self.pick(&[Mark::Label(owner), Mark::ByName(owner)])];
+        marks.extend(self.some(&[(40, Mark::ByHand)]));
+        let time = self.dice.random_range(0..3000);
+        self.steps.extend([Step::Force(name), Step::Delete(owner), Step::Wait(time), Step::Create(name, marks)]);
+        if self.chance(60) {
+            self.steps.push(Step::Wait(9000));
+        }
+    }
+
+    /// A dependent has something hanging from it, or referring to it, that may want to stay.
+    fn entangle(&mut self) {
+        let owner = self.owner();
+        let of_preview = Mark::Helm(Name::ReleaseInPreview, Writer::Helm);
+        let mark = self.pick(&[Mark::Label(owner), Mark::ByName(owner), of_preview]);
+        let alive = vec![Mark::Helm(Name::Release, Writer::Helm)];
+        let (dependent, other, its_marks) = match self.roll() {
+            0 | 1 => {
+                let parent = self.pick(&[Name::ConfigMap, Name::Widget, Name::Role]);
+                (parent, Name::Claim, vec![Mark::ChildOf(parent), self.keep()])
+            }
+            2 | 3 => (Name::Claim, Name::Pod, alive),
+            4 => (Name::Role, Name::Binding, alive),
+            _ => (Name::Work, Name::ConfigMapInWork, alive),
+        };
+        self.steps.extend([
+            Step::Create(Name::Release, Vec::new()),
+            Step::Create(dependent, Vec::new()),
+            Step::Mark(dependent, vec![Mark::Strip, Mark::Unkeep, mark]),
+            Step::Force(other),
+            Step::Create(other, its_marks),
+            Step::Wait(1100),
+            Step::Delete(if matches!(mark, Mark::Helm(..)) { Name::Preview } else { owner }),
+        ]);
+        self.wait();
+    }
+
+    /// An owner nears its deadline, and something may hold it or move that.
+    fn expire(&mut self) {
+        let owner = self.owner();
+        self.steps.push(Step::Policy(owner.kind(), Setting::Expiry, true));
+        self.create_owner(owner);
+        if self.chance(50) {
+            let time = self.dice.random_range(0..6000);
+            self.steps.push(Step::Mark(owner, vec![Mark::ExpiresIn(time)]));
+        }
+        let time = self.dice.random_range(0..9000);
+        self.steps.push(Step::Wait(time));
+        match self.roll() {
+            0 | 1 => self.steps.push(Step::Extend(owner)),
+            2 => {
+                let value = self.pick(&[None, Some(Expires::Never), Some(Expires::Unreadable)]);
+                self.steps.push(Step::Mark(owner, vec![Mark::Expires(value)]));
+            }
+            3 => {
+                let keep = self.keep();
+                self.switch(|on| Step::Mark(owner, vec![if on { keep } else { Mark::Unkeep }]));
+            }
+            4 => self.switch(Step::Pause),
+            _ => self.steps.extend([Step::Ambush(vec![Mark::ExpiresIn(8000)]), Step::Wait(4000)]),
+        }
     }
 
     fn set_the_clock(&mut self) {
@@ -314,7 +417,7 @@ impl Generator {
 
     fn create(&mut self, name: Name) {
         let mut marks = self.marks();
-        marks.extend(self.some(&[(20, Mark::ByHand), (0, Mark::Exposed)]));
+        marks.extend(self.some(&[(20, Mark::ByHand), (3, Mark::Exposed)]));
         self.steps.push(Step::Create(name, marks));
     }
 
@@ -340,9 +443,7 @@ impl Generator {
     }
 
     fn writer(&mut self) -> Writer {
-        self.pick(
-            &[Writer::Helm, Writer::Helm, Writer::Helm, Writer::Unrecorded, Writer::Kubectl, Writer::TakenOver][..4],
-        )
+        self.pick(&[Writer::Helm, Writer::Helm, Writer::Helm, Writer::Unrecorded, Writer::Kubectl, Writer::TakenOver])
     }
 
     /// A change after which an object may no longer go with its owner.

@@ -2,7 +2,7 @@
 
 use crate::clock::Ms;
 use crate::server::resources::Resource;
-use crate::world::{Kind, Name, Writer};
+use crate::world::{Expires, Kind, Name, Writer};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Mark {
@@ -33,6 +33,9 @@ pub enum Mark {
     Finalized,
     Select(bool),
     KeepDependents(bool),
+    /// The annotation with a deadline, so long from now.
+    ExpiresIn(Ms),
+    Expires(Option<Expires>),
     SkipDelay,
     DeleteContents,
 }
@@ -45,6 +48,7 @@ pub enum Setting {
     Stamp,
     NoNames,
     Immediately,
+    Expiry,
 }
 
 #[derive(Clone, Debug)]
@@ -61,6 +65,8 @@ pub enum Step {
     /// The record of the last owner of this name, which is gone, comes back from a backup.
     RestoreRecord(Name),
     Policy(Kind, Setting, bool),
+    /// A second policy for the Namespaces reads Helm's mark.
+    ReadHelm,
     /// The admission rule that guards the policies' marks is deleted.
     Unguard(bool),
     Pause(bool),
@@ -70,6 +76,7 @@ pub enum Step {
     Release(Name),
     /// `tether release`, which is killed as soon as it has written the record.
     BrokenRelease(Name),
+    Extend(Name),
     Sweep,
     SweepUnknown,
     /// With the UID of the last object that had this name.
@@ -105,7 +112,11 @@ pub enum Step {
 impl Step {
     /// Those of these with which a history begins hold before the collector starts.
     pub fn is_a_setting(&self) -> bool {
-        matches!(self, Self::Policy(..) | Self::Latency(_) | Self::Skew(_))
+        matches!(self, Self::Policy(..) | Self::ReadHelm | Self::Latency(_) | Self::Skew(_))
+    }
+
+    pub fn is_a_fault(&self) -> bool {
+        matches!(self, Self::Crash(_) | Self::Lag(..) | Self::Relist(_) | Self::Fail { .. } | Self::Unreadable(..))
     }
 
     fn marks(&mut self) -> Option<&mut Vec<Mark>> {

@@ -116,7 +116,8 @@ fn search(cases: impl Iterator<Item = Case> + Send) -> (Counts, Vec<Failure>) {
             let Some(case) = next_case() else { return };
             let outcome = run::play(&case.steps, false);
             counts.lock().unwrap().add(&outcome.counts);
-            if outcome.violation.is_some() {
+            if let Some(violation) = &outcome.violation {
+                println!("{}: {}", case.title, violation.rule);
                 failures.lock().unwrap().push(Failure { case, outcome });
             }
         }
@@ -134,10 +135,6 @@ fn report(failures: Vec<Failure>) {
     let mut by_rule: BTreeMap<&str, Vec<Failure>> = BTreeMap::new();
     for failure in failures {
         by_rule.entry(failure.outcome.violation.as_ref().unwrap().rule).or_default().push(failure);
-    }
-    for (rule, failures) in &by_rule {
-        let titles: Vec<&str> = failures.iter().map(|failure| failure.case.title.as_str()).collect();
-        println!("\nbroken: {rule}: {}", titles.join(", "));
     }
     for (rule, failures) in by_rule {
         let Failure { case, mut outcome } = failures.into_iter().min_by_key(|it| it.outcome.diary.len()).unwrap();

@@ -15,7 +15,7 @@ use tokio::task::JoinHandle;
 
 use crate::clock::{self, Ms};
 use crate::server::render;
-use crate::world::{GRACE, Id, Name, SWEEP_INTERVAL, SWEEP_LIMIT};
+use crate::world::{EXTENSION, GRACE, Id, Name, SWEEP_INTERVAL, SWEEP_LIMIT};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Program {
@@ -26,6 +26,7 @@ pub enum Program {
     SweepUnknown,
     SweepFindings(Review),
     Release(Name),
+    Extend(Name),
 }
 
 /// A saved audit, and what a person has agreed to.
@@ -55,6 +56,7 @@ impl Program {
                 let data = if review.includes_data { "--include-data" } else { "" };
                 format!("sweep --yes {pace} --only {} {data} --findings", review.groups.join(","))
             }
+            Self::Extend(owner) => format!("extend {} {}s", render::arguments(*owner), EXTENSION / 1000),
             Self::Release(owner) => format!("release --yes {}", render::arguments(*owner)),
         };
         let mut words: Vec<String> = line.split_whitespace().map(str::to_owned).collect();

@@ -112,6 +112,8 @@ impl Run {
             self.settle(|oracle| oracle.left_for_a_sweep()).await;
         }
         if self.server.oracle.left_for_a_review().is_some() {
+            self.take(&Step::Sweep).await;
+            self.finish_commands().await;
             self.take(&Step::Audit).await;
             self.take(&Step::SweepFindings { include_data: true }).await;
             self.finish_commands().await;
@@ -131,6 +133,7 @@ impl Run {
         }
         tell(format_args!("{step:?}"));
         let server = &mut self.server;
+        server.oracle.has_had_a_fault |= step.is_a_fault();
         match *step {
             Step::Create(name, ref marks) => server.create_marked(name, marks),
             Step::Mark(name, ref marks) => server.mark(name, marks),
@@ -140,12 +143,14 @@ impl Run {
             Step::Restore(name, which) => server.restore(name, which),
             Step::RestoreRecord(name) => server.restore_record(name),
             Step::Policy(kind, setting, on) => server.set_policy(kind, setting, on),
+            Step::ReadHelm => server.add_the_helm_policy(),
             Step::Unguard(on) => server.remove_the_rule(on),
             Step::Pause(on) => server.pause(on),
             Step::Protect(on) => server.protect_work(on),
 
             Step::Release(name) => self.machine.start(Program::Release(name)),
             Step::BrokenRelease(name) => self.release_halfway(name).await,
+            Step::Extend(name) => self.machine.start(Program::Extend(name)),
             Step::Sweep => self.machine.start(Program::Sweep),
             Step::SweepUnknown => self.machine.start(Program::SweepUnknown),
             Step::SweepUid(name) => {

@@ -9,6 +9,10 @@ pub const DELAY: Ms = 4000;
 pub const GRACE: Ms = 3000;
 pub const SWEEP_INTERVAL: Ms = 5000;
 pub const SWEEP_LIMIT: usize = 3;
+/// The settings of a policy that expires, and what `tether extend` asks for.
+pub const LIFETIME: Ms = 9000;
+pub const NOTICE: Ms = 3000;
+pub const EXTENSION: Ms = 12_000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -36,6 +40,10 @@ impl Kind {
 
     pub fn is_namespaced(self) -> bool {
         !matches!(self, Self::Team | Self::Namespace)
+    }
+
+    pub fn cannot_be_made_again(self) -> bool {
+        matches!(self, Self::Namespace | Self::PersistentVolumeClaim)
     }
 
     /// Whether `sweep --findings` takes it only with `--include-data`.
@@ -168,6 +176,14 @@ pub struct HelmMark {
     pub writer: Writer,
 }
 
+/// The value of an owner's annotation.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Expires {
+    At(Ms),
+    Never,
+    Unreadable,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Thing {
     pub id: Id,
@@ -196,6 +212,7 @@ pub struct Thing {
     /// It matches the selector of its kind's policy.
     pub selected: bool,
     pub keep_dependents: bool,
+    pub expires: Option<Expires>,
     pub skip_delay: bool,
     pub delete_contents: bool,
 }
@@ -203,6 +220,29 @@ pub struct Thing {
 impl Thing {
     pub fn is_terminating(&self) -> bool {
         self.deleted.is_some()
+    }
+
+    /// Who created it, if it has managedFields.
+    pub fn known_author(&self) -> Option<Author> {
+        if self.helm.is_some_and(|mark| mark.writer == Writer::Unrecorded) { None } else { Some(self.author) }
+    }
+
+    /// The release that it is of, if Helm's mark on it can be trusted.
+    pub fn trusted_release(&self) -> Option<Name> {
+        let mark = self.helm?;
+        if matches!(mark.writer, Writer::Helm | Writer::Unrecorded) { Some(mark.release) } else { None }
+    }
+
+    /// Controllers copy other tools' keep marks to their children.
+    pub fn is_surely_kept(&self) -> bool {
+        self.keep.is_some() && !self.has_a_controller()
+    }
+
+    /// Whether it has no mark and no tie at all, beside those that name an owner.
+    pub fn is_plain(&self) -> bool {
+        let Self { id, created, labels, names, helm, author, stamp, .. } = *self;
+        let is_an_original = author != Author::Expose && stamp != Stamp::Foreign;
+        is_an_original && *self == Self { id, created, labels, names, helm, author, stamp, ..Self::default() }
     }
 
     pub fn has_a_controller(&self) -> bool {
@@ -218,6 +258,7 @@ pub struct Policy {
     pub needs_stamp: bool,
     pub ignores_names: bool,
     pub starts_at_once: bool,
+    pub expires: bool,
     /// Its status says that an admission rule guards its marks.
     pub is_guarded: bool,
 }
@@ -232,6 +273,9 @@ impl Policy {
 pub struct World {
     pub things: [Option<Thing>; NAMES.len()],
     pub policies: [Policy; OWNER_KINDS.len()],
+    /// A second policy for the Namespaces reads Helm's mark. It is deleted and turned to `Report` with the first.
+    pub reads_helm: bool,
+    pub helm_is_guarded: bool,
     pub is_paused: bool,
     /// A Safeguard protects the Namespace `Work`.
     pub protects_work: bool,
@@ -256,6 +300,26 @@ impl World {
         self.all().filter(move |(name, _)| name.home() == Some(namespace))
     }
 
+    /// What hangs from the object by ownerReferences, and is not terminating yet.
+    pub fn descendants(&self, ancestor: &Thing) -> Vec<(Name, &Thing)> {
+        let mut found = Vec::new();
+        let mut parents = vec![ancestor.id];
+        while let Some(id) = parents.pop() {
+            for (name, child) in self.all() {
+                if child.parent.is_some_and(|to| to.id == id) && child.id != ancestor.id && !child.is_terminating() {
+                    found.push((name, child));
+                    parents.push(child.id);
+                }
+            }
+        }
+        found
+    }
+
+    /// The owner that the Helm policy reads from the object's mark, whoever wrote that.
+    pub fn named_by_helm(&self, thing: &Thing) -> Option<Name> {
+        if self.reads_helm { thing.helm?.release.home() } else { None }
+    }
+
     pub fn policy(&self, owner: Name) -> &Policy {
         &self.policies[owner.kind() as usize]
     }
@@ -274,5 +338,9 @@ impl World {
         let policy = self.policy(owner);
         let needs_none = owner.kind() == Kind::Tenant && policy.ignores_names;
         !policy.is_guarded && !needs_none
+    }
+
+    pub fn lacks_any_guard(&self, owner: Name) -> bool {
+        self.lacks_its_guard(owner) || (self.reads_helm && !self.helm_is_guarded && owner.kind() == Kind::Namespace)
     }
 }

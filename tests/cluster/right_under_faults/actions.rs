@@ -43,6 +43,9 @@ impl Users {
             if matches!(name.text("/kind"), "Namespace" | "CustomResourceDefinition") {
                 self.act(slot, &Action::Mark(Mark::DeleteContents));
             }
+            if name["kind"] == "PersistentVolumeClaim" {
+                self.edit(slot, |now| now.with(json!({"metadata": {"ownerReferences": null}})));
+            }
         }
     }
 

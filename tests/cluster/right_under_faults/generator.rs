@@ -150,12 +150,14 @@ impl Generator {
     fn play(&mut self) {
         for slot in self.things.clone() {
             if self.chance(30) {
-                let (method, action) = (if self.chance(80) { "DELETE" } else { "PATCH" }, self.rescue());
+                let method = if self.chance(80) { "DELETE" } else { "PATCH" };
+                let action = self.rescue();
                 self.script.steps.push(Step::Ambush(slot, method, slot, action));
             }
         }
         for _ in 0..self.dice.random_range(14..22) {
-            let (owner, thing) = (self.owner(), *self.things.choose(&mut self.dice).unwrap());
+            let owner = self.owner();
+            let thing = *self.things.choose(&mut self.dice).unwrap();
             match self.dice.random_range(0..100) {
                 0..14 => self.act(owner, Action::Delete),
                 14..28 => self.delete_behind_stall(owner),
@@ -184,7 +186,8 @@ impl Generator {
 
     /// Deletes an owner just after a change that the collector's watches do not show yet.
     fn delete_behind_stall(&mut self, owner: Slot) {
-        let (object, stall) = (self.thing(), Step::Stall(self.script.names.len()));
+        let object = self.thing();
+        let stall = Step::Stall(self.script.names.len());
         self.script.steps.push(stall);
         let marks = if self.chance(80) { vec![Mark::Stamped(owner)] } else { vec![self.keep()] };
         self.create(object, marks);
@@ -209,7 +212,8 @@ impl Generator {
     /// A second graph and play, which share owners with the first. They are drawn after it, so that what is added here
     /// leaves the first as it was for the seeds that have found a fault.
     fn weave_in_names_and_restores(&mut self) {
-        let (first, second) = (self.script.names.len(), self.script.names.len() + 1);
+        let first = self.script.names.len();
+        let second = self.script.names.len() + 1;
         let named = [first, second, second + 1];
         self.owners.truncate(3);
         self.things.clear();
@@ -237,7 +241,8 @@ impl Generator {
             self.label(named[2]);
         }
         if self.chance(50) {
-            let (name, owner) = (self.name(), *named.choose(&mut self.dice).unwrap());
+            let name = self.name();
+            let owner = *named.choose(&mut self.dice).unwrap();
             self.create(namespace(&name), vec![Mark::Named(owner)]);
             self.namespaces.push(name);
         }
@@ -247,7 +252,8 @@ impl Generator {
     }
 
     fn add_second_thing(&mut self, named: [Slot; 3]) {
-        let (name, owner) = (Mark::Named(*named.choose(&mut self.dice).unwrap()), self.owner());
+        let name = Mark::Named(*named.choose(&mut self.dice).unwrap());
+        let owner = self.owner();
         let mut marks = match self.dice.random_range(0..20) {
             0..9 => vec![name],
             9..12 => vec![name, Mark::Stamped(owner)],
@@ -267,7 +273,8 @@ impl Generator {
     }
 
     fn second_play(&mut self, named: [Slot; 3]) {
-        let (owner, any_owner) = (*named.choose(&mut self.dice).unwrap(), self.owner());
+        let owner = *named.choose(&mut self.dice).unwrap();
+        let any_owner = self.owner();
         let [thing, other] = [(); 2].map(|()| *self.things.choose(&mut self.dice).unwrap());
         let restore = *["monday", "friday"].choose(&mut self.dice).unwrap();
         match self.dice.random_range(0..100) {
@@ -281,7 +288,8 @@ impl Generator {
             // Velero never labels a Namespace.
             65..71 => [named[0], thing, other].into_iter().for_each(|slot| self.act(slot, Action::Restore(restore))),
             71..88 => {
-                let (keep, target) = (Action::Mark(self.keep()), if self.chance(50) { thing } else { other });
+                let keep = Action::Mark(self.keep());
+                let target = if self.chance(50) { thing } else { other };
                 self.script.steps.push(Step::Ambush(thing, "DELETE", target, keep));
             }
             _ => self.add_second_thing(named),
@@ -307,13 +315,15 @@ impl Generator {
     }
 
     fn add_thing(&mut self) {
-        let (object, marks) = (self.thing(), self.marks());
+        let object = self.thing();
+        let marks = self.marks();
         let slot = self.create(object, marks);
         self.things.push(slot);
     }
 
     fn thing(&mut self) -> Value {
-        let (home, name) = (self.namespace(), self.name());
+        let home = self.namespace();
+        let name = self.name();
         match (self.dice.random_range(0..14), &self.crd) {
             (0..3, Some(crd)) => instance(crd, &home, &name),
             (0..6, _) => config_map(&home, &name),
@@ -326,7 +336,9 @@ impl Generator {
     }
 
     fn marks(&mut self) -> Vec<Mark> {
-        let (owner, second, keep) = (self.owner(), self.owner(), self.keep());
+        let owner = self.owner();
+        let second = self.owner();
+        let keep = self.keep();
         let mut marks = match self.dice.random_range(0..100) {
             0..45 => vec![Mark::Stamped(owner)],
             45..65 => vec![Mark::Labelled(owner)],

@@ -125,7 +125,8 @@ fn play(seeds: &[u64], report: &mut Report) {
     let log = victims.log.clone();
     drop(victims);
     run.history.catch_up();
-    let (stories, calls) = (run.history.stories(), run.faults.passed.lock().unwrap());
+    let stories = run.history.stories();
+    let calls = run.faults.passed.lock().unwrap();
     for (seed, story) in stories.iter() {
         let verdict = model::judge(story, &calls);
         report.add(verdict.counts);
@@ -140,14 +141,16 @@ fn play(seeds: &[u64], report: &mut Report) {
 
 /// Waits until no seed has a complaint, and returns those that are left once they have stopped getting fewer.
 fn settle(run: &Run, victims: &mut Victims, complaints: fn(&Story) -> Vec<String>) -> Vec<(u64, String)> {
-    let (mut fewest, mut since) = (usize::MAX, Instant::now());
+    let mut fewest = usize::MAX;
+    let mut since = Instant::now();
     run.history.catch_up();
     loop {
         victims.revive();
         let of_seed = |(&seed, story)| complaints(story).into_iter().map(move |text| (seed, text));
         let left: Vec<_> = run.history.stories().iter().flat_map(of_seed).collect();
         if left.len() < fewest {
-            (fewest, since) = (left.len(), Instant::now());
+            fewest = left.len();
+            since = Instant::now();
         }
         if left.is_empty() || since.elapsed() > PATIENCE {
             return left;
@@ -184,7 +187,8 @@ fn world_for_faults() -> World {
 
 fn keep_evidence(seed: u64, story: &Story, log: &Path) {
     let line = |version: &model::Version| {
-        let (object, state) = (&version.object, if version.gone { "gone" } else { "is" });
+        let object = &version.object;
+        let state = if version.gone { "gone" } else { "is" };
         let next = if story.users_changed.contains(&version.revision) { " (then changed by a user)" } else { "" };
         format!(
             "{} {} {state} {} {}{next}\n",

@@ -23,7 +23,8 @@ impl Victims {
         let proxy = Proxy::to(block_on(world.sandbox.api_at(port, &Credentials::Anonymous)).unwrap().0);
         let shared = run.clone();
         proxy.on(move |call| shared.faults.decide(call));
-        let (account, log) = (world.account(COLLECTOR).through(&proxy), world.file("tether.log", ""));
+        let account = world.account(COLLECTOR).through(&proxy);
+        let log = world.file("tether.log", "");
         let mut victims = Self { run: run.clone(), port, proxy, account, log, server: None, replicas: Vec::new() };
         victims.restart_server();
         victims.revive();

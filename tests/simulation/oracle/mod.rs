@@ -2,6 +2,9 @@
 //! choice, so does the oracle: an object must stay, must go, or may do either.
 
 mod counts;
+mod deed;
+mod expiry;
+mod for_owner;
 mod nothing_left;
 mod nothing_wrong;
 mod progress;
@@ -40,6 +43,15 @@ pub struct Job {
     pub began: Ms,
 }
 
+/// How an object names an owner.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Uid,
+    Name,
+    /// By name, in Helm's mark.
+    Helm,
+}
+
 pub struct Violation {
     pub rule: &'static str,
     pub about: String,
@@ -52,6 +64,8 @@ struct Life {
     ended: Option<Ms>,
     record: Option<Record>,
     past: RecordPast,
+    /// When it was warned of its expiry.
+    notices: Vec<Ms>,
 }
 
 /// What has happened to an owner's record, and when.
@@ -75,6 +89,8 @@ struct RecordPast {
     collected: Option<Ms>,
     /// It said that what names the owner by name stays, and the object has not been an owner again since.
     names_released: Option<Ms>,
+    /// The same, where that binds the later owners of the name.
+    names_bound: Option<Ms>,
     /// It first said that the periodic sweep leaves the orphans to a person, and still does.
     held: Option<Ms>,
     /// How many long-standing orphans the periodic sweep has deleted since `opened`.
@@ -90,6 +106,7 @@ pub struct Oracle {
     pub has_hidden_a_kind: bool,
     /// Whether a watch has been stalled at some time.
     pub has_lagged: bool,
+    pub has_had_a_fault: bool,
     pub has_a_wrong_clock: bool,
     pub violation: Option<Violation>,
     pub counts: Counts,
@@ -109,7 +126,8 @@ impl Oracle {
     }
 
     pub fn born(&mut self, name: Name) -> Id {
-        self.lives.push(Life { name, born: now(), ended: None, record: None, past: RecordPast::default() });
+        let past = RecordPast::default();
+        self.lives.push(Life { name, born: now(), ended: None, record: None, past, notices: Vec::new() });
         self.lives.len() - 1
     }
 
@@ -161,9 +179,13 @@ impl Oracle {
             if past.recorded.take().is_some() {
                 past.forgotten = Some(now());
             }
-            past.released = None;
-            past.release_returned = None;
-            past.names_released = None;
+            // A record out of a backup still forbids what it forbade. A new one starts afresh.
+            if process.is_some() {
+                past.released = None;
+                past.release_returned = None;
+                past.names_released = None;
+                past.names_bound = None;
+            }
         }
         self.lives[owner].record = Some(record);
     }
@@ -185,6 +207,11 @@ impl Oracle {
             Phase::Released if !status.by_name.is_empty() => _ = past.names_released.get_or_insert(now()),
             Phase::Released => {}
             _ => past.names_released = None,
+        }
+        if past.names_released.is_none() {
+            past.names_bound = None;
+        } else if status.is_released_by_a_person() || (status.keep_dependents && status.released_by.is_none()) {
+            past.names_bound.get_or_insert(now());
         }
         if status.phase == Phase::Active && status.is_enforced() && (status.ended_at.is_none() || ended_enforced) {
             past.let_go = None;
@@ -209,11 +236,27 @@ impl Oracle {
         let life = &self.lives[owner];
         let mut began = process.started;
         if process.program == Program::Collector {
-            let deleted = self.since(0).find_map(|world| self.owner(world, owner)?.deleted);
+            let deleted = self.deletion(owner);
             let ended = if cause == Cause::Sweep { life.ended } else { None };
             began = [life.past.opened, deleted, ended].into_iter().flatten().fold(began, Ms::max);
         }
         Job { owner, cause, began }
+    }
+
+    /// When the object was given a deletionTimestamp, unless it went at once.
+    fn deletion(&self, id: Id) -> Option<Ms> {
+        self.since(0).find_map(|world| self.owner(world, id)?.deleted)
+    }
+
+    /// Each way in which the object names `owner`.
+    fn links(&self, thing: &Thing, owner: Id) -> Vec<Link> {
+        let name = Some(self.name(owner));
+        let links = [
+            (Link::Uid, self.has_label(thing, owner)),
+            (Link::Name, thing.names == name),
+            (Link::Helm, self.world().named_by_helm(thing) == name),
+        ];
+        links.into_iter().filter(|(_, has_it)| *has_it).map(|(link, _)| link).collect()
     }
 
     fn name(&self, id: Id) -> Name {

@@ -1,11 +1,11 @@
 //! Nothing left: judges the end of each cleanup, and each finalizer that comes off.
 
-use super::{Cause, Count, Job, Oracle};
+use super::{Cause, Count, Job, Link, Oracle};
 use crate::clock::{Ms, now, whole_second};
 use crate::diary::tell;
 use crate::process::{Process, Program};
 use crate::record::{Phase, Status};
-use crate::world::{Author, Id, Kind, NAMES, Name, Stamp, Thing, World};
+use crate::world::{Author, GRACE, Id, Kind, NAMES, Name, Stamp, Thing, World};
 
 impl Oracle {
     /// `process` has written that the cleanup of `owner` is over.
@@ -43,11 +43,12 @@ impl Oracle {
     /// Whether the cleanup surely has to delete the object, or to take its label off.
     pub(super) fn is_due(&self, world: &World, job: Job, keeps_dependents: bool, name: Name, thing: &Thing) -> bool {
         let owner = self.name(job.owner);
-        let by_uid = self.has_label(thing, job.owner);
-        if !by_uid && thing.names != Some(owner) {
+        let Some(&link) = self.links(thing, job.owner).first() else { return false };
+        if !self.is_surely_an_original(thing, owner) || self.may_be_late(job, name, thing) {
             return false;
         }
-        if !self.is_surely_an_original(thing, owner) || self.may_be_late(job, name, thing) {
+        // What is in use is left for a person.
+        if name == Name::Claim && thing.stamp != Stamp::Own && self.namesakes(Name::Pod).next().is_some() {
             return false;
         }
         let is_swept = job.cause != Cause::OwnerDeleted;
@@ -55,15 +56,18 @@ impl Oracle {
         let may_be_kept = keeps_dependents
             || thing.keep.is_some()
             || world.protects(name)
+            || world.named_by_helm(thing).is_some_and(|other| other != owner)
             || others.iter().any(|(other, _)| self.may_have_claimed(job.began, *other));
-        match (by_uid, name.kind()) {
+        let goes_by_name = || !may_be_kept && !is_swept && !self.may_be_released(job.owner);
+        match (link, name.kind()) {
             // Its label cannot be taken off, and so it stays kept.
-            (true, Kind::Role) => !may_be_kept && !is_swept,
-            (true, _) => true,
-            (false, _) => {
-                let names_count = self.since(0).all(|world| !world.policy(owner).ignores_names);
-                names_count && !may_be_kept && !is_swept && thing.helm.is_none() && !self.may_be_released(job.owner)
+            (Link::Uid, Kind::Role) => !may_be_kept && !is_swept,
+            (Link::Uid, _) => true,
+            (Link::Name, _) => !world.policy(owner).ignores_names && thing.helm.is_none() && goes_by_name(),
+            (Link::Helm, Kind::ConfigMap | Kind::Secret | Kind::Widget) => {
+                thing.trusted_release().is_some() && goes_by_name()
             }
+            (Link::Helm, _) => false,
         }
     }
 
@@ -82,11 +86,12 @@ impl Oracle {
         let by_uid = self.has_label(thing, job.owner);
         let is_swept = job.cause != Cause::OwnerDeleted;
         let end = life.ended.into_iter().chain(life.past.collected).min();
-        if is_swept && end.is_none_or(|end| thing.created >= whole_second(end)) {
+        // An operator's stragglers are still swept.
+        let allowance = if by_uid && thing.author == Author::Operator { GRACE - 1000 } else { 0 };
+        if is_swept && end.is_none_or(|end| thing.created >= whole_second(end) + allowance) {
             return true;
         }
-        let deleted = self.since(0).find_map(|world| self.owner(world, job.owner)?.deleted);
-        if !by_uid && deleted.is_some_and(|deleted| thing.created >= whole_second(deleted)) {
+        if !by_uid && self.deletion(job.owner).is_some_and(|deleted| thing.created >= whole_second(deleted)) {
             return true;
         }
         let is_vouched_for = by_uid && (thing.adopted || (!is_swept && thing.stamp == Stamp::Own));
@@ -95,15 +100,12 @@ impl Oracle {
     }
 
     /// Whether another owner of this name may have let go of what names it.
-    fn may_be_released(&self, owner: Id) -> bool {
-        self.namesakes(self.name(owner)).filter(|other| *other != owner).any(|other| {
-            let past = &self.lives[other].past;
-            let has_a_record = past.recorded.is_some() || past.forgotten.is_some();
-            has_a_record && (past.collected.is_none() || past.released.is_some() || self.ever_kept(other))
-        })
+    pub(super) fn may_be_released(&self, owner: Id) -> bool {
+        self.namesakes(self.name(owner))
+            .any(|other| other != owner && (self.is_released(other) || self.ever_kept(other)))
     }
 
-    fn ever_kept(&self, owner: Id) -> bool {
+    pub(super) fn ever_kept(&self, owner: Id) -> bool {
         self.since(0).any(|world| self.owner(world, owner).is_some_and(|owner| owner.keep_dependents))
     }
 
@@ -118,7 +120,7 @@ impl Oracle {
         for _ in NAMES {
             for (name, thing) in self.since(since).flat_map(World::all) {
                 let by_uid = thing.labels.into_iter().flatten().map(|id| self.name(id));
-                let mut waiters = by_uid.chain(thing.names).chain(name.home());
+                let mut waiters = by_uid.chain(thing.names).chain(self.world().named_by_helm(thing)).chain(name.home());
                 if !reached.contains(&name) && waiters.any(|waiter| reached.contains(&waiter)) {
                     reached.push(name);
                 }

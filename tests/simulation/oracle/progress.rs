@@ -1,10 +1,10 @@
 //! Never silently stuck: what must come true once the faults have stopped.
 
 use super::{Cause, Count, Job, Oracle, Violation};
-use crate::clock::{Ms, now};
+use crate::clock::{Ms, now, whole_second};
 use crate::record::{Blocker, Phase, Status};
 use crate::server::render;
-use crate::world::{DELAY, Id, Kind, Name, OWNERS, Thing, Writer};
+use crate::world::{DELAY, Id, Kind, Name, OWNERS, Thing, World};
 
 fn violation(rule: &'static str, name: Name) -> Option<Violation> {
     Some(Violation { rule, about: format!("{name:?}") })
@@ -63,13 +63,19 @@ impl Oracle {
     fn is_true(&self, blocker: &Blocker, owners_name: Name, owner: &Thing) -> bool {
         let world = self.world();
         let Some(name) = render::by_reference(&blocker.object) else {
-            return blocker.reason == "Unavailable" && world.lacks_its_guard(owners_name);
+            return blocker.reason == "Unavailable" && world.lacks_any_guard(owners_name);
         };
         let Some(thing) = world.get(name) else { return false };
         match blocker.reason.as_str() {
             "Finalizer" => thing.is_terminating() && (thing.id != owner.id || thing.held),
             "Denied" => thing.locked && thing.keep.is_none(),
-            "InUse" => !thing.delete_contents && world.contents(name).next().is_some(),
+            "InUse" => {
+                let is_data_that_hangs =
+                    |(name, it): &(Name, &Thing)| name.kind().cannot_be_made_again() && it.parent.is_some();
+                (!thing.delete_contents && world.contents(name).next().is_some())
+                    || is_data_that_hangs(&(name, thing))
+                    || world.descendants(thing).iter().any(is_data_that_hangs)
+            }
             _ => false,
         }
     }
@@ -79,6 +85,9 @@ impl Oracle {
         for (name, thing) in self.world().all() {
             if thing.is_terminating() {
                 return violation("stuck: it did not resume", name);
+            }
+            if self.is_overdue(name, thing) {
+                return violation("stuck: it does not expire", name);
             }
             if self.lost_owners(name, thing).any(|owner| self.lives[owner].past.held.is_none()) {
                 return violation("left behind by the sweep", name);
@@ -106,21 +115,55 @@ impl Oracle {
         })
     }
 
-    /// An object that Helm has surely abandoned, which the audit has to find and its sweep to take.
+    /// An object that the audit surely has to find, and a person's sweep to take.
     pub fn left_for_a_review(&self) -> Option<Violation> {
         let world = self.world();
-        let is_abandoned = |(name, thing): &(Name, &Thing)| {
-            let Some(mark) = thing.helm else { return false };
-            let plain = Thing { id: thing.id, created: thing.created, helm: thing.helm, ..Thing::default() };
-            let runs = world.get(Name::Pod).is_some_and(|pod| pod.helm.is_some() || pod.parent.is_some());
-            matches!(mark.writer, Writer::Helm | Writer::Unrecorded)
-                && world.get(mark.release).is_none()
-                && matches!(name.kind(), Kind::ConfigMap | Kind::Secret)
-                && **thing == plain
-                && !runs
-                && world.all().all(|(_, child)| child.parent.is_none_or(|parent| parent.id != thing.id))
-        };
-        let (name, _) = world.all().find(is_abandoned)?;
-        violation("left behind by `tether sweep --findings`", name)
+        // A group that runs is not taken.
+        let is_tied =
+            |pod: &Thing| pod.helm.is_some() || !pod.is_plain() || !self.other_owners(Name::Pod, pod, None).is_empty();
+        if world.get(Name::Pod).is_some_and(is_tied) {
+            return None;
+        }
+        for (name, thing) in world.all() {
+            let is_simple = matches!(name.kind(), Kind::ConfigMap | Kind::Secret)
+                && thing.is_plain()
+                && thing.labels.iter().all(Option::is_none)
+                && world.descendants(thing).is_empty();
+            match (thing.names, thing.trusted_release()) {
+                (None, Some(release)) if is_simple && self.is_abandoned_by(release, thing) => {
+                    return violation("left behind by `tether sweep --findings`: Helm's", name);
+                }
+                (Some(owner), _) if is_simple && thing.helm.is_none() && self.is_orphaned_by(owner, name, thing) => {
+                    return violation("left behind by `tether sweep --findings`: it names a gone owner", name);
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// A policy that reads Helm's mark does not weaken this, unless its owner has let go of the object.
+    fn is_abandoned_by(&self, release: Name, thing: &Thing) -> bool {
+        let world = self.world();
+        let mut owners = world.named_by_helm(thing).into_iter().flat_map(|owner| self.namesakes(owner));
+        world.get(release).is_none() && !owners.any(|owner| self.is_released(owner) || self.ever_kept(owner))
+    }
+
+    /// Whether the object named the last owner of this name, which is gone, from before that was deleted.
+    fn is_orphaned_by(&self, owner: Name, name: Name, thing: &Thing) -> bool {
+        let Some(id) = self.namesakes(owner).last() else { return false };
+        let life = &self.lives[id];
+        let Some(ended) = life.ended else { return false };
+        let before = whole_second(self.deletion(id).unwrap_or(ended));
+        let reads_any_name = |world: &World| !world.policy(owner).ignores_names && !world.policy(owner).needs_stamp;
+        let was_an_owner = |world: &World| world.find(owner, id).is_none_or(|it| world.governs(owner, it));
+        life.past.recorded.is_some_and(|time| time < before)
+            && !self.has_lagged
+            && !self.is_released(id)
+            && !self.ever_kept(id)
+            && !self.may_be_released(id)
+            && self.since(0).all(reads_any_name)
+            && self.since(life.born + 1).all(was_an_owner)
+            && self.since(before).all(|world| world.find(name, thing.id) == Some(thing))
     }
 }

@@ -13,7 +13,7 @@ use super::store::{Filter, Stored};
 use super::{Server, render};
 use crate::oracle::Count;
 use crate::process::Process;
-use crate::world::{Kind, Name, OWNER_KINDS};
+use crate::world::{Kind, Name};
 
 static CORE_GROUP: LazyLock<String> = LazyLock::new(|| discovery(&[""]));
 static NAMED_GROUPS: LazyLock<String> =
@@ -108,7 +108,14 @@ impl Server {
 
     fn post(&mut self, process: &Process, address: &Address, mut object: Value) -> Result<String, Refusal> {
         match address.resource {
-            Resource::Events => return Ok(object.to_string()),
+            Resource::Events => {
+                if object["reason"] == "Expiring"
+                    && let Some(owner) = object["regarding"]["uid"].as_str().and_then(render::id)
+                {
+                    self.oracle.gives_notice(owner);
+                }
+                return Ok(object.to_string());
+            }
             Resource::Records | Resource::Safeguards => {}
             other => panic!("kube-tether creates one of {other:?}"),
         }
@@ -146,6 +153,9 @@ impl Server {
             let thing = self.world.get(name).unwrap();
             if thing.locked {
                 return Err(Refusal::new(403, "Forbidden", "admission webhook \"lock\" denied the request"));
+            }
+            if address.parameter("dryRun") == "All" || !options["dryRun"].is_null() {
+                return Ok(None);
             }
             if !thing.is_terminating() {
                 self.oracle.deletes(process, name);
@@ -230,14 +240,8 @@ impl Server {
         if stored.resource == Resource::Records {
             self.oracle.recorded(Some(process), render::id(&stored.name).unwrap(), &stored.json);
         }
-        let is_its_policy = |kind: &Kind| Resource::Of(*kind).names().plural == stored.name;
-        if stored.resource == Resource::Policies
-            && let Some(kind) = OWNER_KINDS.into_iter().find(is_its_policy)
-        {
-            let mut conditions = stored.json["status"]["conditions"].as_array().into_iter().flatten();
-            let is_guarded = conditions.any(|it| it["type"] == "Guarded" && it["status"] == "True");
-            self.world.policies[kind as usize].is_guarded = is_guarded;
-            self.note_a_change();
+        if stored.resource == Resource::Policies {
+            self.read_the_guards();
         }
     }
 }

@@ -21,6 +21,7 @@ use crate::world::{Kind, NAMES, Name, OWNER_KINDS, Thing, World};
 
 /// How long Kubernetes takes to see to a Namespace's contents, or to a child.
 const CONTROLLERS: Ms = 50;
+const HELM_POLICY: &str = "helm-releases";
 
 static ADMISSION: LazyLock<Vec<Value>> =
     LazyLock::new(|| serde_saphyr::from_multiple(include_str!("../../../deploy/base/admission.yaml")).unwrap());
@@ -49,7 +50,7 @@ impl Server {
         let home = json!({"metadata": {"name": "home"}, "status": {"phase": "Active"}});
         server.add(Resource::Of(Kind::Namespace), home);
         for kind in OWNER_KINDS {
-            server.store_policy(kind);
+            server.store_policies(kind);
         }
         server
     }
@@ -126,16 +127,39 @@ impl Server {
         }
     }
 
-    /// Makes the stored policy for `kind` what the world says.
-    fn store_policy(&mut self, kind: Kind) {
-        let name = Resource::Of(kind).names().plural;
-        let policy = &mut self.world.policies[kind as usize];
-        let spec = render::policy_spec(kind, policy);
-        match self.store.get(Resource::Policies, "", name) {
-            _ if policy.is_deleted => {
-                policy.is_guarded = false;
+    /// Makes the stored policies for `kind` what the world says.
+    fn store_policies(&mut self, kind: Kind) {
+        let policy = self.world.policies[kind as usize];
+        let mut specs = vec![(Resource::Of(kind).names().plural, render::policy_spec(kind, &policy))];
+        if kind == Kind::Namespace && self.world.reads_helm {
+            specs.push((HELM_POLICY, render::helm_policy_spec(&policy)));
+        }
+        for (name, spec) in specs {
+            if policy.is_deleted {
                 self.store.remove(Resource::Policies, "", name);
+            } else {
+                self.apply_policy(name, spec);
             }
+        }
+        self.read_the_guards();
+    }
+
+    fn read_the_guards(&mut self) {
+        let is_guarded = |name: &str| {
+            let Some(policy) = self.store.get(Resource::Policies, "", name) else { return false };
+            let mut conditions = policy.json["status"]["conditions"].as_array().into_iter().flatten();
+            conditions.any(|it| it["type"] == "Guarded" && it["status"] == "True")
+        };
+        for kind in OWNER_KINDS {
+            self.world.policies[kind as usize].is_guarded = is_guarded(Resource::Of(kind).names().plural);
+        }
+        self.world.helm_is_guarded = is_guarded(HELM_POLICY);
+        self.note_a_change();
+    }
+
+    fn apply_policy(&mut self, name: &str, spec: Value) {
+        match self.store.get(Resource::Policies, "", name) {
+            Some(stored) if stored.json["spec"] == spec => {}
             None => _ = self.add(Resource::Policies, json!({"metadata": {"name": name}, "spec": spec})),
             Some(stored) => {
                 let mut object = stored.json.clone();
@@ -144,6 +168,5 @@ impl Server {
                 self.store.put(Resource::Policies, object);
             }
         }
-        self.note_a_change();
     }
 }

@@ -5,11 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::resources::Resource;
-use crate::clock::{Ms, timestamp, whole_second};
-use crate::world::{Author, DELAY, Id, Kind, NAMES, Name, Policy, RELEASES, Stamp, Thing, Writer};
+use crate::clock::{Ms, ms, timestamp, whole_second};
+use crate::world::{
+    Author, DELAY, Expires, Id, Kind, LIFETIME, NAMES, NOTICE, Name, Policy, RELEASES, Stamp, Thing, Writer,
+};
 
 const FINALIZER: &str = "kube-tether.dev/cleanup";
 const STAMP: &str = "kube-tether.dev/stamp";
+const EXPIRES: &str = "kube-tether.dev/expires";
 const ADOPTED: &str = "kube-tether.dev/adopted";
 /// For each policy, the label with the UID and the label with the name.
 const BY_UID: [&str; 3] = ["kube-tether.dev/owner", "team-uid", "namespace-uid"];
@@ -20,11 +23,14 @@ const HELM_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 const RELEASE: &str = "web";
 
 /// Each with the field that it is in, its key and its value.
-pub const KEEP_MARKS: [[&str; 3]; 4] = [
+pub const KEEP_MARKS: [[&str; 3]; 7] = [
     ["annotations", "kube-tether.dev/keep", "true"],
     ["annotations", "helm.sh/resource-policy", "keep"],
     ["annotations", "argocd.argoproj.io/sync-options", "Delete=confirm"],
     ["labels", "kustomize.toolkit.fluxcd.io/reconcile", "disabled"],
+    ["annotations", "kube-tether.dev/keep", "yes"],
+    ["labels", "kube-tether.dev/keep", ""],
+    ["annotations", "cli-utils.sigs.k8s.io/on-remove", "keep"],
 ];
 
 pub fn uid(id: Id) -> String {
@@ -150,6 +156,12 @@ fn annotations(name: Name, thing: &Thing) -> Value {
         Stamp::Own => annotations[STAMP] = json!(reference(name)),
         Stamp::Foreign => annotations[STAMP] = json!("ConfigMap/elsewhere/original"),
     }
+    match thing.expires {
+        None => {}
+        Some(Expires::At(time)) => annotations[EXPIRES] = json!(timestamp(time)),
+        Some(Expires::Never) => annotations[EXPIRES] = json!("never"),
+        Some(Expires::Unreadable) => annotations[EXPIRES] = json!("soon"),
+    }
     if thing.adopted {
         annotations[ADOPTED] = json!(uid(thing.id));
     }
@@ -241,6 +253,9 @@ pub fn read_back(name: Name, thing: &Thing, patched: &Value) -> Option<Thing> {
     if metadata["annotations"][ADOPTED].is_null() {
         thing.adopted = false;
     }
+    if let Some(Ok(time)) = metadata["annotations"][EXPIRES].as_str().map(str::parse) {
+        thing.expires = Some(Expires::At(ms(time)));
+    }
     let expected = object(name, &thing);
     let expected = &expected["metadata"];
     let has_the_same_marks = ["labels", "annotations", "ownerReferences"].iter().all(|it| metadata[it] == expected[it]);
@@ -249,6 +264,15 @@ pub fn read_back(name: Name, thing: &Thing, patched: &Value) -> Option<Thing> {
 
 fn finalizers(metadata: &Value) -> BTreeSet<&str> {
     metadata["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
+}
+
+/// The shipped policy's mapping, with the most lenient settings, so that those of the first policy hold.
+pub fn helm_policy_spec(first: &Policy) -> Value {
+    let lenient = Policy { reports: first.reports, starts_at_once: true, ..Policy::default() };
+    let mut spec = policy_spec(Kind::Namespace, &lenient);
+    let selector = json!({"matchLabels": {HELM_LABEL: "Helm"}});
+    spec["byName"] = json!([{"name": {"annotation": HELM_NAMESPACE}, "selector": selector}]);
+    spec
 }
 
 pub fn policy_spec(kind: Kind, policy: &Policy) -> Value {
@@ -266,6 +290,9 @@ pub fn policy_spec(kind: Kind, policy: &Policy) -> Value {
             mapping["namespace"] = json!({"label": "tenant-namespace"});
         }
         spec["byName"] = json!([mapping]);
+    }
+    if policy.expires {
+        spec["expiry"] = json!({"after": format!("{}s", LIFETIME / 1000), "notice": format!("{}s", NOTICE / 1000)});
     }
     if policy.delays {
         spec["delay"] = json!(format!("{}s", DELAY / 1000));

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::resources::Resource;
 use super::{ADMISSION, Server, render};
+use crate::clock::{now, whole_second};
 use crate::history::{Mark, Setting};
-use crate::world::{Author, HelmMark, Kind, NAMES, Name, OWNER_KINDS, Parent, Stamp, Thing};
+use crate::world::{Author, Expires, HelmMark, Kind, NAMES, Name, OWNER_KINDS, Parent, Stamp, Thing};
 
 /// The binding of the admission rule that guards the policies' marks.
 const RULE: &str = "compiled-marks.kube-tether.dev";
@@ -45,7 +46,7 @@ impl Server {
         if let Some(last) = self.last[name as usize] {
             // Velero labels what is in a Namespace, and never the Namespace.
             let restore = if name.kind() == Kind::Namespace { None } else { Some(which) };
-            self.create(name, Thing { restore, adopted: false, parent: None, ..last });
+            self.create(name, Thing { restore, author: Author::Operator, adopted: false, parent: None, ..last });
         }
     }
 
@@ -68,11 +69,17 @@ impl Server {
             Setting::Delay => &mut policy.delays,
             Setting::Stamp => &mut policy.needs_stamp,
             Setting::NoNames => &mut policy.ignores_names,
+            Setting::Expiry => &mut policy.expires,
             Setting::Immediately => &mut policy.starts_at_once,
         };
         if std::mem::replace(field, on) != on {
-            self.store_policy(kind);
+            self.store_policies(kind);
         }
+    }
+
+    pub fn add_the_helm_policy(&mut self) {
+        self.world.reads_helm = true;
+        self.store_policies(Kind::Namespace);
     }
 
     pub fn remove_the_rule(&mut self, on: bool) {
@@ -122,6 +129,9 @@ impl Server {
             if name.kind() == Kind::Namespace {
                 self.mark(name, &[Mark::DeleteContents]);
             }
+            if name.kind().cannot_be_made_again() {
+                self.edit(name, |thing| thing.parent = None);
+            }
         }
     }
 
@@ -164,6 +174,8 @@ impl Server {
                 Mark::Finalized => thing.finalized = true,
                 Mark::Select(on) => thing.selected = on,
                 Mark::KeepDependents(on) => thing.keep_dependents = on,
+                Mark::ExpiresIn(time) => thing.expires = Some(Expires::At(whole_second(now() + time))),
+                Mark::Expires(value) => thing.expires = value,
                 Mark::SkipDelay => thing.skip_delay = true,
                 Mark::DeleteContents => thing.delete_contents = true,
             }

@@ -3,7 +3,7 @@
 use kube_tether::sandbox::plural;
 
 use super::policies::{claims, has_a_name, owners};
-use super::rules::{RESTORE, Stay, has_keep_mark, must_stay};
+use super::rules::{RESTORE, Stay, creation_and_deletion, has_keep_mark, must_stay};
 use super::story::{Moment, Version};
 use crate::support::*;
 
@@ -45,6 +45,7 @@ pub fn may_be_in_use(now: Moment, owner: &Value, container: &Value) -> bool {
             must_stay(now, object).is_some()
                 || owners(now, object).any(may_claim)
                 || has_a_released_namesake(now, owner)
+                || may_be_the_next_owners(object, owner)
         }
         "Namespace" => has_keep_mark(object) || owners(now, object).any(may_claim),
         _ => must_stay(now, object).is_some() || owners(now, object).any(|uid| uid != owner.uid()),
@@ -53,10 +54,17 @@ pub fn may_be_in_use(now: Moment, owner: &Value, container: &Value) -> bool {
         && now.objects().any(|object| contains(container, object) && wanted(object))
 }
 
+/// Whether the object, which names the owner by name, may have been created after the owner's deletion.
+pub fn may_be_the_next_owners(object: &Value, owner: &Value) -> bool {
+    creation_and_deletion(object, owner).is_some_and(|(created, deleted)| created >= deleted)
+}
+
 /// An earlier owner of a name may have let go of what names it.
 pub fn has_a_released_namesake(then: Moment, owner: &Value) -> bool {
     let earlier = then.namesakes(owner.text("/kind"), owner.name()).into_iter().filter(|uid| *uid != owner.uid());
-    earlier.map(|uid| then.record(uid)).any(|record| record["phase"] == "Released" || record["keepDependents"] == true)
+    earlier
+        .map(|uid| then.record(uid))
+        .any(|record| record["releasedBy"] == "Person" || record["keepDependents"] == true)
 }
 
 /// When the collector sent a delete. Which of several took effect is unknown, so this is the first that can have.

@@ -2,7 +2,7 @@
 
 use super::containers::{contains, may_be_in_use};
 use super::policies::{owners, policy_of};
-use super::rules::LOCKED;
+use super::rules::{LOCKED, kept_claims_below};
 use super::story::{Moment, Story};
 use crate::support::*;
 
@@ -10,7 +10,8 @@ use crate::support::*;
 pub fn unexplained(story: &Story) -> Vec<String> {
     let now = story.now();
     let stuck = |owner: &Value| {
-        let (policy, record) = (policy_of(owner)?, now.record(owner.uid()));
+        let policy = policy_of(owner)?;
+        let record = now.record(owner.uid());
         let blockers: Vec<&Value> = record.items("/blockers").iter().filter(|it| it["reason"] != "Recreated").collect();
         let fine = if record["releasedBy"] == "Person" {
             !owner.has_finalizer(FINALIZER)
@@ -41,7 +42,12 @@ fn is_true(now: Moment, owner: &Value, blocker: &Value) -> bool {
     dependents.any(|dependent| match blocker.text("/reason") {
         "Finalizer" => (dependent == named || is_an_orphan) && named.is_terminating(),
         "Denied" => dependent == named && named.label(LOCKED).is_some(),
-        "InUse" => (dependent == named || contains(dependent, named)) && may_be_in_use(now, owner, dependent),
+        "InUse" => {
+            let claims = kept_claims_below(now, dependent);
+            let has_kept_data = claims.contains(&named) || (dependent == named && !claims.is_empty());
+            let is_about_it = dependent == named || contains(dependent, named);
+            has_kept_data || (is_about_it && may_be_in_use(now, owner, dependent))
+        }
         _ => false,
     })
 }

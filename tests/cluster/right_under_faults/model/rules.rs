@@ -7,7 +7,7 @@ use super::policies::{Claim, claims, has_a_name, has_a_uid};
 use super::story::Moment;
 use crate::support::*;
 
-pub const KEEP_MARKS: [(&str, &str); 8] = [
+pub const KEEP_MARKS: [(&str, &str); 10] = [
     (KEEP, "true"),
     ("helm.sh/resource-policy", "keep"),
     ("argocd.argoproj.io/sync-options", "Delete=false"),
@@ -16,6 +16,8 @@ pub const KEEP_MARKS: [(&str, &str); 8] = [
     ("kustomize.toolkit.fluxcd.io/reconcile", "Disabled"),
     ("kustomize.toolkit.fluxcd.io/ssa", "Ignore"),
     ("kapp.k14s.io/delete-strategy", "orphan"),
+    (KEEP, "yes"),
+    ("cli-utils.sigs.k8s.io/on-remove", "keep"),
 ];
 
 /// The label of objects that an admission policy does not let the collector delete.
@@ -47,6 +49,24 @@ pub fn hangs_from_what_stays(then: Moment, object: &Value) -> bool {
     object.annotation(STAMP).is_none() && parents.any(|parent| parent["kind"] == "ClusterRole" && !has_a_uid(parent))
 }
 
+/// The claims with a keep mark that Kubernetes would delete after the object, by their ownerReferences.
+pub fn kept_claims_below<'a>(then: Moment<'a>, object: &Value) -> Vec<&'a Value> {
+    let is_its_child = |it: &Value| it.items("/metadata/ownerReferences").iter().any(|to| to["uid"] == object.uid());
+    let mut claims = Vec::new();
+    for child in then.objects().filter(|it| is_its_child(it) && !it.is_terminating()) {
+        if child["kind"] == "PersistentVolumeClaim" && has_keep_mark(child) {
+            claims.push(child);
+        }
+        claims.extend(kept_claims_below(then, child));
+    }
+    claims
+}
+
+/// The second in which the object was created, and that in which the owner was deleted.
+pub fn creation_and_deletion(object: &Value, owner: &Value) -> Option<(i64, i64)> {
+    second(object.text("/metadata/creationTimestamp")).zip(second(owner.text("/metadata/deletionTimestamp")))
+}
+
 pub fn has_restored_contents(then: Moment, container: &Value) -> bool {
     then.objects().any(|it| it.label(RESTORE).is_some() && contains(container, it) && !it.is_terminating())
 }
@@ -69,6 +89,8 @@ pub fn must_stay(then: Moment, object: &Value) -> Option<Stay> {
         Some(Stay::Now("it has a live owner"))
     } else if live().next().is_some() {
         Some(Stay::Soon("it has a live owner"))
+    } else if kept_claims_below(then, object).iter().any(|claim| claim.annotation(KEEP).is_some()) {
+        Some(Stay::Soon("it takes a kept claim along"))
     } else {
         // One owner that takes it is enough, so the weakest objection counts.
         let objections: Option<Vec<Stay>> = claims.iter().map(|claim| objection(then, object, *claim)).collect();
@@ -82,10 +104,13 @@ fn objection(then: Moment, object: &Value, claim: Claim) -> Option<Stay> {
     let Claim { policy, owner: uid, is_by_name } = claim;
     // A name may have passed to another owner since the delete was sent.
     let stay = if is_by_name { Stay::Soon } else { Stay::Now };
-    let (owner, record) = (then.get(uid), then.record(uid));
+    let owner = then.get(uid);
+    let record = then.record(uid);
     let created = second(object.text("/metadata/creationTimestamp"));
     let ended = |record: &Value| second(record.text("/endedAt"));
     let came_after = |wait| created.zip(ended(record)).is_some_and(|(created, ended)| created > ended + wait);
+    let times = owner.and_then(|owner| creation_and_deletion(object, owner));
+    let is_the_next_owners = is_by_name && times.is_some_and(|(created, deleted)| created > deleted);
     let is_foreign = object.label(RESTORE).is_some_and(|restore| !then.story.came_from(uid, restore));
     let was_released = || {
         let namesakes = then.namesakes(policy.kind, policy.by_name.and_then(|key| object.label(key)).unwrap());
@@ -96,6 +121,7 @@ fn objection(then: Moment, object: &Value, claim: Claim) -> Option<Stay> {
         (is_foreign && (is_by_name || object.annotation(STAMP).is_none()), stay("it was restored")),
         (owner.is_some_and(|it| it.annotation(KEEP_DEPENDENTS).is_some()), stay("its owner keeps its dependents")),
         (owner.is_some_and(|it| !policy.has_started(it)), stay("its owner's cleanup may not start yet")),
+        (is_the_next_owners, stay("it was created after its owner's deletion")),
         (owner.is_none() && record.is_null(), stay("no record proves that its owner existed")),
         (owner.is_none() && record["keepDependents"] == true, stay("its owner let go of it")),
         (owner.is_none() && came_after(if is_by_name { 0 } else { ORPHAN_GRACE }), stay("it is late")),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::containers::{contains, has_a_released_namesake, overlooked, sent};
+use super::containers::{contains, has_a_released_namesake, may_be_the_next_owners, overlooked, sent};
 use super::policies::{POLICIES, claims, has_a_uid, owners, policy_of};
 use super::rules::{RESTORE, Stay, hangs_from_what_stays, has_keep_mark, has_restored_contents, must_stay, second};
 use super::story::{Moment, Story, Version};
@@ -111,7 +111,8 @@ impl Verdict {
 
     fn release(&mut self, then: Moment, owner: &Value) {
         self.count("finalizers taken off");
-        let (story, policy) = (then.story, policy_of(owner).unwrap());
+        let story = then.story;
+        let policy = policy_of(owner).unwrap();
         let record = then.record(owner.uid());
         if story.users_released.contains(owner.uid()) {
             return self.count("finalizers taken off: by `tether release`");
@@ -166,6 +167,7 @@ fn is_due(then: Moment, object: &Value, owner: &Value) -> bool {
                 || claims(then, object).count() > 1
                 || owner.annotation(KEEP_DEPENDENTS).is_some()
                 || has_a_released_namesake(then, owner)
+                || may_be_the_next_owners(object, owner)
         }
         false => may_be_kept && object.is_terminating() && claim.policy.has_started(then.get(owner.uid()).unwrap()),
     };
