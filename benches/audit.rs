@@ -83,7 +83,10 @@ fn among_releases(figures: &mut Figures) {
         of_release(object, home, &name).labelled("app.kubernetes.io/instance", &name)
     }));
 
-    let (memory, proxy) = (Cell::new(0.0_f64), Proxy::start(&w));
+    preview(&w, &namespaces[0], figures);
+
+    let memory = Cell::new(0.0_f64);
+    let proxy = Proxy::start(&w);
     for lost in [0, 50] {
         records[..lost].iter().for_each(|record| w.delete(record));
         let [ours, theirs] = race(&w, &memory);
@@ -105,6 +108,21 @@ fn among_releases(figures: &mut Figures) {
         figures.at_most("other requests", first_pages as f64, 100.0);
     }
     figures.at_most("MiB at the audit's peak", memory.get(), 100.0);
+}
+
+/// The preview of one Namespace, which has a fiftieth of the objects, beside the audit.
+fn preview(w: &World, namespace: &str, figures: &mut Figures) {
+    let peaks = [Cell::new(0.0_f64), Cell::new(0.0_f64)];
+    let timed = |arguments: &str, memory: &Cell<f64>| {
+        let (took, peak) = measure(w.command(program::tether(), arguments));
+        memory.set(memory.get().max(peak));
+        took
+    };
+    let tree = || timed(&format!("tree namespace/{namespace} -o json"), &peaks[0]);
+    let audit = || timed("audit -o json", &peaks[1]);
+    let [of_tree, of_audit] = interleaved(5, [&tree, &audit]);
+    figures.at_most("seconds for the preview of a Namespace, against the audit's", of_tree, of_audit);
+    figures.at_most("MiB for it, against the audit's", peaks[0].get(), peaks[1].get());
 }
 
 /// A group appears or goes before each audit, so that the log and the metrics have work to do too.

@@ -45,6 +45,19 @@ tests:
             exp_annotations:
               summary: Deletes have been paused for an hour, so deleted owners stay terminating. Run kubectl get safeguards.
 
+  - name: an owner that is overdue for less than an hour does not fire
+    interval: 1m
+    input_series:
+      - {series: 'kube_tether_overdue_owners', values: 3x49 0 1x70}
+    alert_rule_test:
+      - {alertname: KubeTetherOwnersOverdue, eval_time: 100m, exp_alerts: []}
+      - alertname: KubeTetherOwnersOverdue
+        eval_time: 112m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: Owners have been held past their deadline for an hour. Run kubectl get tethers -o wide.
+
   - name: a ready policy does not fire
     interval: 1m
     input_series:

@@ -85,7 +85,7 @@ impl Collector {
                     stop.run_until_cancelled(without_a_place(list)).await;
                 }
                 read => {
-                    drop(stop.run_until_cancelled(Box::pin(self.read(read, &mut cleanup, &grounds, &rules, now))).await)
+                    stop.run_until_cancelled(Box::pin(self.read(read, &mut cleanup, &grounds, &rules, now))).await;
                 }
             }
         }

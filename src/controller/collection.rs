@@ -100,7 +100,9 @@ impl Controller {
     pub(super) async fn collect_orphans(&self, record: &Record, bell: &Notify) -> Result<Option<Duration>, Failure> {
         let policies = self.collector.policies();
         let protection = self.collector.protection();
-        if record.permits_a_sweep() && let Some(policy) = policies.behind(record) {
+        if record.permits_a_sweep()
+            && let Some(policy) = policies.behind(record)
+        {
             let namesakes = self.namesakes(&record.owner);
             let namesakes: Vec<&Record> = namesakes.iter().map(|record| &**record).collect();
             let rules = Rules::for_orphans(record, &namesakes, (self.sweep.grace, self.now()), &policies, &protection);

@@ -26,6 +26,7 @@ pub struct Metrics {
     policies: Gauges,
     unreadable_kinds: Gauge,
     held_owners: Gauge,
+    overdue_owners: Gauge,
     indexed_objects: Gauge,
     last_sweep: Gauge,
     paused: Gauge,
@@ -62,6 +63,7 @@ impl Metrics {
             policies: add(registry, "policies", "CleanupPolicies, by whether they are Ready"),
             unreadable_kinds: add(registry, "unreadable_kinds", "Kinds and API groups that cannot be listed"),
             held_owners: add(registry, "held_owners", "Vanished owners whose dependents wait for a person's sweep"),
+            overdue_owners: add(registry, "overdue_owners", "Owners that something holds past their deadline"),
             indexed_objects: add(registry, "indexed_objects", "Labelled objects in the index"),
             last_sweep: add(registry, "last_sweep_timestamp_seconds", "When the last sweep ended"),
             paused: add(registry, "paused", "1 while a Safeguard pauses all deletes"),
@@ -83,10 +85,17 @@ impl Metrics {
         impl Drop for Reset<'_> {
             fn drop(&mut self) {
                 let all = self.0;
-                [&all.owners, &all.oldest_blocker, &all.findings, &all.policies].into_iter().for_each(Family::clear);
-                for gauge in
-                    [&all.unreadable_kinds, &all.held_owners, &all.indexed_objects, &all.last_sweep, &all.paused]
-                {
+                for family in [&all.owners, &all.oldest_blocker, &all.findings, &all.policies] {
+                    family.clear();
+                }
+                for gauge in [
+                    &all.unreadable_kinds,
+                    &all.held_owners,
+                    &all.overdue_owners,
+                    &all.indexed_objects,
+                    &all.last_sweep,
+                    &all.paused,
+                ] {
                     gauge.set(0);
                 }
             }
@@ -121,6 +130,8 @@ impl Controller {
         let hidden = self.collector.exclusions().hidden(&self.collector.catalog());
         metrics.unreadable_kinds.set((self.collector.health.lasting().len() + hidden.len()) as i64);
         metrics.held_owners.set(records.iter().filter(|record| record.status.held.is_some()).count() as i64);
+        let overdue = records.iter().filter(|record| record.is_open() && record.status.expiry_hold().is_some());
+        metrics.overdue_owners.set(overdue.count() as i64);
         metrics.paused.set(self.collector.safeguards().pause.is_some().into());
         metrics.indexed_objects.set(self.index.object_count() as i64);
     }

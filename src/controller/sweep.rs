@@ -110,7 +110,7 @@ impl Controller {
                     _ => owner,
                 };
                 owners.push(owner.unwrap_or_else(no_answer));
-}
+            }
         }
         suspects.into_iter().zip(owners).collect()
     }
@@ -134,7 +134,7 @@ impl Controller {
             && case.grace_start(record.status.orphaned_at, now) != record.status.orphaned_at
         {
             let note = |status: &mut TetherStatus| status.orphaned_at = case.grace_start(status.orphaned_at, now);
-self.write(&record, note).await.inspect_err(complain).ok()?;
+            self.write(&record, note).await.inspect_err(complain).ok()?;
         }
         let record = self.record(&uid)?;
         let policies = self.collector.policies();

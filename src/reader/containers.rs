@@ -166,7 +166,7 @@ impl Reader {
     ) -> Result<(), Obstacle> {
         let catalog = self.rediscover().await.map_err(|failure| Blocker::no_server(&failure))?;
         let Some(kind) = kind_of_instances(crd, &catalog)? else { return Ok(()) };
-let mut instances = self.instances(rules, crd, kind).await?;
+        let mut instances = self.instances(rules, crd, kind).await?;
         let mut going: Vec<&str> = Vec::new();
         for namespace in namespaces {
             let matters = instances.iter().any(|instance| instance.namespace == namespace.name);

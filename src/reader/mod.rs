@@ -24,11 +24,9 @@ use std::time::Duration;
 
 use backon::{ExponentialBuilder, Retryable};
 pub use containers::LOOK;
-pub use gates::Gates;
 pub use health::Health;
 pub use helm_records::newest_helm_record;
 pub use listing::setback;
-pub use rounds::{Query, Target};
 pub use scan::{OnProgress, Scan, Unlisted};
 pub use search::{Inquiry, Owners, Reach};
 use tokio::sync::watch;

@@ -31,7 +31,7 @@ impl Reader {
         OwnerStatus::of_unserved(why, is_crd_gone)
     }
 
-/// What has each of these names, of which no record knows. It takes one list for each kind.
+    /// What has each of these names, of which no record knows. It takes one list for each kind.
     pub async fn locate_names(&self, names: &[&OwnerName]) -> HashMap<String, OwnerStatus> {
         let catalog = self.catalog();
         let mut found = HashMap::new();

@@ -77,6 +77,7 @@ fn a_preview_from_helm_leaves_nothing_and_never_takes_kept_data() {
     let record = w.wait_until(&record_of(&preview), "the deadline", |record| record["status"]["expiresAt"].is_string());
     assert_eq!(time(&record, "/status/expiresAt"), time(&preview, "/metadata/creationTimestamp") + ms(1000));
     assert_contains(&w.kubectl("get tethers").ok(), &["EXPIRES", record.text("/status/expiresAt")]);
+    assert_contains(&w.tether("tree namespace/pr-7").ok(), &["Its deadline is", record.text("/status/expiresAt")]);
     assert_contains(&w.tether("extend namespace/pr-8 3d").ok(), &["now expires at"]);
     assert_contains(&w.tether("extend namespace/pr-8 1d").ok(), &["Nothing was changed"]);
     assert_contains(&w.tether("extend namespace/production 1d").failure(), &["does not expire"]);
@@ -92,6 +93,7 @@ fn a_preview_from_helm_leaves_nothing_and_never_takes_kept_data() {
     assert_contains(&w.tether("history").ok(), &["pr-7", "because the owner had expired"]);
     assert!(collector.log().lines().any(|line| line.contains("ClusterRole") && line.contains("Expired")));
     wait_held(&w, &precious, "InUse");
+    eventually("the gauge", || collector.metric("kube_tether_overdue_owners", "") == 1.0);
 
     let freed = Timestamp::now();
     w.patch(&kept, json!({}).annotated(KEEP, "false"));
@@ -116,6 +118,7 @@ fn after_a_new_notice_when_a_hold_ends_and_within_the_limit() {
     assert_contains(wait_held(&w, &unreadable, "InvalidExpiry").text("/message"), &["cannot be read", "never"]);
     assert_contains(wait_held(&w, &labelled, "InvalidExpiry").text("/message"), &["as a label"]);
     wait_held(&w, &kept, "Kept");
+    assert_contains(&w.tether(format!("tree {}", kept.arguments())).ok(), &["does not expire, because it is marked"]);
 
     // An extension wins even while the delete is on its way.
     let name = unique("trial");

@@ -53,6 +53,13 @@ groups:
         annotations:
           summary: The sweep left orphans for a person to decide on. Run tether sweep --dry-run.
 
+      - alert: KubeTetherOwnersOverdue
+        expr: max(kube_tether_overdue_owners) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: Owners have been held past their deadline for an hour. Run kubectl get tethers -o wide.
+
       # A new leader reports 0 until its first sweep ends.
       - alert: KubeTetherSweepStalled
         expr: time() - max(kube_tether_last_sweep_timestamp_seconds and kube_tether_leader == 1) > 60 * 60

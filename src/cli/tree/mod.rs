@@ -148,7 +148,7 @@ fn json(tree: &Tree) -> Value {
     });
     json!({
         "owner": tree.owner, "ownerUid": tree.uid, "state": tree.standing, "message": tree.advice, "until": tree.until,
-        "phase": tree.phase, "policy": tree.policy,
+        "phase": tree.phase, "policy": tree.policy, "expiresAt": tree.expires_at,
         "dependents": by_reference(waves.collect()), "stays": by_reference(stays.collect()),
         "blockers": blockers.collect::<Vec<_>>(), "warnings": tree.events,
         "ownedBy": tree.owned_by, "release": release, "effects": effects.collect::<Vec<_>>(), "missing": tree.missing,

@@ -79,6 +79,14 @@ impl<'a> Text<'a> {
         };
         let subject = if self.is_an_owner() { "The owner" } else { "It" };
         self.page.line(format!("  {subject} is {standing}. {}", tree.advice));
+        if tree.standing == Standing::Alive
+            && let Some(deadline) = tree.expires_at
+        {
+            self.page.line(format!("  Its deadline is {deadline:.0}."));
+        }
+        if let Some(hold) = &tree.expiry_hold {
+            self.page.line(format!("  {hold}"));
+        }
     }
 
     fn is_an_owner(&self) -> bool {

@@ -53,6 +53,10 @@ pub struct Tree {
     pub advice: String,
     /// When a delay ends.
     pub until: Option<Timestamp>,
+    /// The owner's deadline.
+    pub expires_at: Option<Timestamp>,
+    /// Why it does not expire, unless a blocker says so.
+    pub expiry_hold: Option<String>,
     /// The record's phase, or why there is none to show.
     pub summary: String,
     pub phase: Option<Phase>,
@@ -161,6 +165,7 @@ impl Tree {
         blockers.extend(record.into_iter().flat_map(|record| Progress::of(&record.status).blockers));
         blockers.sort();
         blockers.dedup_by(|a, b| a.is_same(b));
+        let hold = record.and_then(|record| record.status.expiry_hold());
         Self {
             owner,
             uid,
@@ -169,6 +174,8 @@ impl Tree {
             standing: Standing::Alive,
             advice: String::new(),
             until: None,
+            expires_at: record.and_then(|record| record.status.expires_at),
+            expiry_hold: hold.filter(|hold| !hold.blocked).map(|hold| hold.message.clone()),
             summary: String::new(),
             phase: record.map(|record| record.status.phase),
             policy: None,

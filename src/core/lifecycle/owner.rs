@@ -97,7 +97,11 @@ fn while_it_exists(owner: &Arc<Object>, situation: Situation) -> Command {
     let by_policy = record.filter(|record| record.is_open()).map(|_| State::Released(ReleasedBy::Policy));
     if let Some(record) = record.filter(|record| record.is_released_by_a_person()) {
         let left = record.status.ended_at.and_then(|since| left_of(RELEASE, since, now));
-        return if left.is_some() && owner.has_finalizer(names::FINALIZER) { Command::Rest(left) } else { release(None) };
+        return if left.is_some() && owner.has_finalizer(names::FINALIZER) {
+            Command::Rest(left)
+        } else {
+            release(None)
+        };
     }
     let Some(policy) = policies.governing(owner, &safeguards.protection) else { return release(by_policy) };
     let keep = |state, again| {
@@ -158,7 +162,7 @@ fn once_it_is_gone(record: &Record, policies: &Policies) -> Command {
         }
         // No cleanup of it is running, whatever the record says.
         Some(_) if status.ended_at.is_none() || status.phase != Phase::Active => Some(State::Vanished),
-Some(_) => None,
+        Some(_) => None,
     };
     state.map_or(Command::Rest(None), |state| Command::Leave { state: Some(state), owner: None })
 }

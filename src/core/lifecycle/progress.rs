@@ -70,7 +70,8 @@ impl Progress {
         status.deleted = stored(self.deleted);
         // A release that cut this cleanup short has noted all that stays.
         let has_noted_more = status.released_by.is_some() && status.kept > stored(self.kept);
-match (&mut status.history, before) { (Some(history), Some(released)) if has_noted_more => history.kept = released.kept,
+        match (&mut status.history, before) {
+            (Some(history), Some(released)) if has_noted_more => history.kept = released.kept,
             _ => status.kept = stored(self.kept),
         }
     }

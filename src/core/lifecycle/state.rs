@@ -117,7 +117,7 @@ impl<'a> Wait<'a> {
         if policy.is_guarded { None } else { Some(Self::Guard) }
     }
 
-/// The state of `owner`, which waits like this. A pause and a delay are meant, and so are no blockers.
+    /// The state of `owner`, which waits like this. A pause and a delay are meant, and so are no blockers.
     pub fn state(&self, owner: &Object, policy: &Policy) -> State {
         let name = owner.reference();
         let arguments = owner.arguments();

@@ -76,9 +76,9 @@ impl Judge<'_> {
             role => Some(role.explanation()),
         };
         if why.is_none() && container.kind.is_crd() && !namespace_goes {
-return Ok(Some("not a dependent of this owner".into()));
-}
-Ok(why)
+            return Ok(Some("not a dependent of this owner".into()));
+        }
+        Ok(why)
     }
 
     /// Says who wants `content`, which is not this owner's, to stay.

@@ -65,7 +65,10 @@ impl Grounds {
             && (&safeguards.protection, &safeguards.exclusions) == (&rules.protection, &before.exclusions)
             && policies.links().iter().all(|link| rules.all_links.contains(link))
             && record.is_none_or(|record| record.is_understood);
-        if is_unchanged && let OwnerStatus::Unreadable(why) = owner && let Some(name) = self.owner_name() {
+        if is_unchanged
+            && let OwnerStatus::Unreadable(why) = owner
+            && let Some(name) = self.owner_name()
+        {
             return Err(Blocker::owner_unread(&name.reference(), why));
         }
         let keeps_no_more = |record: &Record| rules.keep_dependents || !record.status.keep_dependents;

@@ -99,7 +99,11 @@ impl Outcome {
 
 impl Search<'_> {
     /// `precious` is asked only if some claim, volume or Namespace is kept or is a child.
-    pub fn run(&self, deleted: &[&Arc<Object>], precious: &dyn Fn() -> Result<Precious, Doubt>) -> Result<Outcome, Doubt> {
+    pub fn run(
+        &self,
+        deleted: &[&Arc<Object>],
+        precious: &dyn Fn() -> Result<Precious, Doubt>,
+    ) -> Result<Outcome, Doubt> {
         let mut outcome = Outcome::default();
         let holdable: Vec<&Arc<Object>> = deleted.iter().copied().filter(|object| can_be_held(object)).collect();
         if holdable.is_empty() {
@@ -111,7 +115,10 @@ impl Search<'_> {
         // If claims may not be listed, they are passed over, as in the search for dependents.
         let mut lists = vec![self.facts.find_settled(kept_or_children(CLAIM), "")?];
         let takes_a_claim = holdable.iter().any(|object| object.kind.id.is("", CLAIM))
-            || lists[0].found.iter().any(|claim| !claim.object.owner_refs.is_empty() && is_in_reach(&claim.object.namespace));
+            || lists[0]
+                .found
+                .iter()
+                .any(|claim| !claim.object.owner_refs.is_empty() && is_in_reach(&claim.object.namespace));
         if namespaces.contains("") {
             lists.push(self.facts.find_settled(kept_or_children("Namespace"), "")?);
         }
@@ -120,7 +127,8 @@ impl Search<'_> {
             outcome.unread_volumes = volumes.gap().filter(|gap| gap.failure.is_some()).map(|gap| gap.why.clone());
             lists.push(volumes);
         }
-        let mut candidates: Vec<&Object> = lists.iter().flat_map(|list| list.found.iter()).map(|found| &found.object).collect();
+        let mut candidates: Vec<&Object> =
+            lists.iter().flat_map(|list| list.found.iter()).map(|found| &found.object).collect();
         candidates.retain(|object| object.kind.id.is("", VOLUME) || is_in_reach(&object.namespace));
         candidates.retain(|object| !object.is_terminating() && !(self.going_anyway)(object));
         if candidates.is_empty() && self.staying.is_empty() {
@@ -196,7 +204,8 @@ impl Walk<'_> {
         if volumes.is_empty() {
             return Ok(());
         }
-        for Found { object, body } in self.search.facts.find_settled(kept_or_children(VOLUME).whole(), "")?.found.iter() {
+        for Found { object, body } in self.search.facts.find_settled(kept_or_children(VOLUME).whole(), "")?.found.iter()
+        {
             if let Some(volume) = volumes.get(&object.uid)
                 && let Some(claim) = parent_in_body(object, body)
                 && is_in_reach(&claim.name.namespace)
@@ -355,7 +364,8 @@ mod tests {
         let workload = dependent("Deployment", "web", &[]);
         let claim = child_of(&[&workload], None, kept("PersistentVolumeClaim"));
         let dependents = [workload, dependent("RoleBinding", "access", &[]), dependent("Secret", "needed", &[])];
-        let step = plan_in(&rules(), &dependents, &[(&claim, json!({}))]).step(&Default::default(), i32::MAX, |_| false);
+        let step =
+            plan_in(&rules(), &dependents, &[(&claim, json!({}))]).step(&Default::default(), i32::MAX, |_| false);
         assert_eq!([&*step.in_use[0].name, &*step.delete[0].name], ["web", "access"]);
         assert_eq!(step.delete.len(), 1);
     }

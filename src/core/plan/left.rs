@@ -132,7 +132,7 @@ impl Judge<'_> {
         })
     }
 
-fn live_user(&self, object: &Object) -> Result<Option<String>, Doubt> {
+    fn live_user(&self, object: &Object) -> Result<Option<String>, Doubt> {
         // An autoscaler serves its target, and a ReplicaSet or a Job adds nothing to its parent and its Pods.
         let is_worth_a_list = |kind: &GroupKind| {
             !matches!(&*kind.kind, "HorizontalPodAutoscaler" | "ReplicaSet" | "ReplicationController" | "Job")
@@ -140,12 +140,14 @@ fn live_user(&self, object: &Object) -> Result<Option<String>, Doubt> {
         let kinds: Vec<GroupKind> = graph::referrers(object).into_iter().filter(is_worth_a_list).collect();
         first_reason(&kinds, |kind| {
             first_reason(&self.referrers(kind.clone(), object)?, |Found { object: user, .. }| {
-                Ok(self.live_owner_of(user, object)?.map(|owner| format!("{} refers to it ({owner})", user.reference())))
+                Ok(self
+                    .live_owner_of(user, object)?
+                    .map(|owner| format!("{} refers to it ({owner})", user.reference())))
             })
         })
     }
 
-/// Says which live owner `user` has, by itself or through its parents. What goes with `used` or with this owner is none.
+    /// Says which live owner `user` has, by itself or through its parents. What goes with `used` or with this owner is none.
     pub(super) fn live_owner_of(&self, user: &Object, used: &Object) -> Result<Option<String>, Doubt> {
         let mut pending = vec![user];
         let mut seen = HashSet::from([&*user.uid, &*used.uid, &*self.rules.owner]);

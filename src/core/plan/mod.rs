@@ -112,7 +112,9 @@ impl Plan {
         let rules = judge.rules;
         let going_anyway = |object: &Object| object.uid == rules.owner || rules.is_in_the_owner(object);
         let is_left_data = |(object, role): &&(Arc<Object>, Role)| {
-            matches!(role, Role::Left(_) | Role::Late(_)) && is_data_or_container(object) && !object.owner_refs.is_empty()
+            matches!(role, Role::Left(_) | Role::Late(_))
+                && is_data_or_container(object)
+                && !object.owner_refs.is_empty()
         };
         let staying = self.stays.iter().filter(is_left_data).map(|(object, _)| object.clone()).collect();
         let search = Search { protection: &rules.protection, facts: judge.facts, going_anyway: &going_anyway, staying };
@@ -122,7 +124,8 @@ impl Plan {
             Ok(outcome) => outcome,
             Err(Doubt::Unasked) => return,
             Err(doubt) => {
-                return self.set_aside(|object| if can_be_held(object) { Some(Role::Undecided(doubt.clone())) } else { None });
+                return self
+                    .set_aside(|object| if can_be_held(object) { Some(Role::Undecided(doubt.clone())) } else { None });
             }
         };
         if rules.lateness == Lateness::Never {
@@ -160,7 +163,7 @@ impl Plan {
     /// The loss that deleting `object` would cause, which is why it waits.
     pub fn loss_by(&self, object: &Object) -> Option<&Loss> {
         let place = self.losses.binary_search_by(|loss| loss.deleted.uid.cmp(&object.uid));
-self.losses.get(place.ok()?)
+        self.losses.get(place.ok()?)
     }
 
     pub fn dependents(&self) -> impl Iterator<Item = &Arc<Object>> {
@@ -202,9 +205,14 @@ self.losses.get(place.ok()?)
         }
         // Access goes although a child holds an earlier wave, unless a finalizer there may still need it.
         let is_only_held = !step.in_use.is_empty() && step.delete.is_empty() && step.wait.is_empty();
-        if is_only_held && step.in_use.iter().all(|object| object.finalizers.is_empty() || waits_only_for_volume_users(object)) {
-            let later = self.waves.range(..=last_wave).filter(|(number, _)| **number > step.wave).flat_map(|(_, wave)| wave);
-            step.delete.extend(later.filter(|object| is_access(object) && !object.is_terminating() && !given_up(object)).cloned());
+        if is_only_held
+            && step.in_use.iter().all(|object| object.finalizers.is_empty() || waits_only_for_volume_users(object))
+        {
+            let later =
+                self.waves.range(..=last_wave).filter(|(number, _)| **number > step.wave).flat_map(|(_, wave)| wave);
+            step.delete.extend(
+                later.filter(|object| is_access(object) && !object.is_terminating() && !given_up(object)).cloned(),
+            );
         }
         step
     }

@@ -125,10 +125,10 @@ impl Policy {
     /// When the delay of `owner` ends, if it has not ended by `now`.
     pub fn delayed_until(&self, owner: &Object, now: Timestamp) -> Option<Timestamp> {
         if self.delay.is_zero() || owner.marks.skip_delay {
-return None;
-}
-let until = after(owner.deleted?, self.delay);
-// A deletion time has whole seconds, so the delete may have come up to a second after it.
+            return None;
+        }
+        let until = after(owner.deleted?, self.delay);
+        // A deletion time has whole seconds, so the delete may have come up to a second after it.
         if has_passed(Duration::from_secs(1), until, now) { None } else { Some(until) }
     }
 

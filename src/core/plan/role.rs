@@ -92,8 +92,8 @@ pub struct Judge<'a> {
     pub(super) facts: &'a Facts,
     objects: &'a [Arc<Object>],
     neighbours: OnceCell<Neighbours<'a>>,
-/// Why each container that has been looked at is left.
-pub(super) left_containers: RefCell<HashMap<Uid, Result<Option<String>, Doubt>>>,
+    /// Why each container that has been looked at is left.
+    pub(super) left_containers: RefCell<HashMap<Uid, Result<Option<String>, Doubt>>>,
 }
 
 impl<'a> Judge<'a> {

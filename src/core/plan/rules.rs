@@ -281,7 +281,13 @@ impl Rules {
                 && copy_reason_under(object, &self.owner, self.matching_of(link), link).is_none()
                 && other_tools::distrust_of_link(object, link).is_none()
         };
-        Some(std::iter::once(first).chain(links).filter(admits).min_by_key(|link| other_tools::is_read_from_a_mark(link)).unwrap_or(first))
+        Some(
+            std::iter::once(first)
+                .chain(links)
+                .filter(admits)
+                .min_by_key(|link| other_tools::is_read_from_a_mark(link))
+                .unwrap_or(first),
+        )
     }
 
     fn terms_of(&self, link: &OwnerLink) -> Option<&Terms> {

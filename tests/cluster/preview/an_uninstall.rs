@@ -95,7 +95,6 @@ fn leaves_kept_objects_hooks_crds_and_claims() {
     let calls = proxy.take_calls();
     assert!(calls.iter().all(|call| call.method == "GET" && !call.path.contains("/secrets/")));
     let text = reader.tether("tree --helm app -n shop --fail-on breaks,remains").exits(3).stdout;
-    println!("{text}\n{}", reader.tether("tree ns/shop").ok());
     assert_contains(&text, &["Helm release app in shop: revision 1, deployed", "│  ├─ Pod/shop/db-0", "DATA"]);
     reader.tether("tree --helm app -n shop --fail-on breaks,hangs").ok();
     assert_contains(&reader.tether("tree --helm app -n default").failure(), &["has no Helm release app"]);
