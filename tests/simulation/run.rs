@@ -213,7 +213,7 @@ impl Run {
     /// Agrees to every group of the latest audit whose fix is this command.
     fn sweep_findings(&mut self, includes_data: bool) {
         let Some(audit) = self.audits.last() else { return };
-        let is_offered = |finding: &&Value| finding["fix"].as_str().is_some_and(|fix| fix.contains("--findings"));
+        let is_offered = |finding: &&Value| finding["fix"].as_str().is_some_and(|fix| fix.contains("sweep --only"));
         let group = |finding: &Value| finding["group"].as_str().unwrap().to_owned();
         let mut groups: Vec<String> = audit.findings.iter().filter(is_offered).map(group).collect();
         groups.sort();

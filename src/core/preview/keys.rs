@@ -62,8 +62,8 @@ pub(super) fn tool_owners(object: &Object) -> Vec<(Name, String)> {
         owners.push((Name { kind: mark.owner.kind, namespace: mark.owner.namespace, name: mark.owner.name }, phrase));
     }
     // Helm gives a hook no mark, so only the chart's own labels name the release.
-    if owners.is_empty()
-        && object.annotations.get("helm.sh/hook").is_some()
+    if object.annotations.get("helm.sh/hook").is_some()
+        && other_tools::marks(object).is_empty()
         && let Some(release) = object.labels.get("app.kubernetes.io/instance").or(object.labels.get("release"))
     {
         owners.push((release_name("", release), format!("it is a hook of a Helm release named {release}")));

@@ -20,8 +20,7 @@ fn deadline(owner: &Thing) -> Option<Ms> {
 }
 
 fn can_expire(world: &World, name: Name, owner: &Thing) -> bool {
-    let policy = world.policy(name);
-    world.governs(name, owner) && policy.is_enforced() && policy.expires
+    world.governs(name, owner) && world.policy(name).is_enforced() && world.policy(name).expires
 }
 
 impl Oracle {

@@ -70,7 +70,7 @@ impl ForOwner<'_> {
         };
         // A sweep goes by the policy as it was when the record was last written.
         let needs_stamp = match self.is_swept() {
-            true => self.deed.oracle.since(0).all(policy_needs_stamp),
+            true => self.deed.oracle.since(0).all(policy_needs_stamp) && !self.may_be_of_a_lenient_policy(),
             false => self.lately(policy_needs_stamp),
         };
         first! {
@@ -84,6 +84,14 @@ impl ForOwner<'_> {
             thing.restore.is_some_and(|restore| self.is_foreign(restore)) => "it was restored",
             !self.is_by_uid() && self.was_released() => "it was released under its owner's name",
         }
+    }
+
+    /// Without a record, any policy that has the label may have been the owner's.
+    fn may_be_of_a_lenient_policy(&self) -> bool {
+        let oracle = self.deed.oracle;
+        oracle.evidence(self.job.owner).is_none()
+            && oracle.world().reads_helm
+            && self.life.name.kind() == Kind::Namespace
     }
 
     fn came_after_the_deletion(&self) -> bool {
@@ -257,7 +265,12 @@ impl ForOwner<'_> {
         if self.deed.name.kind().is_custom() || self.is_swept() || oracle.has_hidden_a_kind {
             return false;
         }
+        let is_access = matches!(self.deed.name.kind(), Kind::Role | Kind::RoleBinding);
         let surely_goes = |world: &World, name: Name, thing: &Thing| {
+            // Access does not wait for a delete that kept data holds.
+            if is_access && world.descendants(thing).iter().any(|(child, _)| child.kind().cannot_be_made_again()) {
+                return false;
+            }
             let is_alone = oracle.other_owners(name, thing, Some(self.job.owner)).is_empty();
             is_alone && thing.keep.is_none() && oracle.is_due(world, self.job, false, name, thing)
         };

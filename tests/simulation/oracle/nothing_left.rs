@@ -51,6 +51,9 @@ impl Oracle {
         if name == Name::Claim && thing.stamp != Stamp::Own && self.namesakes(Name::Pod).next().is_some() {
             return false;
         }
+        if name.kind() == Kind::Namespace && self.has_held_a_latecomer(job, name) {
+            return false;
+        }
         let is_swept = job.cause != Cause::OwnerDeleted;
         let others = self.other_owners(name, thing, Some(job.owner));
         let may_be_kept = keeps_dependents
@@ -69,6 +72,16 @@ impl Oracle {
             }
             (Link::Helm, _) => false,
         }
+    }
+
+    /// Whether the Namespace has held what names the owner by name, but may be a later owner's. It is then left.
+    fn has_held_a_latecomer(&self, job: Job, namespace: Name) -> bool {
+        let life = &self.lives[job.owner];
+        let Some(end) = self.deletion(job.owner).or(life.ended) else { return false };
+        let is_a_latecomer = |content: &Thing| {
+            content.created >= whole_second(end) && self.links(content, job.owner).iter().any(|link| *link != Link::Uid)
+        };
+        self.since(end).any(|world| world.contents(namespace).any(|(_, content)| is_a_latecomer(content)))
     }
 
     fn is_surely_an_original(&self, thing: &Thing, owner: Name) -> bool {
