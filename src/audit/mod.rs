@@ -5,7 +5,7 @@
 mod owners;
 mod subjects;
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ use crate::facts::Facts;
 use crate::findings::cases::Cases;
 use crate::findings::owner_references::BadReference;
 use crate::findings::running::{self, Pods};
-use crate::findings::{self, Context, Finding, Subject, Survey, Wanted, blocked, stuck};
-use crate::model::Object;
+use crate::findings::{self, Children, Context, Finding, Subject, Survey, Wanted, blocked, may_hold_data, stuck};
+use crate::model::{Exclusions, Object, Origin, Uid};
 use crate::other_tools::argo::TrackingLabels;
 use crate::reader::{Inquiry, Reader};
 
@@ -43,17 +43,40 @@ pub struct Audit {
     /// How many objects were checked one by one, for a dead reference or as a leftover.
     pub subjects: usize,
     /// The PersistentVolumes among them.
-    pub volumes: Vec<Subject>,
+    volumes: Vec<Subject>,
     /// How many live Helm releases were not read.
     pub unread_releases: usize,
     /// What is terminating, but not for long enough to be `Stuck`.
     pub young: Vec<Arc<Object>>,
 }
 
+impl Audit {
+    /// What hangs from another object. Kubernetes deletes that whether or not its kind is excluded.
+    pub async fn children(&self, reader: &Reader, fallback: Option<&str>) -> Children {
+        let scope = reader.scope();
+        let mut excluded = Exclusions::default().scope(&reader.catalog());
+        // A custom kind is usually excluded because it does not answer.
+        excluded.retain(|kind| kind.origin == Origin::BuiltIn && may_hold_data(kind) && !scope.contains(kind));
+        let mut keep = |object: Object| if object.owner_refs.is_empty() { None } else { Some(object) };
+        let further = reader.scan_keeping(&excluded, fallback, &[None], &mut keep, &|_, _| {}).await;
+        let scans = [&self.search.scan, &further];
+
+        let objects: Vec<Arc<Object>> = scans.iter().flat_map(|scan| &scan.objects).cloned().collect();
+        let exists = |uid: &str| scans.iter().any(|scan| scan.namespace_of(uid).is_some());
+        let mut children = Children::of(&objects, &self.volumes, exists);
+        let claims = "PersistentVolumeClaim";
+        let failure =
+            scans.iter().filter(|scan| !scan.partial.contains(claims)).find_map(|scan| scan.unreadable.get(claims));
+        children.unread_claims = failure.map(|why| format!("{claims} cannot be read: {why}"));
+        children
+    }
+}
+
 /// `inquiry` must reach everything.
 pub async fn run(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -> Audit {
     let fallback = options.namespace;
-    let mut survey = Survey::new(context(reader, inquiry, options).await);
+    let mut settings = Facts::default();
+    let mut survey = Survey::new(context(reader, inquiry, options, &mut settings).await);
     let mut see = |object: &Object| survey.see(object);
     let mut search = owners::search_showing(reader, inquiry, fallback, &mut see).await;
     survey.end_scan(&search.cases, reader.catalog());
@@ -106,15 +129,16 @@ pub async fn run(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -
     let find = |facts: &Facts| {
         let mut checked = findings::conclude(&subjects, &pods, &context, facts);
         checked.extend(stuck::findings(&scene, &context, facts));
-        let mut all = cases.merge(without(checked, &of_owners));
+        let mut of_owners = of_owners.clone();
+        let mut all = cases.merge(give_way(checked, &mut of_owners));
         for finding in &mut all {
-            finding.running = running::of(finding, &pods, facts);
+            finding.running = running::of(finding, &pods, facts).or(finding.running.take());
         }
+        all.extend(of_owners);
         all
     };
-    let mut findings = reader.settle_with(&mut facts, fallback, find).await;
-    findings.extend(of_owners);
-    for (kind, why) in facts.unreadable_kinds() {
+    let findings = reader.settle_with(&mut facts, fallback, find).await;
+    for (kind, why) in facts.unreadable_kinds().into_iter().chain(settings.unreadable_kinds()) {
         search.scan.unreadable.entry(kind).or_insert(why);
     }
     Audit {
@@ -130,18 +154,22 @@ pub async fn run(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -
     }
 }
 
-async fn context(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>) -> Context {
+async fn context(reader: &Reader, inquiry: &Inquiry<'_>, options: Options<'_>, facts: &mut Facts) -> Context {
     let links = [reader.links_to_search(&[]), reader.links_to_search(inquiry.labels)].concat();
     let mut context = Context::new(reader.cluster.now(), options.stuck_after, reader.protection(), &links);
     context.reads_releases = options.reads_releases;
-    context.tracking = reader.settle_with(&mut Facts::default(), options.namespace, TrackingLabels::ask).await;
+    context.tracking = reader.settle_with(facts, options.namespace, TrackingLabels::ask).await;
     context
 }
 
-/// Those of `findings` whose object has none among `others`.
-fn without(mut findings: Vec<Finding>, others: &[Finding]) -> Vec<Finding> {
-    let reported: HashSet<_> = others.iter().map(|other| &other.object.uid).collect();
-    findings.retain(|finding| !reported.contains(&finding.object.uid));
+/// Those of `findings` whose object has none among `others`. The rest hand their dead reference over to that one.
+fn give_way(mut findings: Vec<Finding>, others: &mut [Finding]) -> Vec<Finding> {
+    let mut others: HashMap<Uid, &mut Finding> = others.iter_mut().map(|it| (it.object.uid.clone(), it)).collect();
+    findings.retain(|finding| {
+        let Some(other) = others.get_mut(&finding.object.uid) else { return true };
+        other.dead.clone_from(&finding.dead);
+        false
+    });
     findings
 }
 

@@ -37,6 +37,12 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let collector = Scope::default().collector(global.connect().await?, Limits::DEFAULT).await?;
     let owner = args.owner.fetch(&collector, &global.namespace(&collector.cluster)).await?;
     let name = owner.reference();
+    // Not everyone who may extend an owner may read its record.
+    if let Ok(Some(record)) = collector.cluster.record(&owner.uid).await
+        && record.is_released_by_a_person()
+    {
+        bail!("{name} does not expire, because it has been released");
+    }
     let now = collector.cluster.now();
     // An owner that changes meanwhile is judged again, so that of two extensions the longer wins.
     let last = std::sync::Mutex::new(None);

@@ -13,7 +13,7 @@ use crate::cluster::record_kind;
 use crate::commands::sweep::{Request, Sweep, plan};
 use crate::model::is_uid;
 use crate::model::text::count;
-use crate::reader::Reach;
+use crate::reader::{Reach, Scan};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -61,9 +61,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     if let Some(why) = search.scan.unreadable.get(&record_kind().id.to_string()) {
         bail!("cannot read the records, without which nothing is proven: {why}");
     }
-    for (kind, why) in &search.scan.unreadable {
-        warn(format!("{kind} cannot be read, so it is not swept: {why}"));
-    }
+    warn_of_unswept(&search.scan);
     let request = Request {
         uids: &args.uid,
         unknown: args.unknown,
@@ -110,4 +108,10 @@ fn show(sweep: &Sweep) -> std::io::Result<()> {
         ));
     }
     page.print()
+}
+
+pub(super) fn warn_of_unswept(scan: &Scan) {
+    for (kind, why) in scan.unreadable.iter().filter(|(kind, _)| !scan.partial.contains(*kind)) {
+        warn(format!("{kind} cannot be read, so it is not swept: {why}"));
+    }
 }

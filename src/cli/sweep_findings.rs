@@ -12,6 +12,7 @@ use super::audit::saved::{self, SavedAudit};
 use super::audit::{blind_spots, paragraph};
 use super::removal::RemovalOptions;
 use super::search::Search;
+use super::sweep::warn_of_unswept;
 use super::terminal::{Page, ask, say};
 use super::{Exit, Usage};
 use crate::audit::{self, Audit};
@@ -19,9 +20,10 @@ use crate::collect::Collector;
 use crate::commands::remove::Removal;
 use crate::commands::sweep;
 use crate::findings::review::{Limits, Proposal, Saved, add_what_goes_along, review, running_groups};
-use crate::findings::{Children, Class, Refusal};
+use crate::findings::{Class, Refusal};
 use crate::model::is_uid;
 use crate::model::text::{clip, count, did_you_mean};
+use crate::plan::Role;
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -87,6 +89,7 @@ impl Run<'_> {
             return Ok(say("There are no findings in the input, so there is nothing to do.")?);
         }
         let audit = self.audit().await?;
+        warn_of_unswept(&audit.search.scan);
         let mut saved = match file {
             Some(file) if !file.findings.iter().any(|saved| audit.search.scan.namespace_of(&saved.uid).is_some()) => {
                 if self.is_of_another_cluster(&file, &audit)? {
@@ -182,10 +185,7 @@ impl Run<'_> {
             include_running: self.args.include_running,
         };
         let mut proposals = review(saved, &audit.findings, |saved| self.why_unseen(saved, &audit), limits);
-        let scan = &audit.search.scan;
-        let children = Children::of(&scan.objects, &audit.volumes, |uid| scan.namespace_of(uid).is_some());
-        add_what_goes_along(&mut proposals, &children, limits);
-        drop(children);
+        add_what_goes_along(&mut proposals, &audit.children(self.collector, self.namespace).await, limits);
         // All at once, so that they share their reads.
         let plans = proposals.into_iter().map(|(id, proposal)| Offer::of_findings(self.collector, id, proposal));
         let mut offers = join_all(plans).await;
@@ -307,7 +307,8 @@ impl Offer {
         }
         let abandoned = goes.iter().filter(|finding| finding.class() == Class::Abandoned);
         let blind_spots = abandoned.filter_map(|finding| finding.mark()).map(|mark| mark.tool().blind_spot).collect();
-        let is_held_up = stays.iter().any(|(_, refusal)| refusal.is_a_failure());
+        let is_held_up = stays.iter().any(|(_, refusal)| refusal.is_a_failure())
+            || removal.plan.stays.iter().any(|(_, role)| matches!(role, Role::Undecided(_)));
         Self { id, page, removal: Some(removal), blind_spots, is_held_up }
     }
 

@@ -10,6 +10,7 @@ use crate::model::{Kind, names};
 
 /// The most that the API server takes in an Event's note.
 const NOTE_BYTES: usize = 1024;
+const EVENTS: &str = "events.k8s.io/v1";
 
 impl Cluster {
     /// Puts a Warning on an object. An Event is a courtesy, so a failure is only logged.
@@ -36,31 +37,35 @@ impl Cluster {
 
     /// The same as `warn`, from another controller and about another action.
     pub async fn warn_from(&self, source: (&str, &str), uid: &str, regarding: &OwnerName, reason: &str, note: &str) {
-        if let Err(failure) = self.send_warning(source, uid, regarding, reason, note).await {
+        let event = self.warning(source, uid, regarding, reason, note);
+        let home = home_of(regarding);
+        let mut result = self.send_event(home, &event).await;
+        // A Namespace that is terminating or gone takes no new objects.
+        if home != "default" && matches!(result, Err(Failure::Denied(_) | Failure::NotFound { .. })) {
+            result = self.send_event("default", &event).await;
+        }
+        if let Err(failure) = result {
             tracing::warn!(object = regarding.reference(), "cannot write an Event: {failure}");
         }
     }
 
-    /// For a warning without which something must not be done.
+    /// For a warning without which something must not be done. It counts only where the object's users see it.
     pub async fn must_warn(&self, uid: &str, regarding: &OwnerName, reason: &str, note: &str) -> Result<(), Failure> {
-        self.send_warning(("collector", "Expire"), uid, regarding, reason, note).await
+        self.send_event(home_of(regarding), &self.warning(("collector", "Expire"), uid, regarding, reason, note)).await
     }
 
-    async fn send_warning(
-        &self,
-        source: (&str, &str),
-        uid: &str,
-        regarding: &OwnerName,
-        reason: &str,
-        note: &str,
-    ) -> Result<(), Failure> {
+    async fn send_event(&self, namespace: &str, event: &Value) -> Result<(), Failure> {
+        let kind = Kind::known(EVENTS, "Event", "events", true);
+        self.json::<IgnoredAny>(&Call::collection(&kind, namespace).post(event)).await.map(drop)
+    }
+
+    fn warning(&self, source: (&str, &str), uid: &str, regarding: &OwnerName, reason: &str, note: &str) -> Value {
         let (controller, action) = source;
-        let kind = Kind::known("events.k8s.io/v1", "Event", "events", true);
         let mut reference = json!(regarding);
         reference["uid"] = json!(uid);
-        let event = json!({
-            "apiVersion": kind.api_version(),
-            "kind": kind.id.kind,
+        json!({
+            "apiVersion": EVENTS,
+            "kind": "Event",
             "metadata": {"generateName": format!("{}-", names::APP)},
             "eventTime": format!("{:.6}", self.now()),
             "reportingController": format!("{}/{controller}", names::GROUP),
@@ -70,13 +75,10 @@ impl Cluster {
             "reason": reason,
             "regarding": reference,
             "note": clip(note, NOTE_BYTES),
-        });
-        let home = if regarding.namespace.is_empty() { "default" } else { &regarding.namespace };
-        let mut result = self.json::<IgnoredAny>(&Call::collection(&kind, home).post(&event)).await;
-        // A Namespace that is terminating or gone takes no new objects.
-        if home != "default" && matches!(result, Err(Failure::Denied(_) | Failure::NotFound { .. })) {
-            result = self.json(&Call::collection(&kind, "default").post(&event)).await;
-        }
-        result.map(drop)
+        })
     }
+}
+
+fn home_of(regarding: &OwnerName) -> &str {
+    if regarding.namespace.is_empty() { "default" } else { &regarding.namespace }
 }

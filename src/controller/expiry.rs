@@ -84,7 +84,8 @@ impl Controller {
             if owner.kind.is_namespace() { other.namespace == owner.name } else { other.kind.resource() == *owner.name }
         };
         if owner.kind.is_container() {
-            let inside = self.owners.iter().filter(|other| is_inside(other));
+            // One that keeps its dependents counts like an owner elsewhere.
+            let inside = self.owners.iter().filter(|other| is_inside(other) && !other.keeps_dependents());
             let keys = inside.flat_map(|other| [other.uid.clone(), other.reference().into()]);
             rules.owners_inside = Some(Arc::new(keys.collect()));
         }

@@ -130,7 +130,7 @@ impl Controller {
         let hidden = self.collector.exclusions().hidden(&self.collector.catalog());
         metrics.unreadable_kinds.set((self.collector.health.lasting().len() + hidden.len()) as i64);
         metrics.held_owners.set(records.iter().filter(|record| record.status.held.is_some()).count() as i64);
-        let overdue = records.iter().filter(|record| record.is_open() && record.status.expiry_hold().is_some());
+        let overdue = records.iter().filter(|record| record.is_open() && record.status.is_overdue(now));
         metrics.overdue_owners.set(overdue.count() as i64);
         metrics.paused.set(self.collector.safeguards().pause.is_some().into());
         metrics.indexed_objects.set(self.index.object_count() as i64);

@@ -62,18 +62,7 @@ pub fn stamp(kind: &GroupKind, namespace: &str, name: &str, generate_name: &str)
         ("", prefix) => &format!("{prefix}*"),
         (name, _) => name,
     };
-    Some(reference(&stored_as(kind), namespace, name))
-}
-
-/// OpenShift serves these as views of Kubernetes' own kinds, and the collector sees only those.
-fn stored_as(kind: &GroupKind) -> GroupKind {
-    match (kind.group.as_str(), kind.kind.as_str()) {
-        ("project.openshift.io", "Project") => GroupKind::new("", "Namespace"),
-        ("authorization.openshift.io", "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding") => {
-            GroupKind::new("rbac.authorization.k8s.io", &kind.kind)
-        }
-        _ => kind.clone(),
-    }
+    Some(reference(&kind.stored_as(), namespace, name))
 }
 
 #[cfg(test)]

@@ -163,8 +163,8 @@ impl Doctor<'_> {
                 format!("{} blocked or held; `tether audit` says why", count(waiting, "cleanup")),
             );
         }
-        let overdue =
-            records.values().filter(|record| record.is_open() && record.status.expiry_hold().is_some()).count();
+        let now = self.collector.cluster.now();
+        let overdue = records.values().filter(|record| record.is_open() && record.status.is_overdue(now)).count();
         if overdue > 0 {
             let text = format!("{} cannot expire; `kubectl get tethers -o wide` says why", count(overdue, "owner"));
             self.note(Verdict::Warning, "owners", text);

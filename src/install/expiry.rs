@@ -7,7 +7,8 @@ use super::compiled::PROBE;
 use super::marking::{matching, may_delete, needs_delete};
 use super::parts::{admission_policy, requests};
 use crate::api::OwnerKind;
-use crate::model::marks::KEEP_MARKS;
+use crate::model::GroupKind;
+use crate::model::marks::{KEEP_DEPENDENTS, KEEP_MARKS};
 use crate::model::names::{EXPIRES, GROUP};
 
 /// Guards TemplateInstances, which expire without a written policy. It refuses one with its own name in [`PROBE`].
@@ -37,8 +38,11 @@ pub fn writes(group: &str, resource: &str) -> [Value; 2] {
 /// One rule for the `owners` of all policies that expire, and the condition under which a request needs it.
 pub fn compile(owners: &[&OwnerKind]) -> (Value, String) {
     let selected = |object: &str| {
-        let each = owners.iter().map(|owner| all([is_of_kind(&owner.id()), is_among(owner, object)]));
-        format!("[{}]", each.collect::<Vec<_>>().join(", "))
+        let mut each: Vec<String> =
+            owners.iter().map(|owner| all([is_of_kind(&owner.id()), is_among(owner, object)])).collect();
+        // An instance that leaves every written policy comes under the built-in one.
+        each.push(is_of_kind(&GroupKind::new(GROUP, "TemplateInstance")));
+        format!("[{}]", each.join(", "))
     };
     (rule(selected), any(owners.iter().map(|owner| is_of_kind(&owner.id()))))
 }
@@ -51,6 +55,7 @@ fn rule(selected: impl Fn(&str) -> String) -> Value {
         known.extend([
             (format!("{side}Policies"), selected(object)),
             (format!("{side}IsKept"), any(KEEP_MARKS.iter().map(|mark| carries(object, mark)))),
+            (format!("{side}KeepsDependents"), carries(object, &KEEP_DEPENDENTS)),
             (format!("{side}IsControlled"), format!("{references}.exists(r, r.?controller.orValue(false))")),
             (format!("{side}IsLabelled"), format!("{object}.metadata.?labels[?'{EXPIRES}'].hasValue()")),
         ]);
@@ -65,6 +70,7 @@ fn rule(selected: impl Fn(&str) -> String) -> Value {
          : {new} == {old} && (variables.newIsLabelled || !variables.oldIsLabelled)"
     );
     let keeps_its_holds = "oldObject == null || ((variables.newIsKept || !variables.oldIsKept)
+        && (variables.newKeepsDependents || !variables.oldKeepsDependents)
         && (variables.newIsControlled || !variables.oldIsControlled))";
     let validations = [
         guard(&keeps_the_mark, &format!("{EXPIRES} says when the object is deleted")),
@@ -73,7 +79,7 @@ fn rule(selected: impl Fn(&str) -> String) -> Value {
             "oldObject == null || variables.newPolicies == variables.oldPolicies",
             "this changes the policies under which the object expires",
         ),
-        guard(keeps_its_holds, "without its keep mark or its controller the object can expire"),
+        guard(keeps_its_holds, "without its keep marks or its controller the object, or more with it, can expire"),
     ];
     json!({"variables": variables(&known), "validations": validations})
 }

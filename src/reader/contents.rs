@@ -37,7 +37,7 @@ impl Reader {
             (minds_parents && !object.owner_refs.is_empty())
                 || links.iter().any(|(link, _)| link.owner_of(object).is_some())
                 || other_tools::release_of_record(object).is_some()
-                || (object.controller().is_none() && !other_tools::marks(object).is_empty())
+                || (object.controller().is_none() && !other_tools::possible_marks(object).is_empty())
         };
         self.contents(container, None, Arc::new(names_an_owner)).await
     }

@@ -172,7 +172,10 @@ fn the_chart_carries_the_alerts_and_the_dashboard() {
     let objects = parse(helm(values).ok());
     let file = |name| std::fs::read_to_string(format!("{DEPLOY}/chart/monitoring/{name}")).unwrap();
     let rules = &objects["PrometheusRule.monitoring.coreos.com/kube-tether/kube-tether"];
-    assert_eq!(rules["spec"], serde_saphyr::from_str::<Value>(&file("alerts.yaml")).unwrap());
+    let alerts: Value = serde_saphyr::from_str(&file("alerts.yaml")).unwrap();
+    assert_eq!(rules["spec"]["groups"], json!([alerts["groups"][0]]));
+    let with_the_audit = parse(helm(&format!("{values},audit.enabled=true,audit.every=1h")).ok());
+    assert_eq!(with_the_audit[&rules.reference()]["spec"], alerts);
     let dashboard = &objects["ConfigMap/kube-tether/kube-tether-dashboard"];
     assert_eq!(dashboard["data"]["kube-tether.json"], file("dashboard.json"));
     assert_eq!([dashboard.label("a"), dashboard.label("grafana_dashboard")], [Some("b"), Some("1")]);

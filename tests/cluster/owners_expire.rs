@@ -137,6 +137,8 @@ fn after_a_new_notice_when_a_hold_ends_and_within_the_limit() {
     wait_held(&w, &paused, "Paused");
     w.patch(&kept, json!({}).annotated(KEEP, "false"));
     wait_held(&w, &kept, "Paused");
+    let preview = w.tether(format!("tree {} --fail-on hangs", unmarked.arguments())).exits(3);
+    assert_contains(&preview.stdout, &["its cleanup waits while all deletes are paused"]);
     let resumed = Timestamp::now();
     w.delete(&pause);
     wait_expired(&w, &paused, resumed);
@@ -157,6 +159,36 @@ fn after_a_new_notice_when_a_hold_ends_and_within_the_limit() {
         w.assert_alive([owner]);
         w.force_delete(owner);
     }
+}
+
+#[test]
+fn not_without_a_notice_that_its_users_can_see_nor_with_what_an_inner_owner_keeps() {
+    let w = World::full();
+    let _collector = w.run("");
+    let [quiet, careful] = ["pr-quiet", "pr-careful"].map(|name| w.create(namespace(name)));
+    let admission = |kind: &str| object("admissionregistration.k8s.io/v1", kind, "", "no-events");
+    let events = json!({"apiGroups": ["*"], "apiVersions": ["*"], "operations": ["CREATE"], "resources": ["events"]});
+    let refusal = json!({"expression": "request.namespace != 'pr-quiet'"});
+    let rule = json!({"spec": {"matchConstraints": {"resourceRules": [events]}, "validations": [refusal]}});
+    w.create(admission("ValidatingAdmissionPolicy").with(rule));
+    let binding = json!({"spec": {"policyName": "no-events", "validationActions": ["Deny"]}});
+    let binding = w.create(admission("ValidatingAdmissionPolicyBinding").with(binding));
+    let probe = || {
+        object("v1", "Event", "pr-quiet", &unique("probe")).with(json!({"involvedObject": {"namespace": "pr-quiet"}}))
+    };
+    eventually("the refusal", || w.try_create(probe()).message().contains("no-events"));
+    let tenant = w.owner(careful.name());
+    w.patch(&tenant, json!({}).annotated(KEEP_DEPENDENTS, "true"));
+    let data = w.give(&tenant, claim(careful.name(), "data"));
+
+    w.create(expiring("previews", json!({"kind": "Namespace", "names": ["pr-*"]}), json!({"after": "1s"})));
+    assert_contains(wait_held(&w, &quiet, "Denied").text("/message"), &["does not expire without a notice"]);
+    assert_contains(wait_held(&w, &careful, "InUse").text("/message"), &[&data.reference()]);
+
+    let freed = Timestamp::now();
+    w.delete(&binding);
+    wait_expired(&w, &quiet, freed);
+    w.assert_alive([&careful, &data]);
 }
 
 #[test]
@@ -182,6 +214,7 @@ fn only_by_the_will_of_someone_who_may_delete_it() {
         (trial().labelled(EXPIRES, "never"), without("labels", EXPIRES)),
         (plain(), json!({}).labelled("trial", "yes")),
         (trial().kept(), without("annotations", KEEP)),
+        (trial().annotated(KEEP_DEPENDENTS, "true"), without("annotations", KEEP_DEPENDENTS)),
         (trial().controlled_by(&parent), json!({"metadata": {"ownerReferences": null}})),
     ];
     let is_refused = |reply: Reply| reply.code == 403 && reply.message().contains("needs permission to delete");
@@ -196,10 +229,17 @@ fn only_by_the_will_of_someone_who_may_delete_it() {
     editor.patch(&editor.create(trial()), json!({}).labelled("other", "a").kept());
     editor.patch(&editor.create(plain()), json!({}).annotated(EXPIRES, "1h"));
 
+    let owner =
+        json!({"group": "kube-tether.dev", "kind": "TemplateInstance", "selector": {"matchLabels": {"slow": "yes"}}});
+    w.wait_condition(&w.create(expiring("instances", owner, json!({"notice": "7d"}))), "Ready", "True");
+    let slow = w.patch(&editor.create(instance()), json!({}).labelled("slow", "yes"));
+    assert!(is_refused(editor.try_patch(&slow, without("labels", "slow"))), "it would fall to the built-in terms");
+    w.wait_condition(&policy, "Ready", "True");
+
     // Without its rule, nothing expires.
     let binding = "compiled-expiry.kube-tether.dev";
     w.delete(&object("admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicyBinding", "", binding));
-    assert_contains(w.wait_condition(&policy, "Guarded", "False").text("/message"), &[binding]);
+    w.wait_until(&policy, "the cause", |now| now.condition("Guarded").text("/message").contains(binding));
     let unguarded = w.create_owner(trial().annotated(EXPIRES, LONG_AGO));
     wait_held(&w, &unguarded, "Unguarded");
 }

@@ -212,8 +212,10 @@
                       default: 20
                       description: How many owners this policy may expire in an hour. With 0, none expires.
                       format: int32
-                      minimum: 0.0
                       type: integer
+                      x-kubernetes-validations:
+                      - message: cannot be negative
+                        rule: self >= 0
                     max:
                       description: No deadline is later than this after the owner's creation, and never does not count.
                       maxLength: 32

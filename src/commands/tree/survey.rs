@@ -51,6 +51,7 @@ struct Planned {
     object: Arc<Object>,
     rules: Rules,
     not_enforced: Option<String>,
+    held: Option<String>,
 }
 
 impl<'a> Survey<'a> {
@@ -173,7 +174,16 @@ impl<'a> Survey<'a> {
 
     fn add_owner(&mut self, owner: &Owner) {
         let not_enforced = self.why_not_enforced(owner).map(str::to_owned);
-        self.owners.push(Planned { object: owner.object.clone(), rules: owner.rules.clone(), not_enforced });
+        let held = self.why_held(owner);
+        self.owners.push(Planned { object: owner.object.clone(), rules: owner.rules.clone(), not_enforced, held });
+    }
+
+    fn why_held(&self, owner: &Owner) -> Option<String> {
+        if let Some(pause) = &self.collector.safeguards().pause {
+            return Some(format!("its cleanup waits while all deletes are {pause}. `{}` ends that.", pause.way_out()));
+        }
+        let policy = owner.policy.as_ref().filter(|policy| !policy.is_guarded)?;
+        Some(format!("its cleanup waits for the admission rule of the policy {}. Run `tether doctor`.", policy.name))
     }
 
     fn why_not_enforced(&self, owner: &Owner) -> Option<&'static str> {
@@ -225,8 +235,13 @@ impl<'a> Survey<'a> {
                 }
                 _ => in_use(self.collector, &owner.rules, &plan).await,
             };
-            let not_enforced = owner.not_enforced.clone();
-            self.scene.collections.push(Collection { owner: owner.object.clone(), plan, blockers, not_enforced });
+            self.scene.collections.push(Collection {
+                owner: owner.object.clone(),
+                plan,
+                blockers,
+                not_enforced: owner.not_enforced.clone(),
+                held: owner.held.clone(),
+            });
         }
     }
 

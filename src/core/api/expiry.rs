@@ -1,10 +1,13 @@
 //! What a policy says of expiry, and what a record remembers of it.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::TetherStatus;
+use super::{Phase, TetherStatus};
+use crate::model::has_passed;
 
 /// When owners are deleted. An owner's annotation kube-tether.dev/expires replaces after: it is a time, a date, a
 /// duration from creation, or never.
@@ -24,7 +27,7 @@ pub struct ExpirySpec {
     #[schemars(length(max = 32), pattern(r"^([0-9]{1,6}(s|m|h|d))+$"))]
     pub notice: String,
     /// How many owners this policy may expire in an hour. With 0, none expires.
-    #[schemars(range(min = 0))]
+    #[schemars(extend("x-kubernetes-validations" = [{"rule": "self >= 0", "message": "cannot be negative"}]))]
     pub limit: i32,
 }
 
@@ -89,6 +92,13 @@ impl TetherStatus {
 
     pub fn expiry_hold(&self) -> Option<&ExpiryHold> {
         self.expiry.as_ref()?.held.as_ref()
+    }
+
+    /// Whether something holds the owner, or its delete has been failing for a minute.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        let is_late = |notice: &Notice| has_passed(Duration::from_mins(1), notice.until, now);
+        let is_alive = self.phase == Phase::Active && self.deleted_at.is_none() && self.ended_at.is_none();
+        is_alive && (self.expiry_hold().is_some() || self.notice().is_some_and(is_late))
     }
 
     pub fn expired(&self) -> Option<&Expired> {

@@ -20,7 +20,7 @@ impl Inventory {
     /// An owner may give a namespace for an object that has none, so the entry also stands for one at cluster scope.
     pub fn add(&mut self, kind: &GroupKind, namespace: &str, name: &str) {
         for namespace in [namespace, ""] {
-            self.0.insert(without_colons(&reference(kind, namespace, name)));
+            self.0.insert(without_colons(&reference(&kind.stored_as(), namespace, name)));
         }
     }
 
@@ -33,4 +33,17 @@ impl Inventory {
 /// Flux writes a colon in a name like this.
 fn without_colons(reference: &str) -> String {
     reference.replace(':', "__")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_declared_through_a_view_is_found_under_its_stored_kind() {
+        let mut inventory = Inventory::default();
+        inventory.add(&GroupKind::new("authorization.openshift.io", "RoleBinding"), "shop", "edit");
+        assert!(inventory.has("RoleBinding.rbac.authorization.k8s.io/shop/edit"));
+        assert!(!inventory.has("RoleBinding.rbac.authorization.k8s.io/other/edit"));
+    }
 }

@@ -13,6 +13,8 @@ pub struct Children {
     graph: Graph,
     /// The UIDs in ownerReferences whose object the scan has met.
     live_owners: HashSet<Box<str>>,
+    /// Why claims may be missing.
+    pub unread_claims: Option<String>,
 }
 
 impl Children {

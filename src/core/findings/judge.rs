@@ -4,10 +4,10 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::checks::{CHECKS, abandoned};
-use super::running::{self, Pods};
+use super::running::{Pods, RunningOwners};
 use super::{Check, Class, Context, Dead, Finding, Group, Refusal, Remedy, Subject, owners};
-use crate::facts::{Doubt, Facts, Proof};
-use crate::model::{GroupKind, Object};
+use crate::facts::{Doubt, Facts, Proof, RESTORE};
+use crate::model::{GroupKind, Object, has_passed};
 use crate::other_tools::ToolMark;
 use crate::plan::Review;
 
@@ -20,14 +20,19 @@ pub fn conclude(subjects: &[Subject], pods: &Pods, context: &Context, facts: &Fa
         let context = Arc::new(context);
         subjects.iter().filter_map(|subject| judge(subject, &context, facts)).collect()
     };
-    let findings = judge_all(context.clone());
-    let is_running = |object: &Object| running::of_workload(object, pods, facts).is_some();
-    let unrecorded_releases: HashSet<ToolMark> = abandoned::unrecorded_releases(&findings, is_running, facts);
-    if unrecorded_releases.is_empty() {
-        return findings;
+    let mut findings = judge_all(context.clone());
+    let gone: HashSet<&ToolMark> = findings.iter().filter_map(abandoned::gone_owner).collect();
+    let running = RunningOwners::among(&gone, subjects, pods, context, facts);
+    let unrecorded_releases = abandoned::unrecorded_releases(&findings, |owner| running.has_a_workload(owner), facts);
+    if !unrecorded_releases.is_empty() {
+        findings.clear();
+        findings = judge_all(Context { unrecorded_releases, ..context.clone() });
     }
-    drop(findings);
-    judge_all(Context { unrecorded_releases, ..context.clone() })
+    // What is dead is of no use to a Pod.
+    for finding in findings.iter_mut().filter(|finding| finding.remedy == Remedy::Sweep && finding.dead.is_none()) {
+        finding.running = abandoned::gone_owner(finding).and_then(|owner| running.of(owner));
+    }
+    findings
 }
 
 /// Whether no check is shown `object`. What is terminating is about to go, or else is `Stuck`.
@@ -95,6 +100,9 @@ fn refusal(subject: &Subject, context: &Context) -> Option<Refusal> {
     let object = &subject.object;
     if object.marks.keep.is_some() {
         return Some(Refusal::Kept);
+    }
+    if object.is_restored() && !object.marks.adopted && !has_passed(RESTORE, object.created, context.now) {
+        return Some(Refusal::Unverified("Velero has just restored it, and what it needs may be yet to come".into()));
     }
     if object.kind.id.is("", "PersistentVolume")
         && subject.body.parse()["spec"]["persistentVolumeReclaimPolicy"] == "Retain"

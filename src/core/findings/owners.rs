@@ -116,10 +116,10 @@ pub fn holder(
     for mark in marks.into_iter().filter(|mark| !is_void(mark)) {
         match prove(&mark, context, facts) {
             Proof::Alive => return Some(Holder::Marked(mark)),
-            Proof::Unverified(why) if mark.is_decisive => {
+            Proof::Unverified(why) => {
                 unknown = Some(Holder::Unknown(format!("it may belong to the {mark}: {why}")));
             }
-            Proof::Unverified(_) | Proof::Gone => {}
+            Proof::Gone => {}
         }
     }
     holder_by_policy(object, context, facts).or(unknown)

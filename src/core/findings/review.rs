@@ -120,10 +120,15 @@ pub fn add_what_goes_along(proposals: &mut BTreeMap<String, Proposal>, children:
         for Proposal { goes, stays, .. } in proposals.values_mut() {
             goes.retain(|finding| {
                 let data = along.get(&finding.object.uid).into_iter().flatten().find(|it| may_hold_data(&it.kind));
-                if let Some(data) = data {
-                    stays.push((finding.object.reference(), Refusal::TakesData(data.reference())));
-                }
-                data.is_none()
+                let refusal = match (data, &children.unread_claims) {
+                    (Some(data), _) => Refusal::TakesData(data.reference()),
+                    (None, Some(why)) => {
+                        Refusal::Unverified(format!("a claim may go along, which --include-data allows; {why}"))
+                    }
+                    (None, None) => return true,
+                };
+                stays.push((finding.object.reference(), refusal));
+                false
             });
         }
     }

@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Finding, Remedy};
+use super::{Context, Finding, Remedy, Subject};
 use crate::facts::{Facts, Filter, Found, Key, List, Proof};
 use crate::graph::items;
 use crate::model::{GroupKind, Object};
+use crate::other_tools::ToolMark;
 
 /// Each kind of workload, and the field of its status that counts its ready Pods.
 const WORKLOADS: [(&str, &str, &str); 6] = [
@@ -22,6 +23,8 @@ const WORKLOADS: [(&str, &str, &str); 6] = [
 pub enum Running {
     #[error("it has a ready Pod")]
     Ready,
+    #[error("another object of its owner has a ready Pod")]
+    Sibling,
     #[error("it may have a ready Pod: {0}")]
     Unknown(String),
 }
@@ -93,7 +96,62 @@ pub(super) fn of_workload(object: &Object, pods: &Pods, facts: &Facts) -> Option
     running(own.iter().map(proof).fold(Proof::Gone, Proof::or))
 }
 
-/// The same, where a Namespace has the Pods that are in it. `None` also for what no sweep deletes.
+/// Which of some gone owners still have a workload that runs. Any object with the owner's mark counts, also one that is
+/// kept, taken over or of an excluded kind.
+#[derive(Default)]
+pub(super) struct RunningOwners {
+    by_mark: HashMap<ToolMark, Running>,
+    /// Why there may be more.
+    gap: Option<String>,
+}
+
+impl RunningOwners {
+    pub fn among(
+        owners: &HashSet<&ToolMark>,
+        subjects: &[Subject],
+        pods: &Pods,
+        context: &Context,
+        facts: &Facts,
+    ) -> Self {
+        let mut found = Self::default();
+        if owners.is_empty() {
+            return found;
+        }
+        let kinds = ["Deployment", "StatefulSet", "DaemonSet"].map(|kind| GroupKind::new("apps", kind));
+        let served = kinds.into_iter().filter(|kind| !facts.lacks(kind));
+        let lists: Vec<_> = served.map(|kind| facts.find(List::new(kind, Filter::All, Key::None), "")).collect();
+        // Whoever may read only one namespace is judged by that one.
+        let gap = lists.iter().filter_map(|list| list.gap()).find(|gap| gap.except_in.is_none());
+        found.gap = gap.map(|gap| gap.why.clone());
+
+        let workloads = lists.iter().flat_map(|list| list.found.iter()).map(|workload| &workload.object);
+        for object in workloads.chain(subjects.iter().map(|subject| &*subject.object)) {
+            let mut marks = context.tracking.marks(object);
+            marks.retain(|mark| owners.contains(mark) && found.by_mark.get(mark) != Some(&Running::Ready));
+            if !marks.is_empty()
+                && !object.is_terminating()
+                && let Some(running) = of_workload(object, pods, facts)
+            {
+                found.by_mark.extend(marks.into_iter().map(|mark| (mark, running.clone())));
+            }
+        }
+        found
+    }
+
+    pub fn has_a_workload(&self, owner: &ToolMark) -> bool {
+        self.by_mark.contains_key(owner)
+    }
+
+    pub fn of(&self, owner: &ToolMark) -> Option<Running> {
+        match self.by_mark.get(owner) {
+            Some(Running::Ready) => Some(Running::Sibling),
+            Some(running) => Some(running.clone()),
+            None => self.gap.clone().map(Running::Unknown),
+        }
+    }
+}
+
+/// As [`of_workload`], where a Namespace has the Pods that are in it. `None` also for what no sweep deletes.
 pub fn of(finding: &Finding, pods: &Pods, facts: &Facts) -> Option<Running> {
     let object = &finding.object;
     if !matches!(finding.remedy, Remedy::Sweep | Remedy::SweepOwner { .. } | Remedy::SweepOrphans) {

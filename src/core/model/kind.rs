@@ -10,6 +10,17 @@ pub struct GroupKind {
 }
 
 impl GroupKind {
+    /// OpenShift serves some of Kubernetes' kinds a second time, and kube-tether sees only the originals.
+    pub fn stored_as(&self) -> Self {
+        match (self.group.as_str(), self.kind.as_str()) {
+            ("project.openshift.io", "Project") => Self::new("", "Namespace"),
+            ("authorization.openshift.io", "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding") => {
+                Self::new("rbac.authorization.k8s.io", &self.kind)
+            }
+            _ => self.clone(),
+        }
+    }
+
     pub fn new(group: &str, kind: &str) -> Self {
         Self { group: group.to_owned(), kind: kind.to_owned() }
     }

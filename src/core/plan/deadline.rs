@@ -53,7 +53,7 @@ pub enum Deadline {
     /// No policy that expires selects the object.
     NoPolicy,
     Never,
-    /// The owner is held until its mark is mended. This is the cause and the way out.
+    /// The owner is held until its mark, or a policy, is mended. This is the cause and the way out.
     Invalid(String),
     At(Due),
 }
@@ -87,18 +87,24 @@ impl Deadline {
         for (policy, terms) in expiring {
             deadlines.extend(terms.deadline(owner.created, asked).map(|at| (at, policy, terms)));
         }
-        match deadlines.iter().max_by_key(|(at, _, terms)| (*at, Reverse(terms.limit))) {
-            Some((at, policy, terms)) if *at < Timestamp::MAX => Self::At(Due {
-                at: *at,
-                policy: policy.name.clone(),
-                limit: terms.limit,
-                is_built_in: is_built_in(policy, policies),
-                mode: policy.mode,
-                notice: deadlines.iter().map(|(.., terms)| terms.notice).max().unwrap_or(terms.notice),
-                is_guarded: deadlines.iter().all(|(_, policy, _)| policy.is_guarded),
-            }),
-            _ => Self::Never,
+        let latest = deadlines.iter().max_by_key(|(at, _, terms)| (*at, Reverse(terms.limit)));
+        let Some((at, policy, terms)) = latest.filter(|(at, ..)| *at < Timestamp::MAX) else { return Self::Never };
+        let would_count = |faulty: &&Policy| faulty.mode == Mode::Enforce && faulty.expiry.is_some();
+        if let Some(faulty) = policies.faulty_for(owner).find(would_count) {
+            let name = &faulty.name;
+            return Self::Invalid(format!(
+                "the policy {name} may give it a later deadline, and is not Ready. Mend or delete that"
+            ));
         }
+        Self::At(Due {
+            at: *at,
+            policy: policy.name.clone(),
+            limit: terms.limit,
+            is_built_in: is_built_in(policy, policies),
+            mode: policy.mode,
+            notice: deadlines.iter().map(|(.., terms)| terms.notice).max().unwrap_or(terms.notice),
+            is_guarded: deadlines.iter().all(|(_, policy, _)| policy.is_guarded),
+        })
     }
 
     pub fn time(&self) -> Option<Timestamp> {
@@ -106,15 +112,15 @@ impl Deadline {
     }
 }
 
-/// The policies whose expiry counts. A written one replaces the built-in one, and one that enforces those that report.
+/// The policies whose expiry counts. One that enforces replaces those that report, and then a written one the built-in one.
 fn expiring<'a>(owner: &Object, policies: &'a Policies) -> Vec<(&'a Arc<Policy>, &'a ExpiryTerms)> {
     let with_terms = |policy: &'a Arc<Policy>| Some((policy, policy.expiry.as_ref()?));
     let mut expiring: Vec<_> = policies.selecting(owner).filter_map(with_terms).collect();
-    if expiring.len() > 1 {
-        expiring.retain(|(policy, _)| !is_built_in(policy, policies));
-    }
     if expiring.iter().any(|(policy, _)| policy.mode == Mode::Enforce) {
         expiring.retain(|(policy, _)| policy.mode == Mode::Enforce);
+    }
+    if expiring.len() > 1 {
+        expiring.retain(|(policy, _)| !is_built_in(policy, policies));
     }
     expiring
 }
@@ -179,6 +185,7 @@ mod tests {
 
     use super::super::fixtures::*;
     use super::*;
+    use crate::model::Kind;
 
     fn previews(expiry: Value) -> Value {
         json!({"owner": {"kind": "Namespace", "names": ["pr-*", "prod-*"]}, "expiry": expiry})
@@ -221,6 +228,26 @@ mod tests {
         assert_eq!(second(None, &[short.clone(), long.clone(), trial.clone(), previews(json!({}))]), Some(1020));
         assert_eq!(second(Some("never"), &[short, long]), None);
         assert_eq!(second(None, &[trial]), Some(1030));
+    }
+
+    #[test]
+    fn a_policy_with_a_fault_holds_the_owners_that_it_may_mean() {
+        let broken = |glob: &str| {
+            let selector = json!({"matchExpressions": [{"key": "long", "operator": "In", "values": []}]});
+            json!({"owner": {"kind": "Namespace", "names": [glob], "selector": selector}, "expiry": {"after": "1h"}})
+        };
+        let short = previews(json!({"after": "10s"}));
+        assert_eq!(second(None, &[short.clone(), broken("pr-*")]), None);
+        assert_eq!(second(None, &[short, broken("qa-*")]), Some(1010));
+    }
+
+    #[test]
+    fn a_policy_that_only_reports_leaves_a_trial_instance_its_deadline() {
+        let mut instance = object("Secret", "trial", &[], &[(names::EXPIRES, "5s")]);
+        instance.kind = Kind::known("kube-tether.dev/v1alpha1", "TemplateInstance", "templateinstances", true).into();
+        let owner = json!({"group": names::GROUP, "kind": "TemplateInstance"});
+        let due = deadline(&instance, &[json!({"owner": owner, "mode": "Report", "expiry": {}})]);
+        assert!(matches!(due, Deadline::At(Due { mode: Mode::Enforce, is_built_in: true, .. })), "{due:?}");
     }
 
     #[test]

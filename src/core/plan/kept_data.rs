@@ -63,9 +63,11 @@ pub(super) fn can_be_held(object: &Object) -> bool {
 pub fn kept_data_below(object: &Arc<Object>, protection: &Protection, facts: &Facts) -> Result<Option<Loss>, Doubt> {
     let search = Search { protection, facts, going_anyway: &|_| false, staying: Vec::new() };
     let mut found = search.run(&[object], &|| Ok(Precious::KeptAnywhere))?;
-    match found.doubt_about(object) {
-        Some(why) if found.losses.is_empty() => Err(Doubt::Unreadable(why.to_owned())),
-        _ => Ok(found.losses.pop()),
+    // The search had only this object's reach, so every gap in it counts.
+    let gap = found.unread_volumes.or(found.unread_parents.into_values().min());
+    match (found.losses.pop(), gap) {
+        (None, Some(why)) => Err(Doubt::Unreadable(why)),
+        (loss, _) => Ok(loss),
     }
 }
 
@@ -304,8 +306,9 @@ mod tests {
     use serde_json::json;
 
     use super::super::fixtures::*;
-
-    use crate::model::{Object, names};
+    use super::*;
+    use crate::model::names;
+    use crate::other_tools::fixtures::Holding;
 
     /// The names of the dependents that wait.
     fn held(dependents: &[Object], others: &[(&Object, serde_json::Value)]) -> Vec<String> {
@@ -357,6 +360,18 @@ mod tests {
             held(std::slice::from_ref(&claim), &[(&volume, body)])
         };
         assert_eq!([under("Delete").len(), under("Retain").len()], [1, 0]);
+    }
+
+    #[test]
+    fn an_owner_at_cluster_scope_is_in_doubt_while_a_kept_claims_parent_cannot_be_read() {
+        let owner = Arc::new(object("Namespace", "preview", &[], &[]));
+        let parent = object("Deployment", "db", &[], &[]);
+        let claim = child_of(&[&parent], None, kept("PersistentVolumeClaim"));
+        let claim = Object { namespace: "other".into(), ..claim };
+        let cluster = || Holding::default().with_object(&parent, &json!({})).with_object(&claim, &json!({}));
+        let search = |cluster: Holding| cluster.settle(|facts| kept_data_below(&owner, &protection(), facts));
+        assert!(matches!(search(cluster()), Ok(None)));
+        assert!(matches!(search(cluster().refusing("Deployment")), Err(Doubt::Unreadable(_))));
     }
 
     #[test]

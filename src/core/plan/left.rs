@@ -110,7 +110,7 @@ impl Judge<'_> {
     }
 
     /// The objects of `kind` that refer to `target`. Without the right to read them, a claim and what is at cluster scope
-    /// are undecided. Anything else is confined to its namespace, and can be made again.
+    /// are undecided, and so is a Secret in a person's sweep. Anything else is confined to its namespace, and can be made again.
     fn referrers(&self, kind: GroupKind, target: &Object) -> Result<Arc<[Found]>, Doubt> {
         if self.facts.lacks(&kind) {
             return Ok(Arc::default());
@@ -118,8 +118,9 @@ impl Judge<'_> {
         let key = Key::Reference { is_local: !graph::refers_across_namespaces(&kind) };
         let matches =
             self.facts.find_settled(List::new(kind, Filter::All, key).whole(), &Name::of(target).to_string())?;
+        let is_a_swept_secret = target.kind.id.is("", "Secret") && self.rules.lateness == Lateness::Never;
         match matches.gap() {
-            Some(gap) if !target.kind.namespaced || graph::holds_data(&target.kind.id) => {
+            Some(gap) if !target.kind.namespaced || graph::holds_data(&target.kind.id) || is_a_swept_secret => {
                 Err(Doubt::Unreadable(gap.why.clone()))
             }
             _ => Ok(matches.found),
@@ -170,7 +171,7 @@ impl Judge<'_> {
                 return Ok(Some(why));
             }
             // Controllers copy other tools' marks to their children.
-            let marks = if object.controller().is_none() { other_tools::marks(object) } else { Vec::new() };
+            let marks = if object.controller().is_none() { other_tools::possible_marks(object) } else { Vec::new() };
             if let Some(why) = self.first_not_gone(marks.iter().filter(|mark| !self.is_this_owner(mark, object)))? {
                 return Ok(Some(why));
             }
@@ -178,7 +179,8 @@ impl Judge<'_> {
             if used.kind.is_namespace() {
                 continue;
             }
-            let names_no_owner = marks.is_empty() && object.owner_refs.is_empty() && !self.rules.concern(object);
+            let has_a_mark = marks.iter().any(|mark| mark.is_decisive);
+            let names_no_owner = !has_a_mark && object.owner_refs.is_empty() && !self.rules.concern(object);
             if object.uid != user.uid && names_no_owner {
                 return Ok(Some(format!("it is a child of {}", object.reference())));
             }

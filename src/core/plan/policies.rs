@@ -95,8 +95,11 @@ impl Policy {
     }
 
     fn selects(&self, object: &Object) -> bool {
+        self.has_kind_and_name(object) && self.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
+    }
+
+    fn has_kind_and_name(&self, object: &Object) -> bool {
         self.kind == object.kind.id
-            && self.selector.as_ref().is_none_or(|selector| selector.matches(&object.labels))
             && self.owner_names.as_ref().is_none_or(|globs| globs.iter().any(|glob| glob.matches(&object.name)))
     }
 
@@ -175,6 +178,7 @@ pub struct Policies {
     /// The oldest first.
     pub sound: Vec<Arc<Policy>>,
     pub faults: BTreeMap<String, Fault>,
+    faulty: Vec<Policy>,
 }
 
 impl Policies {
@@ -182,12 +186,16 @@ impl Policies {
         let mut resources: Vec<&CleanupPolicy> = resources.into_iter().collect();
         // Creation times have whole seconds, and a newcomer must not change the name and the label in records.
         resources.sort_by_key(|p| (!p.is_at_work(), p.metadata.creation_timestamp.clone(), p.metadata.name.clone()));
-        let mut policies = Self { sound: vec![Arc::new(Policy::built_in())], faults: BTreeMap::new() };
+        let mut policies =
+            Self { sound: vec![Arc::new(Policy::built_in())], faults: BTreeMap::new(), faulty: Vec::new() };
         for resource in resources {
             let policy = Policy::new(resource);
             match unknown_fields(resource).or_else(|| policy.fault()) {
                 _ if resource.metadata.deletion_timestamp.is_some() => {}
-                Some(fault) => drop(policies.faults.insert(policy.name, fault)),
+                Some(fault) => {
+                    policies.faults.insert(policy.name.clone(), fault);
+                    policies.faulty.push(policy);
+                }
                 None => policies.sound.push(Arc::new(policy)),
             }
         }
@@ -219,6 +227,11 @@ impl Policies {
 
     pub fn selecting<'a>(&'a self, object: &Object) -> impl Iterator<Item = &'a Arc<Policy>> {
         self.sound.iter().filter(|policy| policy.selects(object))
+    }
+
+    /// The policies with a fault that may have been meant for `object`.
+    pub(super) fn faulty_for<'a>(&'a self, object: &Object) -> impl Iterator<Item = &'a Policy> {
+        self.faulty.iter().filter(|policy| policy.has_kind_and_name(object))
     }
 
     /// All the policies that make `object` an owner, merged.

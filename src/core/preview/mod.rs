@@ -53,6 +53,8 @@ pub struct Collection {
     pub blockers: Vec<Blocker>,
     /// Why the collector will not carry the plan out, if it will not.
     pub not_enforced: Option<String>,
+    /// What keeps the cleanup from starting, with the way out.
+    pub held: Option<String>,
 }
 
 /// The part of a cluster that one delete touches.

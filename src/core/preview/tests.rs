@@ -34,7 +34,7 @@ impl Scene {
         let waves = waves.iter().map(|(wave, object)| (*wave, vec![Arc::clone(object)])).collect();
         let plan = Plan { waves, ..Plan::default() };
         let owner = self.deleted[0].clone();
-        self.collections.push(Collection { owner, plan, blockers: Vec::new(), not_enforced: None });
+        self.collections.push(Collection { owner, plan, blockers: Vec::new(), not_enforced: None, held: None });
     }
 
     fn names(&self, effect: Effect) -> Vec<String> {

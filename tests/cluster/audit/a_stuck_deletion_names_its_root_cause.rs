@@ -67,13 +67,13 @@ fn and_every_other_cause_with_the_way_out() {
     assert_contains(row(&found, &shop).text("/message"), &of_shop);
     assert!(!found.to_string().contains("kubectl patch"), "its release is alive");
 
-    w.delete(&record);
     w.delete(&hooks);
+    eventually("the webhook to go", || w.request("DELETE", &record.path(), Value::Null).is_ok());
     let found = audit();
     let stuck = row(&found, &shop);
     assert_contains(stuck.text("/message"), &["The controller of shops.example.org/close is gone", "may leak"]);
     assert_eq!(w.get(&shop).items("/metadata/finalizers").len(), 2);
     let fix = stuck.text("/fix").replacen("kubectl", program("kubectl").to_str().unwrap(), 1);
-    eventually("the webhook to go", || run(w.command("sh", ["-c", &fix]), "").code == 0);
+    run(w.command("sh", ["-c", &fix]), "").ok();
     assert_eq!(w.get(&shop)["metadata"]["finalizers"], json!(["other.example.net/keep"]));
 }

@@ -12,6 +12,7 @@ fn as_the_audit_prints_it() {
         the_rule_runs_again_before_each_delete,
         what_goes_along_counts_as_deleted,
         groups_share_their_reads,
+        a_bad_owner_reference_hides_no_dead_webhook,
     ] {
         part(&w, &w.namespace());
     }
@@ -96,10 +97,17 @@ fn the_rule_runs_again_before_each_delete(w: &World, home: &str) {
 }
 
 fn what_goes_along_counts_as_deleted(w: &World, home: &str) {
-    let parent = w.create(of_release(workload("Deployment", home, "web"), home, "web"));
+    let parent = w.create(of_release(config_map(home, "web"), home, "web"));
     let data = w.create(claim(home, "data").controlled_by(&parent));
     let audit = w.tether(format!("audit -n {home} -o json")).json();
     assert_contains(&fix(w, &audit, &parent, "--yes").ok(), &[&format!("would take {} along", data.reference())]);
+    let excluding = fix(w, &audit, &parent, "--yes --exclude-kind persistentvolumeclaims");
+    assert_contains(&excluding.ok(), &[&format!("would take {} along", data.reference())]);
+    let proxy = Proxy::start(w);
+    proxy.fail("GET", "/persistentvolumeclaims", Fault::Status(403));
+    let blind = fix(&w.robot(&[rule("*", "*", "*")]).through(&proxy), &audit, &parent, "--yes").exits(1);
+    assert_contains(&blind.stdout, &["a claim may go along"]);
+    assert_contains(&blind.stderr, &["PersistentVolumeClaim cannot be read"]);
     w.assert_alive([&parent]);
     assert_contains(&fix(w, &audit, &parent, "--yes --include-data").ok(), &["deletes too", &data.reference()]);
     w.assert_gone([&parent]);
@@ -114,4 +122,12 @@ fn groups_share_their_reads(w: &World, home: &str) {
     w.assert_gone(&left);
     let lists = proxy.count("GET", "/secrets");
     assert!(lists <= 40, "{lists} lists of Secrets");
+}
+
+fn a_bad_owner_reference_hides_no_dead_webhook(w: &World, home: &str) {
+    let operator = w.create(config_map(home, "operator"));
+    let hooks = w.create(webhooks("Validating", "checks", home, &["gone"]).controlled_by(&operator));
+    let audit = w.tether("audit --fail-on DeadReference -o json").exits(3).json();
+    assert_eq!(row(&audit, &hooks)["finding"], "BadOwnerRef");
+    assert_contains(row(&audit, &hooks).text("/message"), &["gone does not exist"]);
 }

@@ -11,6 +11,9 @@ fn whoever_wrote_its_mark_and_wherever_its_owner_is() {
         a_crd_in_use_and_a_providers_objects,
         a_dead_reference_of_a_live_release,
         a_group_that_still_runs,
+        a_workload_that_is_no_finding_still_runs_its_group,
+        what_a_restore_has_only_begun_to_bring_back,
+        a_role_that_an_application_binds_by_its_label,
     ] {
         part(&w, &w.namespace());
     }
@@ -103,4 +106,30 @@ fn a_group_that_still_runs(w: &World, home: &str) {
     w.assert_alive(&parts);
     fix(w, &audit, &parts[1], "--yes --include-running").ok();
     w.assert_gone(&parts);
+}
+
+fn a_workload_that_is_no_finding_still_runs_its_group(w: &World, home: &str) {
+    let left = |object: Value| of_release(object, "deleted", "kept");
+    let web = w.create(left(workload("Deployment", home, "web")).kept());
+    w.patch_status(&web, json!({"replicas": 1, "readyReplicas": 1}));
+    let settings = w.create(left(config_map(home, "settings")));
+    for flags in ["--yes", "--yes --exclude-kind deployments.apps"] {
+        assert_contains(&fix(w, &audit(w, home), &settings, flags).exits(1).stdout, &["--include-running"]);
+    }
+    w.assert_alive([&settings]);
+}
+
+fn what_a_restore_has_only_begun_to_bring_back(w: &World, home: &str) {
+    let early = w.create(restored(binding(home, "early", "yet-to-come", home, &[]), "monday"));
+    let audit = audit(w, home);
+    assert_contains(&w.tether(sweep_of(w, &audit, [row(&audit, &early)])).exits(1).stdout, &["just restored"]);
+    w.assert_alive([&early]);
+}
+
+fn a_role_that_an_application_binds_by_its_label(w: &World, home: &str) {
+    w.create(instance(&w.create(crd_in("argoproj.io", "Application", true)), home, "portal"));
+    let role = w.create(of_release(cluster_role(&unique("shared")), home, "gone"));
+    w.create(binding(home, "reader", role.name(), home, &[]).labelled("app.kubernetes.io/instance", "portal"));
+    assert_contains(&fix(w, &audit(w, home), &role, "--yes").stdout, &["refers to it", "portal"]);
+    w.assert_alive([&role]);
 }

@@ -65,7 +65,9 @@ impl History {
                 while let Some(ended) = self.watches.lock().unwrap().try_join_next() {
                     ended.expect("the history has a gap");
                 }
-                let list = self.admin.request("GET", &collection_path(like), Value::Null).result()?;
+                let reply = self.admin.request("GET", &collection_path(like), Value::Null);
+                // A kind whose CRD has been deleted has no objects.
+                let list = if reply.code == 404 { Value::Null } else { reply.result()? };
                 let mut listed: Vec<u64> = list
                     .items("/items")
                     .iter()

@@ -118,44 +118,55 @@ pub(super) fn wanted_otherwise(object: &Object, context: &Context, facts: &Facts
     {
         return by_policy.or(other_tools::exists(&service, facts));
     }
-    if object.kind.is_crd() && has_an_owned_instance(object, context, facts) {
-        return Proof::Alive;
+    if object.kind.is_crd() {
+        return by_policy.or(owned_instance(object, context, facts));
     }
     by_policy
 }
 
 /// Tools never delete a CRD with its owner, so one in use keeps the marks of whoever installed it first.
-fn has_an_owned_instance(crd: &Object, context: &Context, facts: &Facts) -> bool {
-    let Ok(catalog) = facts.catalog() else { return false };
-    let Some(kind) = catalog.kinds.iter().find(|kind| kind.resource() == *crd.name) else { return false };
-    let instances = facts.find(List::new(kind.id.clone(), Filter::All, Key::None), "");
-    instances.found.iter().map(|found| &found.object).any(|instance| {
+fn owned_instance(crd: &Object, context: &Context, facts: &Facts) -> Proof {
+    let Ok(catalog) = facts.catalog() else { return Proof::Unverified("its kind has not been looked up".into()) };
+    let Some(kind) = catalog.kinds.iter().find(|kind| kind.resource() == *crd.name) else { return Proof::Gone };
+    let owner_of = |instance: &Object| {
         // A parent of the same API group may be left behind with it.
         if !instance.owner_refs.is_empty() {
             let group = format!("{}/", kind.id.group);
-            return instance.owner_refs.iter().any(|parent| !parent.api_version.starts_with(&group));
+            let has_another = instance.owner_refs.iter().any(|parent| !parent.api_version.starts_with(&group));
+            return if has_another { Proof::Alive } else { Proof::Gone };
         }
-        matches!(owners::holder(instance, context, facts, |_| false), Some(Holder::Marked(_) | Holder::Other(_)))
-    })
+        match owners::holder(instance, context, facts, |_| false) {
+            Some(Holder::Marked(_) | Holder::Other(_)) => Proof::Alive,
+            Some(Holder::Unknown(why)) => Proof::Unverified(format!("it has {}, and {why}", instance.reference())),
+            None => Proof::Gone,
+        }
+    };
+    let instances = facts.find(List::new(kind.id.clone(), Filter::All, Key::None), "");
+    instances.found.iter().map(|found| owner_of(&found.object)).fold(instances.completeness(""), Proof::or)
+}
+
+/// The owner in another tool's mark that `finding` calls gone.
+pub fn gone_owner(finding: &Finding) -> Option<&ToolMark> {
+    let is_left = matches!(finding.class(), Class::Abandoned | Class::Leftover);
+    if is_left && !finding.reason.rests_on_an_inventory() { finding.mark() } else { None }
 }
 
 /// The Helm releases that would be called gone, but look as if their records were kept outside the cluster: there is no
 /// record at all, their Namespace is older than their objects, and one of their workloads runs.
 pub fn unrecorded_releases(
     findings: &[Finding],
-    is_running: impl Fn(&Object) -> bool,
+    is_running: impl Fn(&ToolMark) -> bool,
     facts: &Facts,
 ) -> HashSet<ToolMark> {
     let mut releases: HashMap<&ToolMark, Vec<&Object>> = HashMap::new();
-    for finding in findings.iter().filter(|finding| matches!(finding.class(), Class::Abandoned | Class::Leftover)) {
-        if let Some(mark) = finding.mark().filter(|mark| helm::is_release(mark)) {
+    for finding in findings {
+        if let Some(mark) = gone_owner(finding).filter(|mark| helm::is_release(mark)) {
             releases.entry(mark).or_default().push(&finding.object);
         }
     }
     let mut unrecorded = HashSet::new();
     for (mark, objects) in releases {
-        let running = objects.iter().filter(|object| is_running(object)).count();
-        if running == 0 || helm::has_a_record(&mark.owner, facts) {
+        if !is_running(mark) || helm::has_a_record(&mark.owner, facts) {
             continue;
         }
         let home = facts.find(List::new(Kind::namespace().id, Filter::All, Key::Name), &mark.owner.namespace);
@@ -172,8 +183,9 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::findings::conclude;
     use crate::findings::fixtures::*;
-    use crate::findings::running::Pods;
+    use crate::findings::running::{Pods, Running};
     use crate::model::{GroupKind, OwnerLink};
 
     fn with_helm(cluster: &Holding, named: &str, more: &[&str]) -> String {
@@ -228,6 +240,8 @@ mod tests {
         assert_eq!(verdict(&cluster(&HELM), &crd), "nothing");
         assert_eq!(verdict(&cluster(&FLUX), &crd), "Abandoned, swept");
         assert_eq!(verdict(&cluster(&[]), &crd), "Abandoned, swept");
+        assert_eq!(verdict(&cluster(&[]).refusing("Shop"), &crd), "Unverified");
+        assert_eq!(verdict(&cluster(&HELM).refusing("Secret"), &crd), "Unverified");
     }
 
     #[test]
@@ -245,12 +259,28 @@ mod tests {
     }
 
     #[test]
+    fn a_group_runs_by_a_workload_that_is_no_finding_or_cannot_be_read() {
+        let running = |cluster: Holding| {
+            let subjects = [subject("Secret/a/b", &HELM)];
+            let findings = cluster.settle(|facts| conclude(&subjects, &Pods::default(), &context(), facts));
+            findings[0].running.clone()
+        };
+        let with = |words: &[&str]| {
+            let cluster = Holding::default().with("Namespace//other", &[]);
+            cluster.with_body("Deployment.apps/away/web", words, json!({"status": {"readyReplicas": 1}}))
+        };
+        assert_eq!(running(with(&HELM)), Some(Running::Sibling));
+        assert_eq!(running(with(&FLUX)), None);
+        assert!(matches!(running(with(&FLUX).refusing("Deployment")), Some(Running::Unknown(_))));
+    }
+
+    #[test]
     fn a_release_that_runs_without_any_record_may_be_stored_elsewhere() {
         let class = |cluster: Holding, ready: u32| {
             let workload = "Deployment.apps/away/web";
             let cluster = cluster.with_body(workload, &HELM, json!({"status": {"readyReplicas": ready}}));
             let subjects = [subject("Secret/a/b", &HELM), subject(workload, &HELM)];
-            cluster.settle(|facts| crate::findings::conclude(&subjects, &Pods::default(), &context(), facts))[0].class()
+            cluster.settle(|facts| conclude(&subjects, &Pods::default(), &context(), facts))[0].class()
         };
         let home = || Holding::default().with("Namespace//shop", &[]);
         assert_eq!(class(home(), 1), Class::Unverified);

@@ -15,6 +15,7 @@ use crate::findings::Context;
 use crate::findings::owners::{self, Owners};
 use crate::graph::{Gate, Passage, Server, items, text};
 use crate::model::{GroupKind, Kind, Object, Origin};
+use crate::other_tools;
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
@@ -96,11 +97,13 @@ impl<'a> Controllers<'a> {
         let mut traces = Vec::new();
         for crd in self.complete(all_of(Kind::crd().id))?.iter().filter(|crd| groups.contains(group_of(crd))) {
             let marks = self.context.tracking.marks(&crd.object);
-            let Some(mark) = marks.iter().find(|mark| mark.is_decisive) else { continue };
+            let Some(trusted) = other_tools::trusted_mark(&crd.object, &marks) else { continue };
             if owners::weigh(&marks, self.context, self.facts) != Owners::AllGone {
                 return Err(MayLive);
             }
-            traces.push(format!("the {mark}, which installed the CRD {}, no longer exists", crd.object.name));
+            if let Ok(mark) = trusted {
+                traces.push(format!("the {mark}, which installed the CRD {}, no longer exists", crd.object.name));
+            }
         }
         Ok(traces)
     }
