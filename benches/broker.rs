@@ -31,7 +31,8 @@ fn objects(namespace: &str, name: &str) -> impl Iterator<Item = Value> {
 
 /// Runs `job` for each number below `count`, 20 at a time, and returns the seconds that it took.
 fn timed(count: usize, job: impl Fn(usize) + Sync) -> f64 {
-    let (began, next) = (Instant::now(), AtomicUsize::new(0));
+    let began = Instant::now();
+    let next = AtomicUsize::new(0);
     let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|n| *n < count);
     std::thread::scope(|scope| {
         for _ in 0..AT_ONCE {
@@ -55,7 +56,8 @@ fn outcome(platform: &Platform, purchase: &Purchase) -> Reply {
 /// Sends `count` provisions of each kind at once to a new broker, whose allocations fail past the cap.
 fn worst_requests(w: &World, user: &Client, home: &str, count: usize, figures: &mut Figures) {
     let broker = Broker::start(&w.account(BROKER), "");
-    let (pid, cap) = (Pid::from_raw(broker.process.pid() as i32), Some(MEMORY_CAP_MIB << 20));
+    let pid = Pid::from_raw(broker.process.pid() as i32);
+    let cap = Some(MEMORY_CAP_MIB << 20);
     prlimit(pid, Resource::Data, Rlimit { current: cap, maximum: cap }).unwrap();
     let platform = broker.for_user(user);
     let maps = |count: usize| vec![(0..50).fold(json!(0), |inner, _| json!({"": inner})); count / 50];
@@ -94,7 +96,8 @@ fn main() -> ExitCode {
     let w = World::bare();
     let home = w.namespace();
     let user = w.requester(&home, &[rule("create get list delete", "", "configmaps secrets")]);
-    let (collector, instantiator) = (w.run("--delete-rate 0"), w.account(TEMPLATES).serve("instantiate"));
+    let collector = w.run("--delete-rate 0");
+    let instantiator = w.account(TEMPLATES).serve("instantiate");
     let broker = Broker::start(&w.account(BROKER), "");
     let platform = broker.for_user(&user).keeping_alive();
     let service = platform.offer(&w, template(json!([{"name": "NAME"}]), objects("", "${NAME}")));

@@ -42,7 +42,8 @@ fn benchmarks(criterion: &mut Criterion) {
         .warm_up_time(std::time::Duration::from_millis(500));
     let rules = Rules::for_uid(OWNER, LABEL, &Policies::new([]), &Arc::new(Protection::new(&[])));
     for count in [10_000, 100_000] {
-        let (all, index) = (objects(count), Arc::new(Index::default()));
+        let all = objects(count);
+        let index = Arc::new(Index::default());
         group.throughput(Throughput::Elements(count as u64));
         group.bench_function(BenchmarkId::new("index", count), |timer| {
             let fill = |objects| {

@@ -38,7 +38,8 @@ fn against_oc(scratch: &Path) -> bool {
         println!("not measured: real templates against oc (set TETHER_TEMPLATE_CORPUS)");
         return true;
     };
-    let (mut ours, mut theirs) = (0.0, 0.0);
+    let mut ours = 0.0;
+    let mut theirs = 0.0;
     for sample in &samples {
         let given = || sample.required.iter();
         ours += seconds(corpus::tether().arg("-f").arg(&sample.path).args(given()), true);
@@ -78,7 +79,8 @@ fn nested(depth: usize, items: &str) -> String {
 
 fn refusals(scratch: &Path) -> bool {
     let level = |n: usize| format!("a{}: &a{0} [*a{n}, *a{n}]\n", n + 1);
-    let (value, uses) = ("x".repeat(4 << 20), "${A}".repeat(1 << 20));
+    let value = "x".repeat(4 << 20);
+    let uses = "${A}".repeat(1 << 20);
     let cases = [
         ("a file of 100 MiB", "#".repeat(100 << 20)),
         ("nesting of a million", format!("a: {}", "[".repeat(1_000_000))),
@@ -103,9 +105,11 @@ fn under_the_cap(path: &Path, form: &str) -> Option<[f64; 2]> {
     let mut command = Command::new("sh");
     command.args(["-c", &script, "sh", env!("CARGO_BIN_EXE_tether"), "process", form, "-f"]).arg(path);
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let (status, mut out) = (format!("/proc/{}/status", child.id()), child.stdout.take().unwrap());
+    let status = format!("/proc/{}/status", child.id());
+    let mut out = child.stdout.take().unwrap();
     // The output comes last, and is too large for the pipe, so the process is still there when its peak is read.
-    let (mut peak, mut printed) = (0.0f64, 0);
+    let mut peak = 0.0f64;
+    let mut printed = 0;
     for share in std::iter::successors(Some(1), |share| Some((share * 2).min(1 << 20))) {
         let read = std::io::copy(&mut out.by_ref().take(share), &mut std::io::sink()).unwrap();
         let status = std::fs::read_to_string(&status).unwrap_or_default();

@@ -15,7 +15,8 @@ pub fn idle(figures: &mut Figures) {
     // The unrelated objects are of an owner's kind too, which is the kind that is watched without a selector.
     let selector = json!({"owner": {"group": "", "kind": "ConfigMap", "selector": {"matchLabels": {"owner": "yes"}}}});
     arena.w.create(object(API, "CleanupPolicy", "", "configmaps").with(json!({"spec": selector})));
-    let (collector, manager) = (program::collector(&arena.w, ""), arena.start_built_in(""));
+    let collector = program::collector(&arena.w, "");
+    let manager = arena.start_built_in("");
     arena.owners(10, 10);
     let alone = collector.usage().peak_rss_mib;
     figures.at_most("MiB, idle", alone, 30.0);
@@ -43,7 +44,8 @@ pub fn idle(figures: &mut Figures) {
 /// The seconds and the peak MiB of the cleanup of one owner with `count` dependents.
 fn collect(arena: Arena, count: usize) -> (f64, f64) {
     let collector = program::collector(&arena.w, UNLIMITED);
-    let (owners, mut took) = (arena.owners(1, count), 0.0);
+    let owners = arena.owners(1, count);
+    let mut took = 0.0;
     let cost = profile::cost(&arena, count, Some(&collector), || took = arena.collect(&owners));
     let memory = collector.usage().peak_rss_mib;
     println!("    {cost:>5.0?}  {count} dependents: {took:.2} s, {memory:.1} MiB");

@@ -26,7 +26,8 @@ pub fn during_a_cleanup(figures: &mut Figures) {
     for (server, flags) in [("600 seats", ""), ("30 seats", FEW_SEATS)] {
         let arena =
             Arena::on(program::installed(Options { api_server: flags.words(), ..Options::default() }), 1, json!({}));
-        let (w, read) = (&arena.w, arena.w.create(secret("default", "read")));
+        let w = &arena.w;
+        let read = arena.w.create(secret("default", "read"));
         let neighbour = w.robot(&[rule("get", "", "secrets")]);
         let schema = w.get(&object("flowcontrol.apiserver.k8s.io/v1", "FlowSchema", "", "kube-tether"));
         let during = |rate: &str, with_schema: bool| {

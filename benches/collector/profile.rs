@@ -15,15 +15,18 @@ pub fn cost(arena: &Arena, count: usize, collector: Option<&Process>, work: impl
     let pids = [server("kube-apiserver"), server("etcd"), collector.map(Process::pid), Some(std::process::id())];
     let used = || pids.map(|pid| pid.map_or(Duration::ZERO, |pid| Usage::of(pid).cpu));
     arena.level();
-    let (before, began) = (used(), Instant::now());
+    let before = used();
+    let began = Instant::now();
     work();
-    let (after, took) = (used(), began.elapsed());
+    let after = used();
+    let took = began.elapsed();
     std::array::from_fn(|n| if n < 4 { after[n] - before[n] } else { took }.as_secs_f64() * 1e6 / count as f64)
 }
 
 pub fn cpu(_: &mut Figures) {
     let bare = |is_watched: bool| {
-        let (arena, uid) = (Arena::new(1), unknown_uid());
+        let arena = Arena::new(1);
+        let uid = unknown_uid();
         let collector = is_watched.then(|| program::collector(&arena.w, UNLIMITED));
         let objects = arena.fill(COUNT, |_, object| object.labelled(OWNER, &uid));
         cost(&arena, COUNT, collector.as_ref(), || arena.delete_all(&objects))

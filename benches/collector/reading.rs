@@ -66,19 +66,30 @@ pub fn beside_records(figures: &mut Figures) {
     let [few, many] = [scaled(2000), scaled(20_000)].map(|count| {
         add_records(&arena, count - records);
         records = count;
-        let _collector = program::collector(&arena.w, "");
-        let cpu_for_one = |_| {
-            let owner = helm_namespace(&arena.w);
+        let (_collector, proxy) = program::collector_behind_proxy(&arena.w, "");
+        let cpu_for = |work: &dyn Fn()| {
             arena.level();
             let before = Usage::of(server).cpu;
-            collect_namespace(&arena.w, &owner);
+            work();
             (Usage::of(server).cpu - before).as_secs_f64()
         };
-        let cpu = median((0..runs(5)).map(cpu_for_one).collect());
-        figures.note(&format!("seconds of the API server's CPU for one Namespace beside {count} records"), cpu);
-        cpu
+        let mut ours = Vec::new();
+        let mut bare = Vec::new();
+        let lists = arena.lists_of_all_kinds();
+        for _ in 0..runs(9) {
+            let owner = helm_namespace(&arena.w);
+            proxy.take_calls();
+            ours.push(cpu_for(&|| collect_namespace(&arena.w, &owner)));
+            assert!(!proxy.calls().iter().any(|call| call.is_list_of("tethers")));
+            bare.push(cpu_for(&|| _ = arena.list(&lists, 16)));
+        }
+        let [ours, bare] = [ours, bare].map(median);
+        figures.note(&format!("seconds of the API server's CPU for one Namespace beside {count} records"), ours);
+        figures.note("for the bare client's list of all other kinds", bare);
+        ours / bare
     });
-    figures.at_most("times as much for ten times the records", many / few, 1.5);
+    // Every request costs a server with a larger heap more.
+    figures.at_most("times as much for ten times the records, against the bare client", many / few, 1.5);
 
     let (_, memory) = program::measure(arena.w.command(program::tether(), "history --since 1s"));
     figures.at_most(&format!("MiB for `history --since 1s` beside {records} records"), memory, 40.0);

@@ -114,7 +114,8 @@ pub fn many_owners(figures: &mut Figures) {
         let owners = arena.owners(count, 5);
         proxy.take_calls();
         let took = arena.collect(&owners);
-        let (requests, memory) = (proxy.calls().len() as f64 / count as f64, collector.usage().peak_rss_mib);
+        let requests = proxy.calls().len() as f64 / count as f64;
+        let memory = collector.usage().peak_rss_mib;
         println!(
             "    {count} owners with 5 dependents each: {took:.2} s, {memory:.1} MiB, {requests:.2} requests each"
         );

@@ -27,7 +27,8 @@ pub fn beside_many_kinds(figures: &mut Figures) {
     let arena = Arena::new(1);
     arena.add_kinds(CRDS);
     let _collector = collector(&arena.w, "");
-    let (owner, lists) = (small_owners(&arena), arena.lists_of_all_kinds());
+    let owner = small_owners(&arena);
+    let lists = arena.lists_of_all_kinds();
     let list = || {
         std::thread::sleep(REST);
         arena.list(&lists, 16)

@@ -54,7 +54,8 @@ fn per_minute(cause: Cause, count: usize) -> [BTreeMap<&'static str, f64>; 2] {
     // Five minutes hold one sweep, and one renewal of each watch.
     let minutes = setting("TETHER_BENCH_MINUTES", 5);
     let arena = Arena::new(1);
-    let (w, kind) = (&arena.w, arena.add_kinds(100).remove(0));
+    let w = &arena.w;
+    let kind = arena.add_kinds(100).remove(0);
     let (_collector, proxy) = collector_behind_proxy(w, "--leader-elect");
     let owners = arena.owners_with(count, 1, |dependent| match cause {
         Cause::Finalizer => dependent.with_finalizers(&[HOLD]),

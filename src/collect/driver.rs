@@ -44,6 +44,7 @@ impl Collector {
         let progress = report.borrow().clone();
         let mut cleanup = Cleanup::new(&grounds, rules.clone(), progress, nominees, self.limits.concurrency, now());
         let writer = Writer::new(self, &grounds, &rules, stop);
+        // Even while it is empty it takes the room of one item, so the items are boxes.
         let mut writes = FuturesUnordered::new();
         let mut busy = Some(self.expect_a_round());
         loop {
@@ -60,9 +61,9 @@ impl Collector {
             match command {
                 Command::Delete(deletion) => {
                     busy.get_or_insert_with(|| self.expect_a_round());
-                    writes.push(writer.write(Write::Delete(deletion)));
+                    writes.push(Box::pin(writer.write(Write::Delete(deletion))));
                 }
-                Command::LetGo(object, change) => writes.push(writer.write(Write::LetGo(object, change))),
+                Command::LetGo(object, change) => writes.push(Box::pin(writer.write(Write::LetGo(object, change)))),
                 Command::Await => {
                     if let Some((object, outcome)) = writes.next().await {
                         cleanup.written(object, outcome, now());

@@ -33,7 +33,8 @@ impl Controller {
         record: &Record,
         change: impl Fn(&mut TetherStatus),
     ) -> Result<Arc<Record>, Failure> {
-        let written = match self.collector.cluster.edit_record(record, change).await {
+        // Boxed, or every owner that waits would keep the room for it.
+        let written = match Box::pin(self.collector.cluster.edit_record(record, change)).await {
             Ok(written) if written.resource_version == record.resource_version => Arc::new(written),
             Ok(written) => {
                 let written = Arc::new(written);
@@ -112,7 +113,7 @@ impl Controller {
         let name = OwnerName::of(owner);
         let record = match self.record(&owner.uid) {
             Some(record) => record,
-            None => cluster.create_record(&owner.uid, &name).await?.into(),
+            None => Box::pin(cluster.create_record(&owner.uid, &name)).await?.into(),
         };
         if !record.owner.is(&name) {
             // It would send the sweep to look for the owner in the wrong place.
