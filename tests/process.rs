@@ -98,7 +98,8 @@ objects:
 
 #[test]
 fn the_corners_are_as_in_oc_and_oc_reads_our_yaml_back() {
-    let (template, file) = (format!("{HEAD}{CORNERS}"), "# note\r\nexport FILED=\"x y\" # note\r\nCOUNT: 5\r\n");
+    let template = format!("{HEAD}{CORNERS}");
+    let file = "# note\r\nexport FILED=\"x y\" # note\r\nCOUNT: 5\r\n";
     let arguments = ["-p", "CLEARED=", "COUNT=4", "--param-file", "-", "-l", "both=flag,more=flag"];
     let expected = run(corpus::oc(), &template, file, &arguments).json();
     assert_eq!(run(corpus::tether(), &template, file, &arguments).json(), expected);

@@ -6,9 +6,12 @@ use crate::support::*;
 fn after_kill_9_in_the_middle_of_2000_deletes() {
     let w = stage();
     let collector = w.run("");
-    let (owner, later, neighbour) = (w.owner("default"), w.owner("default"), w.owner("default"));
+    let owner = w.owner("default");
+    let later = w.owner("default");
+    let neighbour = w.owner("default");
     w.dependents(&owner, "default", 2000);
-    let (of_later, bystander) = (w.dependent(&later), w.dependent(&neighbour));
+    let of_later = w.dependent(&later);
+    let bystander = w.dependent(&neighbour);
     w.delete(&owner);
     eventually("300 deletes", || collector.metric("kube_tether_deletes_total", "") >= 300.0);
     collector.kill();
@@ -87,7 +90,8 @@ fn a_leader_that_was_frozen_deletes_nothing_wrong_when_it_wakes() {
     let w = stage();
     let (first, proxy) = w.run_behind_proxy("--leader-elect --delete-rate 0 --delete-concurrency 4");
     let mut second = w.run("--leader-elect");
-    let (owner, neighbour) = (w.owner("default"), w.owner("default"));
+    let owner = w.owner("default");
+    let neighbour = w.owner("default");
     let dependents = w.dependents(&owner, "default", 40);
     let gate = proxy.hold("DELETE", "/configmaps/");
     w.delete(&owner);

@@ -8,7 +8,8 @@ fn also_when_the_delete_had_to_wait() {
     let (_collector, proxy) = w.run_behind_proxy("");
     let owner = w.owner("default");
     let home = w.create(namespace("owned").owned_by(&owner));
-    let (admin, first) = (w.clone(), Once::new());
+    let admin = w.clone();
+    let first = Once::new();
     proxy.on(move |call| {
         let mut fault = Fault::Pass;
         if call.is("DELETE", "/namespaces/owned") {

@@ -25,7 +25,8 @@ fn is_listed_again_and_again() {
 #[test]
 fn kubes_watcher_stays_blind() {
     let w = world();
-    let (proxy, home) = (Proxy::start(w), w.namespace());
+    let proxy = Proxy::start(w);
+    let home = w.namespace();
     proxy.fail("WATCH", "/configmaps", Fault::Status(405));
     let through = w.robot(&[rule("list watch", "", "configmaps")]).through(&proxy);
     let kubeconfig = kube::config::Kubeconfig::read_from(&through.kubeconfig).unwrap();

@@ -59,7 +59,8 @@ fn dry(method: &str) -> Value {
 #[test]
 fn when_admission_refuses_a_delete_a_letting_go_or_the_finalizers_removal() {
     let w = world();
-    let (no_delete, no_update) = (unique("no-delete"), unique("no-update"));
+    let no_delete = unique("no-delete");
+    let no_update = unique("no-update");
     let owners = [tenant(), tenant(), w.create_owner(new_tenant("default").labelled(&no_update, ""))];
     let frozen = w.give(&owners[0], config_map("default", &unique("frozen")).labelled(&no_delete, ""));
     let sibling = w.dependent(&owners[0]);

@@ -23,7 +23,8 @@ fn page() -> String {
 
 #[test]
 fn every_series_that_a_query_selects_exists() {
-    let (page, queries) = (page(), [ALERTS, &DASHBOARD.replace("\\\"", "\"")].concat());
+    let page = page();
+    let queries = [ALERTS, &DASHBOARD.replace("\\\"", "\"")].concat();
     let selector = Regex::new(r#"(kube_tether_\w+)(?:\{(\w+)=~?"([^"]+)"\})?"#).unwrap();
     assert!(selector.captures_iter(&queries).count() > 20);
     for found in selector.captures_iter(&queries) {
@@ -40,7 +41,8 @@ fn the_manual_lists_every_metric_and_alert() {
     let all = |pattern, text: &str| -> BTreeSet<String> {
         Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
     };
-    let (served, listed) = (all(r"# TYPE (\w+)", &page()), all(r"`(kube_tether_\w+?)(?:_total)?`", MANUAL));
+    let served = all(r"# TYPE (\w+)", &page());
+    let listed = all(r"`(kube_tether_\w+?)(?:_total)?`", MANUAL);
     assert!(served.len() > 5 && served.is_subset(&listed), "not in the manual: {:?}", served.difference(&listed));
     assert_eq!(all(r"alert: (\w+)", ALERTS), all(r"`(KubeTether\w+)`", MANUAL));
 }

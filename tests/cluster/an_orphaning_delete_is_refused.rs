@@ -16,7 +16,8 @@ fn orphan(object: &Value) -> Reply {
 fn in_every_spelling_and_the_message_is_the_way_out() {
     let w = &*WORLD;
     let owner = w.create(config_map(&w.namespace(), "owner").with_finalizers(&[FINALIZER, "orphan"]));
-    let (one, all) = (owner.path(), collection_path(&owner));
+    let one = owner.path();
+    let all = collection_path(&owner);
     let spellings = [
         (one.clone(), json!({"propagationPolicy": "Orphan"})),
         (one.clone(), json!({"orphanDependents": true})),

@@ -19,7 +19,8 @@ impl<'a> User<'a> {
 
     #[track_caller]
     fn waits_alone(&self, reason: &str) {
-        let (w, kind) = (self.w, format!("Widget.{}", self.dependent.group()));
+        let w = self.w;
+        let kind = format!("Widget.{}", self.dependent.group());
         let other = w.owner("default");
         let plain = w.dependent(&other);
         w.delete(&self.owner);
@@ -41,7 +42,8 @@ impl<'a> User<'a> {
 #[test]
 fn forbidden() {
     let w = World::bare();
-    let (kind, collector) = (w.create(crd("Widget", true)), w.run(""));
+    let kind = w.create(crd("Widget", true));
+    let collector = w.run("");
     let user = User::of(&w, &kind);
     let shipped = w.get(&cluster_role(COLLECTOR)).items("/rules").to_vec();
     let groups = w.request("GET", "/apis", Value::Null).body;
@@ -128,7 +130,8 @@ fn unserved_or_behind_a_dead_api_or_webhook() {
 #[test]
 fn hanging_even_from_the_collectors_start() {
     let w = stage();
-    let (kind, collector) = (w.create(crd("Widget", true)), w.run(""));
+    let kind = w.create(crd("Widget", true));
+    let collector = w.run("");
     let user = User::of(&w, &kind);
     collector.kill();
     let proxy = Proxy::start(&w);

@@ -4,8 +4,11 @@ use crate::support::*;
 
 #[test]
 fn objects_in_two_namespaces_come_and_go() {
-    let (w, broker) = (templates_world(), shared_broker());
-    let (home, left, right) = (w.namespace(), w.namespace(), w.namespace());
+    let w = templates_world();
+    let broker = shared_broker();
+    let home = w.namespace();
+    let left = w.namespace();
+    let right = w.namespace();
     let user = w.requester(&home, &[rule("create get", "", "secrets")]);
     for namespace in [&left, &right] {
         w.grant(&user, namespace, &[rule("create get delete", "", "configmaps secrets services")]);
@@ -60,8 +63,11 @@ fn objects_in_two_namespaces_come_and_go() {
 
 #[test]
 fn so_does_a_crd_with_its_resources() {
-    let (w, widgets) = (templates_world(), crd("Widget", true));
-    let (home, left, right) = (w.namespace(), w.namespace(), w.namespace());
+    let w = templates_world();
+    let widgets = crd("Widget", true);
+    let home = w.namespace();
+    let left = w.namespace();
+    let right = w.namespace();
     let user = w.requester(&home, &[rule("create get", "", "secrets")]);
     let all = |group, resource| rule("create get delete", group, resource);
     w.grant(
@@ -151,7 +157,8 @@ fn a_failed_provision_says_why_and_can_be_deprovisioned() {
 
 #[test]
 fn the_catalog_follows_the_templates_by_a_watch() {
-    let (w, proxy) = (world(), Proxy::start(world()));
+    let w = world();
+    let proxy = Proxy::start(world());
     let shelf = w.namespace();
     let broker = Broker::start(&w.account(BROKER).through(&proxy), &format!("--template-namespace {shelf}"));
     let platform = &broker.platform;

@@ -135,9 +135,11 @@ fn rotated_passwords_and_certificates_are_taken_up() {
 
 #[test]
 fn requests_show_in_the_log_and_the_metrics() {
-    let (w, proxy) = (world(), Proxy::start(world()));
+    let w = world();
+    let proxy = Proxy::start(world());
     proxy.fail("GET", "/templates", Fault::Status(500));
-    let (address, users) = (format!("127.0.0.1:{}", free_port().unwrap()), w.file("users", LOGIN));
+    let address = format!("127.0.0.1:{}", free_port().unwrap());
+    let users = w.file("users", LOGIN);
     let arguments = format!("broker --listen {address} --auth-file {}", users.display());
     let mut broker = w.account(BROKER).through(&proxy).spawn(arguments);
     let platform = Platform::at(&address).with("X-Broker-API-Request-Identity", Some("trace-42"));

@@ -37,7 +37,8 @@ fn rewrite_locator(t: &Tenant, fields: Value) {
 }
 
 fn at_once<T: Send>(count: usize, request: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let (start, request) = (&std::sync::Barrier::new(count), &request);
+    let start = &std::sync::Barrier::new(count);
+    let request = &request;
     thread::scope(|scope| {
         let threads = Vec::from_iter((0..count).map(|n| {
             scope.spawn(move || {
@@ -154,13 +155,16 @@ fn a_locator_that_leads_nowhere_does_not_hold_its_id() {
 #[test]
 fn a_deprovision_that_overtakes_the_provision_leaves_nothing() {
     let w = World::bare();
-    let (_collector, proxy, home) = (w.run(""), Proxy::start(&w), w.namespace());
+    let _collector = w.run("");
+    let proxy = Proxy::start(&w);
+    let home = w.namespace();
     let user = w.requester(&home, &[rule("create get delete", "", "secrets")]);
     let broker = Broker::start(&w.account(BROKER).through(&proxy), "");
     let platform = broker.for_user(&user);
     let service = platform.offer(&w, template(json!([{"name": "WORD"}]), []));
     for step in [INSTANCES, "/secrets"] {
-        let (purchase, gate) = (Purchase::new(&service, &home, json!({"WORD": WORD})), Gate::new());
+        let purchase = Purchase::new(&service, &home, json!({"WORD": WORD}));
+        let gate = Gate::new();
         let held = gate.clone();
         proxy.on(move |call| {
             match call.is("POST", step) && call.path.contains("/ns-") && call.parameter("dryRun").is_none() {

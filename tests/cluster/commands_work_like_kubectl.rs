@@ -19,7 +19,8 @@ fn kubeconfigs_are_merged_and_read_as_people_save_them() {
     let folder = w.sandbox.directory().join(unique("kube"));
     fs::create_dir_all(folder.join("certs")).unwrap();
     fs::write(folder.join("certs/ca.crt"), w.sandbox.authority()).unwrap();
-    let (nowhere, server) = (format!("https://127.0.0.1:{}", free_port().unwrap()), w.sandbox.url());
+    let nowhere = format!("https://127.0.0.1:{}", free_port().unwrap());
+    let server = w.sandbox.url();
     let clusters = format!(
         "\u{feff}apiVersion: v1\nkind: Config\ncurrent-context: down\nclusters:\n\
          - {{name: down, cluster: {{server: '{nowhere}'}}}}\n\

@@ -18,7 +18,8 @@ fn wait_in_use(owner: &Value, container: &Value, content: &Value) {
 #[test]
 fn a_namespace_until_one_of_the_ways_out_is_taken() {
     let w = world();
-    let (owner, neighbour) = (tenant(), tenant());
+    let owner = tenant();
+    let neighbour = tenant();
     let spaces = [(); 4].map(|()| w.give(&owner, namespace(&unique("owned"))));
     let contents = [
         w.give(&owner, config_map(spaces[0].name(), "kept").kept()),
@@ -42,7 +43,8 @@ fn a_namespace_until_one_of_the_ways_out_is_taken() {
 #[test]
 fn a_crd_until_one_of_the_ways_out_is_taken() {
     let w = world();
-    let (owner, neighbour) = (tenant(), tenant());
+    let owner = tenant();
+    let neighbour = tenant();
     let kinds = [(); 3].map(|()| w.give(&owner, crd("Widget", true)));
     let contents = [
         w.give(&owner, instance(&kinds[0], "default", "kept").kept()),
@@ -66,7 +68,8 @@ fn a_crd_until_one_of_the_ways_out_is_taken() {
 fn unrelated_instances_go_only_with_a_namespace_that_is_about_to_go() {
     let w = world();
     let owner = tenant();
-    let (kind, space) = (w.give(&owner, crd("Widget", true)), w.give(&owner, namespace(&unique("owned"))));
+    let kind = w.give(&owner, crd("Widget", true));
+    let space = w.give(&owner, namespace(&unique("owned")));
     let stranger = w.create(instance(&kind, space.name(), "unrelated"));
     let anchor = w.create(config_map(space.name(), "anchor").kept());
     w.delete(&owner);

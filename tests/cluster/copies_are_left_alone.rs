@@ -5,7 +5,8 @@ use crate::support::*;
 #[test]
 fn with_another_controller_or_another_objects_stamp() {
     let w = world();
-    let (owner, away) = (tenant(), w.namespace());
+    let owner = tenant();
+    let away = w.namespace();
     let parent = w.create(config_map(&away, "parent"));
     let original = w.give(&owner, config_map(&away, "original").stamped());
     let stamp = original.reference();
@@ -34,7 +35,8 @@ fn with_another_controller_or_another_objects_stamp() {
 fn the_claims_of_a_statefulset_stay_unless_their_namespace_goes() {
     let w = world();
     let owner = tenant();
-    let (shared, owned) = (w.namespace(), w.give(&owner, namespace(&unique("owned"))));
+    let shared = w.namespace();
+    let owned = w.give(&owner, namespace(&unique("owned")));
     let [stays, goes] = [&*shared, owned.name()].map(|home| {
         let template = json!({"metadata": {"name": "data"}, "spec": claim("", "")["spec"]}).owned_by(&owner);
         w.give(&owner, workload("StatefulSet", home, "db").with(json!({"spec": {"volumeClaimTemplates": [template]}})));

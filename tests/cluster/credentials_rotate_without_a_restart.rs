@@ -51,7 +51,8 @@ fn a_token_file() {
         collector.signal(Signal::HUP);
         eventually("a complaint", || collector.log().matches(BROKEN).count() > count);
     }
-    let (owner, account) = (blocked_owner(&w), w.account(COLLECTOR));
+    let owner = blocked_owner(&w);
+    let account = w.account(COLLECTOR);
     fs::write(&file, format!("{}\r\n", token(&account))).unwrap();
     w.wait_gone(&owner);
     assert!(!collector.log().contains(token(&account)) && !collector.log().contains("not-a-valid-token"));
@@ -89,7 +90,8 @@ fn a_whole_kubeconfig() {
 
 #[test]
 fn but_not_to_another_cluster() {
-    let (w, other) = (stage(), World::empty(Options::default()));
+    let w = stage();
+    let other = World::empty(Options::default());
     let account = w.account(COLLECTOR);
     let collector = account.serve("run");
     fs::copy(&other.kubeconfig, &account.kubeconfig).unwrap();
@@ -145,16 +147,19 @@ fn new_authority() -> (String, tokio_rustls::TlsAcceptor) {
 fn a_certificate_authority() {
     let w = stage();
     let proxy = Proxy::start(&w);
-    let (old, new) = (new_authority(), new_authority());
+    let old = new_authority();
+    let new = new_authority();
     let current = Arc::new(Mutex::new((old.1, CancellationToken::new())));
     let listener = block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let server = format!("https://{}", listener.local_addr().unwrap());
-    let (front, behind) = (current.clone(), proxy.url.replace("http://", ""));
+    let front = current.clone();
+    let behind = proxy.url.replace("http://", "");
     RUNTIME.spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             let ((tls, rotated), behind) = (front.lock().unwrap().clone(), behind.clone());
             tokio::spawn(rotated.run_until_cancelled_owned(async move {
-                let (mut outer, mut inner) = (tls.accept(stream).await?, tokio::net::TcpStream::connect(behind).await?);
+                let mut outer = tls.accept(stream).await?;
+                let mut inner = tokio::net::TcpStream::connect(behind).await?;
                 tokio::io::copy_bidirectional(&mut outer, &mut inner).await
             }));
         }

@@ -6,7 +6,8 @@ use crate::support::*;
 fn from_webhooks_to_namespaces() {
     let w = stage();
     let _collector = w.run("");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     let kind = w.create(crd("Database", true));
     let ingress = json!({"spec": {"defaultBackend": {"service": {"name": "a", "port": {"number": 80}}}}});
     let waves = [
@@ -37,7 +38,8 @@ fn from_webhooks_to_namespaces() {
 fn a_claim_in_use_does_not_hold_its_wave_but_holds_the_owner() {
     let w = stage();
     let _collector = w.run("");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     let data = w.give(&owner, claim(&away, "data"));
     assert!(data.has_finalizer("kubernetes.io/pvc-protection"));
     let later = w.give(&owner, config_map(&away, "later").annotated(DELETE_WAVE, "55"));
@@ -51,7 +53,8 @@ fn a_claim_in_use_does_not_hold_its_wave_but_holds_the_owner() {
 #[test]
 fn an_owned_policy_outlasts_the_owners_that_it_governs() {
     let w = world();
-    let (parent, kind) = (tenant(), w.create(crd("Tenant", true)));
+    let parent = tenant();
+    let kind = w.create(crd("Tenant", true));
     let rule = w.give(&parent, policy(&kind));
     let child = w.create_owner(instance(&kind, "default", "child").owned_by(&parent));
     let grandchildren = w.dependents(&child, "default", 3);

@@ -3,8 +3,11 @@ use crate::support::*;
 #[test]
 fn in_other_namespaces_and_at_cluster_scope() {
     let w = world();
-    let (home, left, right) = (w.namespace(), w.namespace(), w.namespace());
-    let (owner, neighbour) = (w.owner(&home), w.owner(&home));
+    let home = w.namespace();
+    let left = w.namespace();
+    let right = w.namespace();
+    let owner = w.owner(&home);
+    let neighbour = w.owner(&home);
     let widgets = w.create(crd("Widget", true).owned_by(&owner));
     let dependents = [
         config_map(&left, "settings"),
@@ -63,7 +66,8 @@ fn whatever_their_names() {
 #[test]
 fn and_so_do_the_pods_of_workloads() {
     let w = world();
-    let (owner, away) = (tenant(), w.namespace());
+    let owner = tenant();
+    let away = w.namespace();
     let workloads = ["Job", "Deployment"].map(|kind| w.give(&owner, workload(kind, &away, &kind.to_lowercase())));
     let pods = eventually("two Pods", || Some(w.list(&pod(&away, ""), "")).filter(|pods| pods.len() == 2));
     let slow = pods.iter().find(|pod| pod.label("app") == Some("job")).unwrap();
@@ -99,7 +103,8 @@ fn but_not_with_an_earlier_owner_of_the_same_name() {
 #[test]
 fn when_their_crd_was_removed_first() {
     let w = world();
-    let (owner, kind) = (tenant(), w.create(crd("Gadget", true)));
+    let owner = tenant();
+    let kind = w.create(crd("Gadget", true));
     w.wait_seen(&owner, &w.give(&owner, instance(&kind, "default", "a")));
     w.delete(&kind);
     w.wait_gone(&kind);

@@ -35,7 +35,8 @@ fn cycles_of_one_two_and_three() {
 #[test]
 fn an_owner_that_owns_its_namespace_and_its_crd() {
     let w = world();
-    let (home, kind) = (w.create(namespace(&unique("home"))), w.owner_kind(json!({})));
+    let home = w.create(namespace(&unique("home")));
+    let kind = w.owner_kind(json!({}));
     let owner = w.create_owner(instance(&kind, home.name(), "acme"));
     let outside = w.dependent(&owner);
     for container in [&home, &kind] {

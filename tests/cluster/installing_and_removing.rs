@@ -35,8 +35,8 @@ fn start_broker(w: &World, namespace: &str, pod: &Value) -> (Process, Platform) 
             std::fs::write(format!("{folder}/{name}"), BASE64_STANDARD.decode(data.text("")).unwrap()).unwrap();
         }
     }
-    let (inside, address) =
-        (format!("0.0.0.0:{}", container["ports"][0]["containerPort"]), format!("127.0.0.1:{}", free_port().unwrap()));
+    let inside = format!("0.0.0.0:{}", container["ports"][0]["containerPort"]);
+    let address = format!("127.0.0.1:{}", free_port().unwrap());
     let local = |arg: &Value| match arg.text("") {
         arg if arg == inside => address.clone(),
         arg if arg.starts_with('/') => format!("{root}{arg}"),
@@ -97,7 +97,8 @@ fn with_kubectl_apply() {
     eventually("the labelling rule", || editor.request("PATCH", &dry_run, json!({}).labelled(OWNER, "a")).code == 403);
     apply("--server-side");
 
-    let (mut collector, kind) = (start_deployment(&w, "kube-tether", COLLECTOR), w.owner_kind(json!({})));
+    let mut collector = start_deployment(&w, "kube-tether", COLLECTOR);
+    let kind = w.owner_kind(json!({}));
     collects(&w, &kind);
 
     let owner = w.create_owner(instance(&kind, "default", "survivor"));

@@ -8,12 +8,15 @@ const PAYER: &str = "example.com/payer";
 #[test]
 fn under_each_keep_mark() {
     let w = world();
-    let (owner, away) = (tenant(), w.namespace());
-    let (helm, argo) = ("helm.sh/resource-policy", "argocd.argoproj.io/sync-options");
+    let owner = tenant();
+    let away = w.namespace();
+    let helm = "helm.sh/resource-policy";
+    let argo = "argocd.argoproj.io/sync-options";
     let flux = "kustomize.toolkit.fluxcd.io/prune";
     let map = || config_map(&away, &unique("map")).stamped().labelled("app", "web");
     let marked = |(key, value)| w.give(&owner, map().annotated(key, value));
-    let (reconcile, kapp) = ("kustomize.toolkit.fluxcd.io/reconcile", "kapp.k14s.io/delete-strategy");
+    let reconcile = "kustomize.toolkit.fluxcd.io/reconcile";
+    let kapp = "kapp.k14s.io/delete-strategy";
     let kept = [
         (KEEP, "true"),
         (helm, " Keep"),
@@ -73,10 +76,14 @@ fn while_another_policys_label_gives_a_live_owner() {
     let _collector = w.run("");
     let teams = w.owner_kind(json!({"label": TEAM, "match": "Stamp", "start": "Immediately"}));
     let team = |name| w.create_owner(instance(&teams, "default", name));
-    let (red, blue, owner) = (team("red"), team("blue"), w.owner("default"));
+    let red = team("red");
+    let blue = team("blue");
+    let owner = w.owner("default");
     let green = w.create_owner(instance(&teams, "default", "green").with_finalizers(&[HOLD]));
     let shared = |uid: &str| w.give(&owner, config_map("default", &unique("shared")).labelled(TEAM, uid).stamped());
-    let (of_red, of_blue, of_nobody) = (shared(red.uid()), shared(blue.uid()), shared("no-such-owner"));
+    let of_red = shared(red.uid());
+    let of_blue = shared(blue.uid());
+    let of_nobody = shared("no-such-owner");
     let of_green = shared(green.uid());
 
     let payer = w.create_owner(instance(&w.owner_kind(json!({"label": PAYER})), "default", "payer"));
@@ -140,7 +147,8 @@ fn protected_objects_are_neither_dependents_nor_owners() {
 fn with_the_endpoints_of_a_kept_service_even_if_the_collector_dies_between_the_two() {
     let w = stage();
     let (collector, proxy) = w.run_behind_proxy("");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     let kept = w.give(&owner, service(&away, "kept").kept());
     let gone = w.give(&owner, service(&away, "gone"));
     let [stay, go] = ["kept", "gone"].map(|name| w.give(&owner, object("v1", "Endpoints", &away, name)));
@@ -161,7 +169,8 @@ fn with_the_endpoints_of_a_kept_service_even_if_the_collector_dies_between_the_t
 fn with_the_endpoints_of_a_service_whose_kind_is_excluded() {
     let w = stage();
     let _collector = w.run("--exclude-kind services");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     let stay = [service(&away, "web"), object("v1", "Endpoints", &away, "web")].map(|object| w.give(&owner, object));
     let goes = w.give(&owner, config_map(&away, "web"));
     w.collect(&owner);

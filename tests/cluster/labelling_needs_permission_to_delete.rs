@@ -103,7 +103,8 @@ fn to_give_an_object_an_owner_or_another_owner() {
 #[test]
 fn on_this_very_object() {
     let Scene { world, .. } = &*SCENE;
-    let (home, away) = (world.namespace(), world.namespace());
+    let home = world.namespace();
+    let away = world.namespace();
     let user = world.user(&[rule("patch", "", "configmaps")]);
     world.grant(&user, &home, &[rule("delete", "", "configmaps").with(json!({"resourceNames": ["mine"]}))]);
     for (namespace, name, code) in [(&home, "mine", 200), (&home, "theirs", 403), (&away, "mine", 403)] {
@@ -136,7 +137,8 @@ fn to_take_a_keep_mark_off() {
             guarded(dependent().annotated(mark, value), marks().annotated(mark, "false"));
             free(map().annotated(mark, value), without("annotations", mark));
         }
-        let (helm, wrangler) = ("helm.sh/resource-policy", "objectset.rio.cattle.io/prune");
+        let helm = "helm.sh/resource-policy";
+        let wrangler = "objectset.rio.cattle.io/prune";
         guarded(dependent().annotated(helm, "retain"), without("annotations", helm));
         free(dependent().annotated(helm, "keep"), marks().annotated(helm, "retain"));
         guarded(dependent().labelled(wrangler, "false"), marks().labelled(wrangler, "true"));
@@ -200,7 +202,8 @@ fn to_turn_a_copy_into_a_dependent() {
 
 #[test]
 fn to_take_away_anything_else_that_spares_an_object() {
-    let (replicated, restore) = ("replicator.v1.mittwald.de/replicated-at", "velero.io/restore-name");
+    let replicated = "replicator.v1.mittwald.de/replicated-at";
+    let restore = "velero.io/restore-name";
     let references = |uids: &[&str]| {
         let reference = |uid| json!({"apiVersion": "v1", "kind": "Secret", "name": uid, "uid": uid});
         json!({"metadata": {"ownerReferences": uids.iter().map(reference).collect::<Vec<_>>()}})

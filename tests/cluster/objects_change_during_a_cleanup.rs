@@ -9,7 +9,8 @@ use crate::support::*;
 fn one_that_is_replaced_moved_or_kept_before_its_delete_arrives_stays() {
     let w = stage();
     let (_collector, proxy) = w.run_behind_proxy("");
-    let (owner, neighbour) = (w.owner("default"), w.owner("default"));
+    let owner = w.owner("default");
+    let neighbour = w.owner("default");
     let [replaced, moved, unlabelled, kept, copied, touched] = [(); 6].map(|()| w.dependent(&owner));
     let gate = proxy.hold("DELETE", "/configmaps/");
     w.delete(&owner);
@@ -33,7 +34,8 @@ fn one_that_is_replaced_moved_or_kept_before_its_delete_arrives_stays() {
 fn those_that_are_updated_all_the_time_still_end() {
     let w = stage();
     let (_collector, proxy) = w.run_behind_proxy("");
-    let (kind, admin) = (w.owner_kind(json!({})), Client::clone(&w));
+    let kind = w.owner_kind(json!({}));
+    let admin = Client::clone(&w);
     // Each write of the collector's comes just after somebody else's.
     proxy.on(move |call| {
         if call.is("PATCH", "/busy") || call.is("DELETE", "/busy") {
@@ -62,7 +64,9 @@ fn a_name_that_comes_back_three_times_is_reported_and_left() {
     let owner = w.owner("default");
     let phoenix = config_map("default", &unique("phoenix")).owned_by(&owner);
     let plain = w.dependent(&owner);
-    let (admin, again, made) = (Client::clone(&w), phoenix.clone(), Arc::new(AtomicUsize::new(0)));
+    let admin = Client::clone(&w);
+    let again = phoenix.clone();
+    let made = Arc::new(AtomicUsize::new(0));
     let count = made.clone();
     w.create(phoenix.clone());
     proxy.on(move |call| {
@@ -98,10 +102,12 @@ fn one_that_is_created_or_unlabelled_while_another_is_waited_for() {
 fn endpoints_that_stay_and_change_during_every_survey_hold_nobody() {
     let w = stage();
     let (_collector, proxy) = w.run_behind_proxy("");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     w.give(&owner, service(&away, "web").kept());
     let endpoints = w.give(&owner, object("v1", "Endpoints", &away, "web"));
-    let (admin, busy) = (Client::clone(&w), endpoints.clone());
+    let admin = Client::clone(&w);
+    let busy = endpoints.clone();
     proxy.on(move |call| {
         if call.is("GET", "/api/v1/endpoints") {
             admin.patch(&busy, json!({}).annotated("beat", &unique("beat")));

@@ -4,7 +4,8 @@ use crate::support::*;
 fn adopted_objects_go_with_their_owner() {
     let w = World::full();
     let _collector = w.run("");
-    let (home, away) = (w.namespace(), w.namespace());
+    let home = w.namespace();
+    let away = w.namespace();
     let label = format!("example.com/{}", unique("owner"));
     let owner = w.create_owner(instance(&w.owner_kind(json!({"label": label, "match": "Stamp"})), &home, "acme"));
     let objects = w.create_all([config_map(&home, "near"), claim(&away, "data-0"), cluster_role(&unique("a:b"))]);
@@ -36,7 +37,8 @@ fn adopted_objects_go_with_their_owner() {
 #[test]
 fn a_blocked_owner_goes_on_when_one_object_is_released() {
     let w = world();
-    let (home, away) = (w.namespace(), w.namespace());
+    let home = w.namespace();
+    let away = w.namespace();
     let owner = w.owner(&home);
     let slow = w.create(secret(&away, "slow").owned_by(&owner).stamped().with_finalizers(&["example.com/slow"]));
     let other = w.create(config_map(&away, "other").owned_by(&owner));
@@ -101,7 +103,8 @@ fn with_the_collector_down_and_never_without_consent() {
 fn a_service_that_is_released_takes_its_endpoints_along() {
     let w = stage();
     let _collector = w.run("");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     let both = [service(&away, "db"), object("v1", "Endpoints", &away, "db")].map(|object| w.give(&owner, object));
     w.tether(format!("release {} --yes --only svc/{away}/db", owner.arguments())).ok();
     w.collect(&owner);

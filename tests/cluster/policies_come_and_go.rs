@@ -103,7 +103,8 @@ fn one_that_only_reports_adds_no_finalizer_and_deletes_nothing() {
 fn also_while_the_collector_is_down() {
     let w = stage();
     let (collector, proxy) = w.run_behind_proxy("");
-    let (old, new) = (w.owner_kind(json!({})), w.create(crd("Tenant", true)));
+    let old = w.owner_kind(json!({}));
+    let new = w.create(crd("Tenant", true));
     let [idle, going, done] = ["idle", "going", "done"].map(|name| w.create_owner(instance(&old, "default", name)));
     let dependents = [w.dependent(&idle), w.dependent(&going)];
     // The collector dies between this owner's receipt and its finalizer.

@@ -15,7 +15,10 @@ fn made(instance: &Value) -> Vec<Value> {
 #[test]
 fn objects_in_two_namespaces_and_at_cluster_scope_live_and_go_with_the_instance() {
     let w = templates_world();
-    let (home, first, second, widgets) = (w.namespace(), w.namespace(), unique("new"), crd("Widget", true));
+    let home = w.namespace();
+    let first = w.namespace();
+    let second = unique("new");
+    let widgets = crd("Widget", true);
     let list = json!({"apiVersion": "v1", "kind": "List", "items": [config_map("${FIRST}", "generated-*")]});
     let objects = [
         instance(&widgets, "${SECOND}", "widget"),
@@ -67,7 +70,8 @@ fn objects_in_two_namespaces_and_at_cluster_scope_live_and_go_with_the_instance(
 #[test]
 fn a_registered_template_can_be_changed_and_used_by_name() {
     let w = templates_world();
-    let (catalog, home) = (w.namespace(), w.namespace());
+    let catalog = w.namespace();
+    let home = w.namespace();
     let register = |name: &str| {
         let template =
             template(json!([]), [config_map("", name)]).with(json!({"metadata": {"namespace": "openshift"}}));
@@ -95,7 +99,8 @@ fn an_existing_object_is_named_and_left_alone() {
     for (verbs, makes_first) in [("create delete get", false), ("create delete list", false), ("create delete", true)] {
         let home = w.namespace();
         let user = w.requester(&home, &[rule(verbs, "", "configmaps")]);
-        let (first, taken) = (config_map(&home, "first"), w.create(config_map(&home, "taken")));
+        let first = config_map(&home, "first");
+        let taken = w.create(config_map(&home, "taken"));
         let names = ["first".to_owned(), "taken".to_owned()].into_iter().chain((0..10).map(|n| format!("later-{n}")));
         let template = template(json!([]), names.map(|name| config_map("", &name)));
 
@@ -126,7 +131,8 @@ fn all_that_is_wrong_with_a_template_is_listed_before_anything_is_made() {
 #[test]
 fn ready_waits_for_the_objects_that_ask_for_it() {
     let w = templates_world();
-    let (home, databases) = (w.namespace(), w.create(crd("Database", true)));
+    let home = w.namespace();
+    let databases = w.create(crd("Database", true));
     let objects = [instance(&databases, "", "db").annotated(WAIT_FOR_READY, "true"), instance(&databases, "", "other")];
     let waiting = w.create(w.order(&home, &template(json!([]), objects)));
     let database = instance(&databases, &home, "db");

@@ -9,7 +9,8 @@ fn nothing() -> Value {
 #[test]
 fn one_failure_lists_every_missing_right_and_nothing_is_created() {
     let w = templates_world();
-    let (home, away) = (w.namespace(), w.namespace());
+    let home = w.namespace();
+    let away = w.namespace();
     let user = w.requester(&home, &[rule("create delete", "", "configmaps"), rule("create", "", "services")]);
     let objects = [config_map("", "allowed"), service("", "web"), config_map("${AWAY}", "far"), cluster_role("wide")];
     let template = template(json!([{"name": "AWAY", "value": away}, generated("UNUSED")]), objects);
@@ -118,7 +119,8 @@ fn the_parameters_are_read_as_the_requester() {
 fn an_object_gets_no_other_owner() {
     let w = World::bare();
     let _services = (w.run(""), w.account(TEMPLATES).serve("instantiate"));
-    let (home, label) = (w.namespace(), format!("example.com/{}", unique("owner")));
+    let home = w.namespace();
+    let label = format!("example.com/{}", unique("owner"));
     let other = w.create_owner(instance(&w.owner_kind(json!({"label": label})), &home, "other"));
     let marked = config_map("", "a").labelled(&label, other.uid()).labelled("app", "kept").controlled_by(&other);
     let labels = json!({OWNER: other.uid(), "template.openshift.io/template-instance-owner": other.uid()});

@@ -11,7 +11,8 @@ fn the_policy_takes_over_openshifts_cleanup_and_obeys_every_keep_mark() {
     let _collector = w.run("");
     let group = json!({"metadata": {"name": "templateinstances.template.openshift.io"}, "spec": {"group": "template.openshift.io"}});
     let kind = w.create(crd("TemplateInstance", true).with(group));
-    let (home, away) = (w.namespace(), w.namespace());
+    let home = w.namespace();
+    let away = w.namespace();
     let [stuck, live] = ["stuck", "live"].map(|name| {
         let owner = w.create(instance(&kind, &home, name).with_finalizers(&[THEIR_FINALIZER]));
         let objects =

@@ -25,7 +25,8 @@ fn stored(w: &World, instance: &Value) -> usize {
 
 #[track_caller]
 fn assert_whole(w: &World, instance: &Value) {
-    let (ready, maps) = (w.wait_instantiated(instance), w.list(&config_map(instance.namespace(), ""), ""));
+    let ready = w.wait_instantiated(instance);
+    let maps = w.list(&config_map(instance.namespace(), ""), "");
     let mut listed: Vec<&str> = ready.items("/status/objects").iter().map(|object| object.text("/ref/uid")).collect();
     let mut found: Vec<&str> = maps.iter().map(Json::uid).collect();
     [&mut listed, &mut found].into_iter().for_each(|uids| uids.sort_unstable());
@@ -43,7 +44,9 @@ fn assert_nothing_left(w: &World, instance: &Value) {
 #[test]
 fn a_crash_at_any_write_makes_no_duplicate() {
     let w = World::bare();
-    let (_collector, proxy, account) = (w.run(""), Proxy::start(&w), w.account(TEMPLATES));
+    let _collector = w.run("");
+    let proxy = Proxy::start(&w);
+    let account = w.account(TEMPLATES);
     let creates = (0..3).map(|skip| ("POST", "/configmaps", skip));
     let updates = (0..5).map(|skip| ("PATCH", "/templateinstances/", skip));
     // The write lands before the crash, or only once the next process has finished.
@@ -76,7 +79,9 @@ fn a_crash_at_any_write_makes_no_duplicate() {
 #[test]
 fn a_delete_waits_for_the_create_that_is_under_way() {
     let w = World::bare();
-    let (_collector, proxy, account) = (w.run(""), Proxy::start(&w), w.account(TEMPLATES));
+    let _collector = w.run("");
+    let proxy = Proxy::start(&w);
+    let account = w.account(TEMPLATES);
     let mut instantiator = account.through(&proxy).serve("instantiate");
 
     for fault in [Fault::LoseReply, Fault::Hangup, Fault::Status(503)] {

@@ -11,7 +11,8 @@ fn referring(object: Value, owner: &Value) -> Value {
 fn among_pages_of_other_objects_with_nothing_installed() {
     let w = World::empty(Options::default());
     let auditor = w.robot(&[rule("get list", "*", "*")]);
-    let (home, away) = (w.namespace(), w.namespace());
+    let home = w.namespace();
+    let away = w.namespace();
     let owner = w.create(config_map(&home, "owner"));
     w.create_all((0..2_000).map(|n| config_map(&away, &format!("other-{n}"))));
     w.create_all([referring(secret(&home, "sound"), &owner), secret(&away, "owned").labelled(OPENSHIFT, owner.uid())]);
@@ -34,7 +35,8 @@ fn among_pages_of_other_objects_with_nothing_installed() {
     let audit = auditor.tether("audit -o json --fail").exits(3).json();
     assert_eq!((&audit["complete"], &audit["unreadable"]), (&json!(true), &json!([])));
     let row = audit.items("/findings").iter().find(|row| row["name"] == "zz-lost").unwrap();
-    let (lost, uid) = (&planted[5].1, planted[5].1.label(OPENSHIFT).unwrap());
+    let lost = &planted[5].1;
+    let uid = planted[5].1.label(OPENSHIFT).unwrap();
     assert_eq!([&row["uid"], &row["created"]], [&lost["metadata"]["uid"], &lost["metadata"]["creationTimestamp"]]);
     assert_eq!([row.text("/ownerUid"), row.text("/fix")], [uid, &format!("tether sweep --uid {uid}")]);
 
@@ -114,7 +116,9 @@ fn and_names_stay_text_in_every_format() {
 #[test]
 fn release_records_are_listed_again_only_if_the_scan_left_a_release_in_doubt() {
     let w = World::empty(Options::default());
-    let (auditor, proxy, home) = (w.robot(&[rule("get list", "*", "*")]), Proxy::start(&w), w.namespace());
+    let auditor = w.robot(&[rule("get list", "*", "*")]);
+    let proxy = Proxy::start(&w);
+    let home = w.namespace();
     let record = w.create(helm_record(&home, "web", 1, "deployed"));
     let part = w.create(of_release(config_map(&home, "part"), &home, "web"));
     let audit = || {

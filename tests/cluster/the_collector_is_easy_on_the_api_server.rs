@@ -6,7 +6,8 @@ use crate::support::*;
 fn one_guarded_delete_for_each_dependent_and_no_read() {
     let w = stage();
     let (_collector, proxy) = w.run_behind_proxy("");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     let objects = [workload("Job", &away, "a"), secret(&away, "b"), config_map(&away, "c").with_finalizers(&[HOLD])];
     let dependents = objects.map(|object| w.give(&owner, object));
     let terminating = w.held_dependent(&owner);
@@ -50,7 +51,8 @@ fn one_guarded_delete_for_each_dependent_and_no_read() {
 fn unrelated_secrets_are_never_asked_for_and_excluded_kinds_are_left() {
     let w = stage();
     let (collector, proxy) = w.run_behind_proxy("--exclude-kind clusterroles");
-    let (owner, away) = (w.owner("default"), w.namespace());
+    let owner = w.owner("default");
+    let away = w.namespace();
     let excluded = w.give(&owner, cluster_role(&unique("excluded")));
     w.collect(&w.owner("default"));
     let before = collector.usage().rss_mib;
@@ -70,7 +72,8 @@ fn unrelated_secrets_are_never_asked_for_and_excluded_kinds_are_left() {
 fn owners_share_one_rate_fairly() {
     let w = stage();
     let (collector, proxy) = w.run_behind_proxy("--delete-rate 20");
-    let (large, small) = (w.owner("default"), w.owner("default"));
+    let large = w.owner("default");
+    let small = w.owner("default");
     // More than a minute's worth, so that no load on the machine lets it end first.
     w.dependents(&large, "default", 1500);
     w.dependents(&small, "default", 5);
@@ -79,7 +82,8 @@ fn owners_share_one_rate_fairly() {
     eventually("the first deletes", || proxy.count("DELETE", "") > 40);
     w.collect(&small);
     assert!(w.remaining(&large) > 0, "the small owner waited for the large one");
-    let (deletes, allowed) = (proxy.count("DELETE", ""), 2.0 + 20.0 * began.elapsed().as_secs_f64());
+    let deletes = proxy.count("DELETE", "");
+    let allowed = 2.0 + 20.0 * began.elapsed().as_secs_f64();
     assert!(deletes as f64 <= allowed, "{deletes} deletes in {:?}", began.elapsed());
 
     collector.kill();
@@ -91,7 +95,8 @@ fn owners_share_one_rate_fairly() {
 fn no_more_deletes_are_in_flight_than_allowed_and_a_429_slows_them() {
     let w = stage();
     let (_collector, proxy) = w.run_behind_proxy("--delete-concurrency 4 --delete-rate 0");
-    let (owner, throttled) = (w.owner("default"), w.owner("default"));
+    let owner = w.owner("default");
+    let throttled = w.owner("default");
     w.dependents(&owner, "default", 20);
     w.dependents(&throttled, "default", 20);
     let gate = proxy.hold("DELETE", "/configmaps/");
@@ -118,7 +123,8 @@ fn a_server_that_ignores_selectors_loses_nothing_unlabelled() {
     let proxy = Proxy::start(&w);
     proxy.on(|call| call.without("labelSelector"));
     let _collector = w.account(COLLECTOR).through(&proxy).serve("run");
-    let (owner, neighbour) = (w.owner("default"), w.owner("default"));
+    let owner = w.owner("default");
+    let neighbour = w.owner("default");
     let dependent = w.dependent(&owner);
     let bystanders = [w.dependent(&neighbour), w.create(config_map("default", &unique("plain")))];
     w.collect(&owner);
@@ -131,7 +137,8 @@ fn a_server_that_ignores_selectors_loses_nothing_unlabelled() {
 fn nothing_is_missed_while_watches_expire_or_stall() {
     let w = stage();
     let (_collector, proxy) = w.run_behind_proxy("");
-    let (owner, unwatched) = (w.owner("default"), w.owner("default"));
+    let owner = w.owner("default");
+    let unwatched = w.owner("default");
     let spared = w.dependent(&owner);
     w.wait_seen(&owner, &spared);
     proxy.fail("WATCH", "", Fault::Expired);
@@ -154,8 +161,10 @@ fn nothing_is_missed_while_watches_expire_or_stall() {
 #[test]
 fn a_cleanup_does_not_begin_over_and_over_while_the_watch_hides_that_its_owner_is_gone() {
     let w = stage();
-    let (proxy, valve) = (Proxy::start(&w), Valve::default());
-    let (lagging, lists) = (valve.clone(), Gate::new());
+    let proxy = Proxy::start(&w);
+    let valve = Valve::default();
+    let lagging = valve.clone();
+    let lists = Gate::new();
     let held = lists.clone();
     let names_owners = |call: &Call| call.parameter("labelSelector").is_some_and(|it| it.contains(" in "));
     proxy.on(move |call| match call {

@@ -41,7 +41,8 @@ fn end(mut demo: Process, signal: Signal, scratch: &Path) -> i32 {
 
 #[test]
 fn it_shows_the_problem_and_the_cure_and_stays_if_asked() {
-    let (scratch, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let scratch = tempfile::tempdir().unwrap();
+    let log = tempfile::NamedTempFile::new().unwrap();
     let mut demo = Process::start(demo("--keep", scratch.path()), log.path().to_owned());
     within(300, "the end of the demo", || demo.log().contains("kubectl get") || !demo.is_running());
     let story = demo.log().split_whitespace().collect::<Vec<_>>().join(" ");
@@ -65,7 +66,8 @@ fn it_shows_the_problem_and_the_cure_and_stays_if_asked() {
 
 #[test]
 fn otherwise_it_ends_by_itself_and_leaves_nothing_behind() {
-    let (scratch, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let scratch = tempfile::tempdir().unwrap();
+    let log = tempfile::NamedTempFile::new().unwrap();
     let mut demo = Process::start(demo("", scratch.path()), log.path().to_owned());
     let mut processes = BTreeSet::new();
     within(300, "the end of the demo", || {
@@ -80,7 +82,8 @@ fn otherwise_it_ends_by_itself_and_leaves_nothing_behind() {
 
 #[test]
 fn even_kill_9_leaves_nothing_behind() {
-    let (scratch, log) = (tempfile::tempdir().unwrap(), tempfile::NamedTempFile::new().unwrap());
+    let scratch = tempfile::tempdir().unwrap();
+    let log = tempfile::NamedTempFile::new().unwrap();
     let demo = Process::start(demo("", scratch.path()), log.path().to_owned());
     let is_api_server =
         |process: &String| fs::read_to_string(format!("{process}/comm")).is_ok_and(|name| name == "kube-apiserver\n");

@@ -29,8 +29,9 @@ static EXAMPLE: LazyLock<Regex> =
 
 /// The lines of `output`, without what differs from run to run, or from one kubectl to the next.
 fn lines(output: &str) -> BTreeSet<String> {
-    let (uid, time, age) =
-        (r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", r"\d{4}-\d\d-\d\dT[\d:.]+Z", r"\b(\d+[smh])+\b");
+    let uid = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
+    let time = r"\d{4}-\d\d-\d\dT[\d:.]+Z";
+    let age = r"\b(\d+[smh])+\b";
     let varies = Regex::new(&[uid, time, age, r" from \S+ namespace"].join("|")).unwrap();
     varies.replace_all(output, "").lines().map(|line| line.words().join(" ")).collect()
 }
@@ -56,7 +57,8 @@ fn run_examples(w: &World, page: &Path, text: &str) -> Vec<String> {
 fn its_examples_run() {
     let w = World::full();
     let _services = (w.run("--leader-elect"), w.account(TEMPLATES).serve("instantiate"));
-    let (mut compared, mut untrue) = (0, String::new());
+    let mut compared = 0;
+    let mut untrue = String::new();
     for (page, text) in pages() {
         let examples = EXAMPLE.captures_iter(&text).zip(run_examples(&w, &page, &text));
         let outputs: Vec<_> =
@@ -137,7 +139,8 @@ fn it_names_every_command_and_the_collectors_defaults() {
     let rows =
         manual.lines().filter_map(|line| line.strip_prefix("| `--")).map(|row| row.split('|').collect::<Vec<_>>());
     for row in rows {
-        let (flag, default) = (row[0].split([' ', '`']).next().unwrap(), row[1].trim());
+        let flag = row[0].split([' ', '`']).next().unwrap();
+        let default = row[1].trim();
         let described = help.split(" --").find(|part| part.starts_with(flag)).unwrap_or_else(|| panic!("no --{flag}"));
         if !["", "none", "off"].contains(&default) {
             assert_contains(

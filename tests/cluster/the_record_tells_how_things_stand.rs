@@ -37,7 +37,8 @@ fn from_before_the_finalizer_until_the_record_expires() {
 #[test]
 fn in_a_size_that_does_not_grow_with_the_dependents() {
     let w = world();
-    let (owner, away) = (tenant(), w.namespace());
+    let owner = tenant();
+    let away = w.namespace();
     let held = w.create_all((0..100).map(|_| config_map(&away, "held-*").owned_by(&owner).with_finalizers(&[HOLD])));
     w.delete(&owner);
     let record = w.wait_phase(&owner, "Blocked");
@@ -52,7 +53,8 @@ fn a_blocker_is_logged_once_as_json_and_counted() {
     let w = stage();
     let (collector, proxy) = w.run_behind_proxy("--log-format json");
     let owner = w.owner("default");
-    let (held, _plain) = (w.held_dependent(&owner), w.dependent(&owner));
+    let held = w.held_dependent(&owner);
+    let _plain = w.dependent(&owner);
     // Even if the answer to the write of the blocker is lost.
     let is_blocked = |call: &Call| call.body["status"]["phase"] == "Blocked";
     proxy.on(move |call| if is_blocked(call) { Fault::LoseReply } else { Fault::Pass });
@@ -102,7 +104,8 @@ fn a_blocker_keeps_its_age_across_a_restart() {
     let w = stage();
     let (collector, proxy) = w.run_behind_proxy("");
     let owner = w.owner("default");
-    let (held, refused) = (w.held_dependent(&owner), w.dependent(&owner));
+    let held = w.held_dependent(&owner);
+    let refused = w.dependent(&owner);
     proxy.fail("DELETE", refused.name(), Fault::Status(403));
     w.delete(&owner);
     let before = w.wait_until(&record_of(&owner), "two blockers", |now| now.items("/status/blockers").len() == 2);

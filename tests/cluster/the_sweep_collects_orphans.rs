@@ -146,7 +146,8 @@ fn of_one_kind_while_another_kind_of_owner_hangs() {
     let hanging = w.owner_kind(json!({}));
     let unreadable = w.vanished(&hanging, &[1; 3]);
     let gone = &w.vanished(&w.owner_kind(json!({})), &[1])[0];
-    let (proxy, group) = (Proxy::start(&w), format!("/apis/{}/", hanging.text("/spec/group")));
+    let proxy = Proxy::start(&w);
+    let group = format!("/apis/{}/", hanging.text("/spec/group"));
     proxy.hold("GET", &group);
 
     let _collector = w.account(COLLECTOR).through(&proxy).serve(format!("run {EAGER}"));

@@ -49,7 +49,8 @@ fn a_live_owner_that_cannot_be_read() {
 #[test]
 fn an_owner_that_was_created_a_moment_ago() {
     let w = world();
-    let (home, kind) = (w.namespace(), w.create(crd("Tenant", true)));
+    let home = w.namespace();
+    let kind = w.create(crd("Tenant", true));
     let label = format!("example.com/{}", unique("owner"));
     let proxy = Proxy::start(w);
     let client = w.account(COLLECTOR).through(&proxy);
@@ -73,7 +74,8 @@ fn an_owner_that_was_created_a_moment_ago() {
 fn a_uid_without_a_record_until_a_person_names_it() {
     let w = World::bare();
     let live = w.create(config_map("default", "openshift-instance"));
-    let (first, second) = (unknown_uid(), unknown_uid());
+    let first = unknown_uid();
+    let second = unknown_uid();
     let named = w.create(secret("default", "named").labelled(OWNER, &first));
     let other = w.create(secret("default", "other").labelled(OWNER, &second));
     let shared = secret("default", "shared").labelled(OWNER, &second);
@@ -122,7 +124,9 @@ fn an_owner_that_comes_back_after_the_plan_was_shown() {
     let proxy = Proxy::start(&w);
     for (owner, command) in owners.iter().zip(EVERY_SWEEP) {
         // The first read of the owner is for the plan, and the second is the one just before the deletes.
-        let (gate, name, reads) = (Gate::new(), owner.name().to_owned(), AtomicUsize::new(0));
+        let gate = Gate::new();
+        let name = owner.name().to_owned();
+        let reads = AtomicUsize::new(0);
         let held = gate.clone();
         let is_second = move |call: &Call| call.is("GET", &name) && reads.fetch_add(1, Ordering::Relaxed) == 1;
         proxy.on(move |call| if is_second(call) { Fault::Hold(held.clone()) } else { Fault::Pass });
@@ -141,7 +145,8 @@ fn an_owner_that_comes_back_after_the_plan_was_shown() {
 fn an_owner_whose_kind_is_newer_than_the_sweeps_discovery() {
     let w = stage();
     let proxy = Proxy::start(&w);
-    let (gate, label) = (proxy.hold("GET", "/configmaps"), format!("example.com/{}", unique("owner")));
+    let gate = proxy.hold("GET", "/configmaps");
+    let label = format!("example.com/{}", unique("owner"));
     let mut sweep = w.account(COLLECTOR).through(&proxy).spawn(format!("sweep --unknown --yes --label {label}"));
     gate.wait_held(1);
     let owner = w.create(instance(&w.create(crd("Tenant", true)), "default", "new"));

@@ -33,7 +33,8 @@ async fn reconcile(team: Arc<Team>, roles: Arc<Api<ClusterRole>>) -> Result<Acti
 }
 
 pub async fn run(client: Client) {
-    let (teams, roles) = (Api::<Team>::all(client.clone()), Arc::new(Api::all(client)));
+    let teams = Api::<Team>::all(client.clone());
+    let roles = Arc::new(Api::all(client));
     Controller::new(teams, Default::default())
         .run(reconcile, |_, _, _| Action::requeue(Duration::from_secs(5)), roles)
         .for_each(async |result| drop(result.inspect_err(|error| eprintln!("{error:?}"))))

@@ -17,7 +17,9 @@ struct Release {
 impl Release {
     /// Its objects' names do not depend on the release's, so Helm installs it again only once they are gone.
     fn new(w: &World, version: u8) -> Self {
-        let (name, home, away) = (format!("ingress-{version}"), w.namespace(), w.namespace());
+        let name = format!("ingress-{version}");
+        let home = w.namespace();
+        let away = w.namespace();
         let outside = vec![
             cluster_role(&name),
             binding("", &name, &name, &home, &["controller"]),

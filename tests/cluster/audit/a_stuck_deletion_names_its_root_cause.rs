@@ -3,7 +3,8 @@ use super::*;
 #[test]
 fn and_not_all_that_wait_for_it() {
     let w = world();
-    let (home, bare) = (w.namespace(), w.create(namespace(&unique("ns")).with_finalizers(&[HOLD])));
+    let home = w.namespace();
+    let bare = w.create(namespace(&unique("ns")).with_finalizers(&[HOLD]));
     let parent = w.create(config_map(&home, "parent"));
     let mut child = secret(&home, "child").with_finalizers(&[HOLD]).controlled_by(&parent);
     child["metadata"]["ownerReferences"][0]["blockOwnerDeletion"] = true.into();

@@ -125,7 +125,8 @@ fn plant_operators(p: &mut Planted) {
     });
     p.add(HEALTHY, set(map()));
 
-    let (claims, composites) = (p.owner("example.com", "Database", HOME), p.owner("example.com", "XDatabase", ""));
+    let claims = p.owner("example.com", "Database", HOME);
+    let composites = p.owner("example.com", "XDatabase", "");
     for (finding, name) in [(HEALTHY, "live"), ("Abandoned", "gone")] {
         let claimed = |object: Value| {
             object.labelled("crossplane.io/claim-name", name).labelled("crossplane.io/claim-namespace", HOME)
@@ -327,7 +328,8 @@ fn a_baseline_hides_what_was_known(p: &mut Planted, auditor: &Client) {
 }
 
 fn a_kind_that_cannot_be_read_proves_nothing(p: &Planted, auditor: &Client, proxy: &Proxy) {
-    let (of_helm, dead) = (&p.expected[0].1, p.w.get(&webhooks("Validating", "dead", HOME, &[])));
+    let of_helm = &p.expected[0].1;
+    let dead = p.w.get(&webhooks("Validating", "dead", HOME, &[]));
     proxy.on(|call| {
         if call.is("GET", "/secrets") || call.is("GET", "/v1/services") { Fault::Status(403) } else { Fault::Pass }
     });

@@ -3,7 +3,9 @@ use super::*;
 #[test]
 fn of_what_its_user_can_read() {
     let w = world();
-    let (home, other, user) = (w.namespace(), w.namespace(), w.user(&[]));
+    let home = w.namespace();
+    let other = w.namespace();
+    let user = w.user(&[]);
     w.grant(&user, &home, &[rule("get list", "", "configmaps secrets")]);
     w.create(helm_record(&home, "live", 1, "deployed"));
     w.create(of_release(config_map(&home, "wanted"), &home, "live"));

@@ -18,8 +18,8 @@ fn by_group_and_after_a_new_proof() {
 
 fn groups_and_data(w: &World, home: &str) {
     let left = |object: Value| w.create(of_release(object, home, "shop"));
-    let (role, map) =
-        (left(cluster_role(&unique("shop"))), left(config_map(home, "settings").with_finalizers(&[HOLD])));
+    let role = left(cluster_role(&unique("shop")));
+    let map = left(config_map(home, "settings").with_finalizers(&[HOLD]));
     let data = [left(secret(home, "password")), left(instance(&w.create(crd("Order", true)), home, "first"))];
     let hook = left(webhooks("Validating", &unique("shop"), home, &["down"]));
     let retained = left(volume(&unique("disk"), "Retain"));
@@ -56,7 +56,8 @@ fn groups_and_data(w: &World, home: &str) {
 fn what_has_changed_since_the_audit(w: &World, home: &str) {
     let left = |name: &str, release: &str| w.create(of_release(config_map(home, name), home, release));
     let [same, replaced, kept, filtered] = ["same", "replaced", "kept", "filtered"].map(|name| left(name, "shop"));
-    let (returned, mended) = (left("returned", "back"), w.create(binding(home, "mended", "view", home, &["late"])));
+    let returned = left("returned", "back");
+    let mended = w.create(binding(home, "mended", "view", home, &["late"]));
     let live = w.create(config_map(home, "live"));
     let whole = audit(w);
     let forged = row(&whole, &same).clone().with(json!({"name": "live", "uid": live.uid()}));
@@ -64,7 +65,8 @@ fn what_has_changed_since_the_audit(w: &World, home: &str) {
     file.push(forged);
 
     w.delete(&replaced);
-    let (namesake, newer) = (left("replaced", "shop"), left("newer", "shop"));
+    let namesake = left("replaced", "shop");
+    let newer = left("newer", "shop");
     w.patch(&kept, json!({}).kept());
     w.create_all([helm_record(home, "back", 1, "pending-install"), object("v1", "ServiceAccount", home, "late")]);
     let proxy = Proxy::start(w);

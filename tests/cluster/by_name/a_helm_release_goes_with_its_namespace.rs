@@ -6,7 +6,9 @@ use super::*;
 fn and_its_neighbour_with_a_longer_name_stays() {
     let w = World::full();
     w.kubectl(format!("apply -f {}/deploy/policies/helm-releases.yaml", env!("CARGO_MANIFEST_DIR"))).ok();
-    let (_collector, elsewhere, chart) = (w.run(""), w.namespace(), w.sandbox.directory().join("chart"));
+    let _collector = w.run("");
+    let elsewhere = w.namespace();
+    let chart = w.sandbox.directory().join("chart");
     let leftovers = |name: &str| [cluster_role(name), config_map(&elsewhere, name)];
     fs::create_dir_all(chart.join("templates")).unwrap();
     fs::write(chart.join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
@@ -19,7 +21,8 @@ fn and_its_neighbour_with_a_longer_name_stays() {
         enforced(&w, w.wait_until(&namespace(name), "the finalizer", |home| home.has_finalizer(FINALIZER)));
         leftovers(name).map(|object| w.get(&object))
     };
-    let (going, staying) = (helm("pr-1"), helm("pr-10"));
+    let going = helm("pr-1");
+    let staying = helm("pr-10");
 
     w.kubectl("delete namespace pr-1").ok();
 

@@ -31,7 +31,8 @@ fn so_the_sweep_takes_only_what_the_last_owner_left() {
 #[test]
 fn so_what_was_released_stays_released_until_it_is_adopted() {
     let w = stage();
-    let (kind, name) = (w.owner_kind(mapping()), unique("acme"));
+    let kind = w.owner_kind(mapping());
+    let name = unique("acme");
     let collector = w.run(&format!("{EAGER} --record-ttl 1s"));
     let first = named_owner(&w, &kind, &name);
     let [released, adopted] = [(); 2].map(|()| w.create(naming(&name)));
@@ -54,7 +55,9 @@ fn so_what_was_released_stays_released_until_it_is_adopted() {
 #[test]
 fn so_only_what_was_restored_with_the_owner_goes_with_it() {
     let w = stage();
-    let (kind, name, _collector) = (w.owner_kind(mapping()), unique("acme"), w.run(""));
+    let kind = w.owner_kind(mapping());
+    let name = unique("acme");
+    let _collector = w.run("");
     let [own, clone] = ["first", "second"].map(|restore| w.create(restored(naming(&name), restore)));
     let owner = enforced(&w, w.create_owner(restored(instance(&kind, "default", &name), "first")));
     assert!(w.findings("").contains(&finding("Late", &clone)));
@@ -68,7 +71,9 @@ fn so_only_what_was_restored_with_the_owner_goes_with_it() {
 #[test]
 fn and_a_sweep_of_one_label_shows_all_that_it_will_take() {
     let w = stage();
-    let (kind, name, collector) = (w.owner_kind(mapping()), unique("acme"), w.run(""));
+    let kind = w.owner_kind(mapping());
+    let name = unique("acme");
+    let collector = w.run("");
     let owner = named_owner(&w, &kind, &name);
     let orphans = [w.dependent(&owner), w.create(naming(&name))];
     let stranger = w.create(naming("stranger"));

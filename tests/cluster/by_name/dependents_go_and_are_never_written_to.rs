@@ -3,10 +3,13 @@ use super::*;
 #[test]
 fn beside_those_that_have_the_uid() {
     let w = stage();
-    let (kind, name, other) = (w.owner_kind(mapping()), unique("acme"), unique("other"));
+    let kind = w.owner_kind(mapping());
+    let name = unique("acme");
+    let other = unique("other");
     let early = w.create(naming(&name));
     let _collector = w.run("");
-    let (owner, neighbour) = (named_owner(&w, &kind, &name), named_owner(&w, &kind, &other));
+    let owner = named_owner(&w, &kind, &name);
+    let neighbour = named_owner(&w, &kind, &other);
     let going = [early, w.create(naming(&name)), w.dependent(&owner)];
     let release = unique("release");
     w.create(helm_record("default", &release, 1, "deployed"));
@@ -37,7 +40,8 @@ fn beside_those_that_have_the_uid() {
 #[test]
 fn so_that_a_second_apply_changes_nothing() {
     let w = stage();
-    let (kind, name) = (w.create(crd("Tenant", true)), unique("acme"));
+    let kind = w.create(crd("Tenant", true));
+    let name = unique("acme");
     let declared = [
         policy(&kind).with(json!({"spec": mapping()})),
         naming(&name),
@@ -73,7 +77,8 @@ fn so_that_a_second_apply_changes_nothing() {
 #[test]
 fn and_a_mapping_that_is_added_deletes_nothing_by_itself() {
     let w = World::bare();
-    let (kind, names) = (w.owner_kind(json!({})), [unique("live"), unique("gone"), unique("never")]);
+    let kind = w.owner_kind(json!({}));
+    let names = [unique("live"), unique("gone"), unique("never")];
     let objects = names.each_ref().map(|name| w.create(naming(name)));
     let collector = w.run(EAGER);
     let [live, gone] = [0, 1].map(|n| w.create_owner(instance(&kind, "default", &names[n])));
@@ -95,7 +100,9 @@ fn and_a_mapping_that_is_added_deletes_nothing_by_itself() {
 
 #[test]
 fn unless_a_person_adopts_many_at_once() {
-    let (w, owner, home) = (world(), tenant(), world().namespace());
+    let w = world();
+    let owner = tenant();
+    let home = world().namespace();
     let [a, b, other] =
         ["a", "b", "other"].map(|name| w.create(secret(&home, name).labelled("app", &home).labelled("part", name)));
     let copy = w.create(config_map(&home, "copy").labelled("app", &home).controlled_by(&other));
@@ -114,7 +121,8 @@ fn unless_a_person_adopts_many_at_once() {
 fn even_if_the_collector_has_yet_to_hear_of_the_mapping() {
     let w = stage();
     let (kind, name, (_collector, proxy)) = (w.owner_kind(json!({})), unique("acme"), w.run_behind_proxy(""));
-    let (owner, named) = (w.create_owner(instance(&kind, "default", &name)), w.create(naming(&name)));
+    let owner = w.create_owner(instance(&kind, "default", &name));
+    let named = w.create(naming(&name));
     crate::guards::wait_compiled(&w, &kind);
     let gate = proxy.hold("WATCH", "/cleanuppolicies");
     proxy.cut_watches();

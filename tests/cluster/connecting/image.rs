@@ -73,8 +73,8 @@ fn the_image_collects_an_owner_as_a_pod_would() {
     }
 
     let words = |list: &[Value]| list.iter().map(|word| word.as_str().unwrap().to_owned()).collect::<Vec<_>>();
-    let (listen, address) =
-        (format!("0.0.0.0:{}", container["ports"][0]["containerPort"]), format!("127.0.0.1:{}", free_port().unwrap()));
+    let listen = format!("0.0.0.0:{}", container["ports"][0]["containerPort"]);
+    let address = format!("127.0.0.1:{}", free_port().unwrap());
     let arguments = words(container.items("/args")).into_iter().map(|word| word.replace(&listen, &address));
     let enter = r#"root=$0 user=$1 group=$2 unshare=$(command -v unshare); shift 2
         mkdir "$root/dev"; touch "$root/dev/random" "$root/dev/urandom"

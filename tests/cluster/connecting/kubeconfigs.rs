@@ -6,7 +6,8 @@ use super::*;
 fn an_empty_or_null_field_is_an_absent_one() {
     let w = stage();
     let probe = Probe::new(&w);
-    let (authority, token) = (w.file("ca.crt", w.sandbox.authority()), w.file("token", probe.token()));
+    let authority = w.file("ca.crt", w.sandbox.authority());
+    let token = w.file("token", probe.token());
     let each = |fields: &str, blank: &Value| Value::from_iter(fields.split(' ').map(|field| (field, blank.clone())));
     for blank in [json!(""), Value::Null] {
         let cluster = each("certificate-authority tls-server-name proxy-url", &blank);

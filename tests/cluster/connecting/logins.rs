@@ -32,7 +32,8 @@ impl Plugin {
     const VERSION: &str = "client.authentication.k8s.io/v1beta1";
 
     fn new(w: &World) -> Self {
-        let (answer, runs) = (w.file("answer.json", ""), w.file("runs", ""));
+        let answer = w.file("answer.json", "");
+        let runs = w.file("runs", "");
         Self { program: "sh".into(), answer, runs }
     }
 
@@ -66,7 +67,8 @@ fn in_seconds(seconds: i64) -> String {
 #[test]
 fn a_plugin_runs_once_and_is_asked_what_kubectl_asks() {
     let w = stage();
-    let (probe, plugin) = (Probe::new(&w), Plugin::new(&w));
+    let probe = Probe::new(&w);
+    let plugin = Plugin::new(&w);
     let Credentials::Certificate(certificate, key) = &w.credentials else { panic!("not a certificate") };
     let token = probe.token();
     let own = json!([{"name": "client.authentication.k8s.io/exec", "extension": {"audience": "", "tries": 2}}]);
@@ -101,7 +103,8 @@ fn a_plugin_runs_once_and_is_asked_what_kubectl_asks() {
 #[test]
 fn a_plugin_that_fails_is_named() {
     let w = stage();
-    let (probe, plugin) = (Probe::new(&w), Plugin::new(&w));
+    let probe = Probe::new(&w);
+    let plugin = Plugin::new(&w);
     let error = |user| probe.both_fail(probe.config(json!({}), user));
     plugin.answers(json!({"token": ""}));
     assert_contains(&error(plugin.user(json!({}))), &["plugin sh failed", "neither a token nor"]);
@@ -120,7 +123,8 @@ fn a_plugin_that_fails_is_named() {
 #[test]
 fn a_service_runs_the_plugin_again_when_its_answer_expires() {
     let w = stage();
-    let (probe, plugin) = (Probe::new(&w), Plugin::new(&w));
+    let probe = Probe::new(&w);
+    let plugin = Plugin::new(&w);
     let Credentials::Token(token) = w.account(COLLECTOR).credentials else { panic!("not a token") };
     // The server goes on accepting the reader's token, so no 401 tells the collector to ask again.
     plugin.answers(json!({"token": probe.token(), "expirationTimestamp": in_seconds(3)}));

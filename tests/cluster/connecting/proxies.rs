@@ -20,7 +20,8 @@ fn the_environment_chooses_a_proxy_as_it_does_for_kubectl() {
     let w = stage();
     let probe = Probe::new(&w);
     let relay = Relay::to(&w.sandbox.url(), Speaks::Http);
-    let (url, port) = (format!("http://{}", relay.address), w.sandbox.url().rsplit(':').next().unwrap().to_owned());
+    let url = format!("http://{}", relay.address);
+    let port = w.sandbox.url().rsplit(':').next().unwrap().to_owned();
     // This address reaches the sandbox, and yet does not count as loopback.
     let remote = json!({"server": format!("https://0.0.0.0:{port}"), "tls-server-name": "localhost"});
     let with = |exceptions: &str, expected: &[&str]| {

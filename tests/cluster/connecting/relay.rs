@@ -35,8 +35,10 @@ impl Relay {
         let server = url.split_once("://").unwrap().1.to_owned();
         let listener = block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
         let address = listener.local_addr().unwrap().to_string();
-        let (state, running) = (Arc::<State>::default(), CancellationToken::new());
-        let (shared, each) = (state.clone(), running.clone());
+        let state = Arc::<State>::default();
+        let running = CancellationToken::new();
+        let shared = state.clone();
+        let each = running.clone();
         RUNTIME.spawn(running.clone().run_until_cancelled_owned(async move {
             while let Ok((client, _)) = listener.accept().await {
                 tokio::spawn(each.clone().run_until_cancelled_owned(pass(
@@ -100,9 +102,11 @@ async fn greet_socks(client: &mut BufReader<TcpStream>) -> io::Result<String> {
     }
     field(client, 1).await?;
     client.write_all(&[5, 2]).await?;
-    let (user, password) = (field(client, 1).await?, field(client, 0).await?);
+    let user = field(client, 1).await?;
+    let password = field(client, 0).await?;
     client.write_all(&[1, 0]).await?;
-    let (host, port) = (field(client, 4).await?, client.read_u16().await?);
+    let host = field(client, 4).await?;
+    let port = client.read_u16().await?;
     client.write_all(&[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]).await?;
     Ok(format!("{user}:{password}@{host}:{port}"))
 }

@@ -18,7 +18,8 @@ fn by_name(keys: &[&str]) -> Value {
 #[test]
 fn through_a_change_a_sync_a_reset_and_a_loss() {
     let w = World::bare();
-    let (editor, map) = (w.user(&[rule("patch", "", "configmaps")]), w.create(config_map("default", "a")));
+    let editor = w.user(&[rule("patch", "", "configmaps")]);
+    let map = w.create(config_map("default", "a"));
     let dry_run = format!("{}?dryRun=All", map.path());
     let is_guarded = |key| editor.request("PATCH", &dry_run, json!({}).labelled(key, "a")).code == 403;
     let manifests = w.tether("manifests").ok();
@@ -27,7 +28,8 @@ fn through_a_change_a_sync_a_reset_and_a_loss() {
 
     // Once it is ready for a generation, the rule is in force with no further wait.
     let _collector = w.run("");
-    let (named, labelled) = (w.owner_kind(by_name(&["first"])), w.owner_kind(json!({"label": LABEL})));
+    let named = w.owner_kind(by_name(&["first"]));
+    let labelled = w.owner_kind(json!({"label": LABEL}));
     wait_compiled(&w, &named);
     assert!(is_guarded("first") && !is_guarded("second"));
     w.patch(&policy(&named), json!({"spec": by_name(&["second"])}));
@@ -78,7 +80,9 @@ fn an_orphaning_delete_is_still_refused_once_the_rules_are_compiled() {
     };
     let of_kind =
         |kind: &str| json!({"metadata": {"name": unique("p")}, "spec": {"group": "", "names": {"kind": kind}}});
-    let (maps, secrets, tier) = (of_kind("ConfigMap"), of_kind("Secret"), unique("tier"));
+    let maps = of_kind("ConfigMap");
+    let secrets = of_kind("Secret");
+    let tier = unique("tier");
     let selecting = json!({"spec": {"owner": {"selector": {"matchLabels": {&tier: "web"}}}}});
     let collector = w.run("");
     w.create(policy(&maps).with(selecting.clone()));

@@ -7,7 +7,8 @@ fn and_uses_templates() {
     let w = World::full();
     run(w.command(program("kubectl"), "apply -f -"), w.tether("manifests --with-tenant-roles").ok()).ok();
     let _services = (w.run(""), w.account(TEMPLATES).serve("instantiate"));
-    let (home, away) = (w.namespace(), w.namespace());
+    let home = w.namespace();
+    let away = w.namespace();
     let [viewer, editor] = ["view", "edit"].map(|role| {
         let user = w.user(&[]);
         w.kubectl(format!("create rolebinding {role} -n {home} --clusterrole {role} --user {}", user.user)).ok();

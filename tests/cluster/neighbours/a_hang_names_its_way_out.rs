@@ -2,8 +2,10 @@ use crate::support::*;
 
 #[test]
 fn or_never_comes_because_a_wave_waits_for_its_children() {
-    let (w, owner) = (world(), tenant());
-    let (home, kind) = (w.namespace(), w.create(crd("Release", true)));
+    let w = world();
+    let owner = tenant();
+    let home = w.namespace();
+    let kind = w.create(crd("Release", true));
     let parent = w.give(&owner, instance(&kind, &home, "parent"));
     let child = w.create(config_map(&home, "child").controlled_by(&parent).with_finalizers(&[HOLD]));
     let credentials = w.give(&owner, secret(&home, "credentials"));
@@ -21,8 +23,10 @@ fn or_never_comes_because_a_wave_waits_for_its_children() {
 
 #[test]
 fn when_a_finalizer_waits_for_a_later_wave() {
-    let (w, owner) = (world(), tenant());
-    let (home, kind) = (w.namespace(), w.create(crd("Pool", true)));
+    let w = world();
+    let owner = tenant();
+    let home = w.namespace();
+    let kind = w.create(crd("Pool", true));
     let pool = w.give(&owner, instance(&kind, &home, "pool").with_finalizers(&[HOLD]));
     let data = w.give(&owner, claim(&home, "data"));
 
@@ -42,8 +46,8 @@ fn when_a_policy_turns_to_reporting_in_mid_cleanup() {
     let w = world();
     let kind = w.owner_kind(json!({}));
     let owner = w.create_owner(instance(&kind, "default", "acme"));
-    let (held, later) =
-        (w.held_dependent(&owner), w.give(&owner, cluster_role(&unique("later")).annotated(DELETE_WAVE, "99")));
+    let held = w.held_dependent(&owner);
+    let later = w.give(&owner, cluster_role(&unique("later")).annotated(DELETE_WAVE, "99"));
     w.delete(&owner);
     w.wait_terminating(&held);
 
@@ -57,7 +61,8 @@ fn when_a_policy_turns_to_reporting_in_mid_cleanup() {
 
 #[test]
 fn when_an_update_strips_the_marks() {
-    let (w, owner) = (world(), tenant());
+    let w = world();
+    let owner = tenant();
     let [released, replaced] = [(); 2].map(|()| w.dependent(&owner));
     w.wait_seen(&owner, &replaced);
     w.tether(format!("release {} --only {} --yes", owner.arguments(), released.reference())).ok();
@@ -76,7 +81,8 @@ fn when_the_owner_of_orphans_cannot_be_read_for_a_while() {
     let w = stage();
     let owner = w.vanished(&w.owner_kind(json!({})), &[3]).remove(0);
     let proxy = Proxy::start(&w);
-    let (reads, path) = (std::sync::atomic::AtomicUsize::new(0), owner.path());
+    let reads = std::sync::atomic::AtomicUsize::new(0);
+    let path = owner.path();
     proxy.on(move |call| {
         let fails = call.is("GET", &path) && reads.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 3 == 1;
         if fails { Fault::Status(500) } else { Fault::Pass }

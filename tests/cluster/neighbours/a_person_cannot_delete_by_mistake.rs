@@ -24,7 +24,8 @@ fn by_forgetting_the_collectors_flags() {
     let owner = w.owner("default");
     collector.kill();
     let spared = [namespace(&unique("prod")), secret("default", &unique("spared"))].map(|o| w.give(&owner, o));
-    let (flagged, plain) = (w.give(&owner, namespace(&unique("stage"))), w.dependent(&owner));
+    let flagged = w.give(&owner, namespace(&unique("stage")));
+    let plain = w.dependent(&owner);
     w.force_delete(&owner);
 
     w.tether("sweep --protect-namespace stage-* --yes").ok();
@@ -48,7 +49,8 @@ fn after_a_release_that_the_collectors_watches_have_not_shown() {
     // This user cannot take the labels off, so only the record says that the dependents are released.
     let rules = [rule("get list", "*", "*"), rule("*", "kube-tether.dev", "*"), rule("patch", owner.group(), "*")];
     w.user(&rules).tether(format!("release {} --yes", owner.arguments()));
-    let (sent, left) = (proxy.count("DELETE", ""), w.remaining(&owner));
+    let sent = proxy.count("DELETE", "");
+    let left = w.remaining(&owner);
 
     assert!(left > 0);
     throughout(3, "nothing is deleted", || proxy.count("DELETE", "") == sent);
@@ -57,7 +59,9 @@ fn after_a_release_that_the_collectors_watches_have_not_shown() {
 
 #[test]
 fn or_take_a_view_that_is_partial_for_an_empty_one() {
-    let (w, home, away) = (world(), world().namespace(), world().namespace());
+    let w = world();
+    let home = world().namespace();
+    let away = world().namespace();
     let owner = w.create_owner(new_tenant(&home));
     let [near, far] = [&home, &away].map(|namespace| w.give(&owner, config_map(namespace, "settings")));
     let user = w.user(&[]);

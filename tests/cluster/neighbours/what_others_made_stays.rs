@@ -9,7 +9,8 @@ fn hanging_from(object: Value, parent: &Value) -> Value {
 
 #[test]
 fn a_chain_of_children_with_the_kept_object_that_it_hangs_from() {
-    let (w, owner) = (world(), tenant());
+    let w = world();
+    let owner = tenant();
     let home = w.namespace();
     let kept = w.give(&owner, config_map(&home, "kept").kept());
     let child = w.give(&owner, hanging_from(secret(&home, "child"), &kept));
@@ -28,8 +29,10 @@ fn a_chain_of_children_with_the_kept_object_that_it_hangs_from() {
 
 #[test]
 fn the_replicas_of_a_kept_secret() {
-    let (w, owner) = (world(), tenant());
-    let (home, away) = (w.namespace(), w.namespace());
+    let w = world();
+    let owner = tenant();
+    let home = w.namespace();
+    let away = w.namespace();
     let source = w.give(&owner, secret(&home, "source").kept());
     let at = "replicator.v1.mittwald.de/replicated-at";
     let replicas = [
@@ -54,7 +57,8 @@ fn the_replicas_of_a_kept_secret() {
 
 #[test]
 fn a_volume_with_its_claim() {
-    let (w, owner) = (world(), tenant());
+    let w = world();
+    let owner = tenant();
     let home = w.namespace();
     let bound = |claim: Value| {
         let name = unique("volume");
@@ -68,7 +72,8 @@ fn a_volume_with_its_claim() {
         [claim, volume]
     };
     let kept = bound(claim(&home, "kept").owned_by(&owner).annotated("helm.sh/resource-policy", "keep"));
-    let (foreign, plain) = (bound(claim(&home, "foreign")), bound(claim(&home, "plain").owned_by(&owner)));
+    let foreign = bound(claim(&home, "foreign"));
+    let plain = bound(claim(&home, "plain").owned_by(&owner));
 
     w.collect(&owner);
 
@@ -86,7 +91,8 @@ fn a_kept_role_that_the_collector_may_not_change() {
         "roles",
         ""
     )));
-    let (owner, name) = (w.owner("default"), unique("admin"));
+    let owner = w.owner("default");
+    let name = unique("admin");
     let rules = json!({"rules": [rule("create", "", "pods/exec")]});
     let role = w.give(&owner, object(RBAC, "Role", "default", &name).with(rules).kept());
     let to_role = json!({"roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}});

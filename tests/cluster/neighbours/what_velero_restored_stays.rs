@@ -4,7 +4,8 @@ use crate::support::*;
 fn with_the_namespace_or_crd_that_holds_it() {
     let w = World::bare();
     let owner = w.vanished(&w.owner_kind(json!({})), &[1]).remove(0);
-    let (home, kind) = (w.give(&owner, namespace(&unique("restored"))), w.give(&owner, crd("Widget", true)));
+    let home = w.give(&owner, namespace(&unique("restored")));
+    let kind = w.give(&owner, crd("Widget", true));
     w.create(restored(config_map(home.name(), "data"), "first"));
     w.create(restored(instance(&kind, "default", "data"), "first"));
 
@@ -21,7 +22,9 @@ fn with_the_namespace_or_crd_that_holds_it() {
 #[test]
 fn until_it_is_adopted() {
     let w = stage();
-    let (kind, elsewhere, collector) = (w.owner_kind(json!({})), w.namespace(), w.run(""));
+    let kind = w.owner_kind(json!({}));
+    let elsewhere = w.namespace();
+    let collector = w.run("");
     let [original, clone] = ["original", "clone"].map(|name| w.create_owner(instance(&kind, "default", name)));
     let own = w.dependent(&original);
     let copy = w.give(&original, restored(config_map(&elsewhere, own.name()), "first"));

@@ -93,8 +93,10 @@ fn as_it_was_and_running_nothing_twice() {
 }
 
 fn with_the_contents_of_namespaces_and_crds(w: &World) {
-    let (foreign, owner) = (w.create(crd("Gadget", true)), w.vanished(&w.owner_kind(json!({})), &[0]).remove(0));
-    let (home, kind) = (w.give(&owner, namespace("shop").stamped()), w.give(&owner, crd("Widget", true)));
+    let foreign = w.create(crd("Gadget", true));
+    let owner = w.vanished(&w.owner_kind(json!({})), &[0]).remove(0);
+    let home = w.give(&owner, namespace("shop").stamped());
+    let kind = w.give(&owner, crd("Widget", true));
     let spec = json!({"spec": {"size": 3, "on": "no", "note": "a\n# second step\nb"}});
     let inside = w.create_all([
         workload("Deployment", "shop", "web"),
@@ -112,7 +114,8 @@ fn with_the_contents_of_namespaces_and_crds(w: &World) {
     let file = w.sandbox.directory().join("backup.yaml");
     let sweep = "sweep --yes --timeout 60s --backup backup.yaml";
 
-    let (proxy, robot) = (Proxy::start(w), w.robot(&[rule("*", "*", "*")]));
+    let proxy = Proxy::start(w);
+    let robot = w.robot(&[rule("*", "*", "*")]);
     proxy.fail("GET", "/namespaces/shop/secrets", Fault::Status(403));
     assert_contains(&robot.through(&proxy).tether(sweep).failure(), &["nothing was deleted", "Secret"]);
     assert!(!file.exists());

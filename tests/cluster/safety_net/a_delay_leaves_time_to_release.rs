@@ -5,7 +5,8 @@ use crate::support::*;
 #[test]
 fn or_to_skip_it_and_outlives_a_restart() {
     let w = stage();
-    let (kind, collector) = (w.owner_kind(json!({"delay": "1h"})), w.run(""));
+    let kind = w.owner_kind(json!({"delay": "1h"}));
+    let collector = w.run("");
     let owners = ["released", "skipped", "patient"].map(|name| w.create_owner(instance(&kind, "default", name)));
     let [saved, hurried, last] = owners.each_ref().map(|owner| w.dependent(owner));
     let [released, skipped, patient] = &owners;
@@ -53,7 +54,8 @@ fn and_holds_the_sweep_too() {
 #[test]
 fn and_a_restart_in_it_does_not_forget_a_wish_to_keep_the_dependents() {
     let w = stage();
-    let (kind, collector) = (w.owner_kind(json!({"delay": "1h"})), w.run(""));
+    let kind = w.owner_kind(json!({"delay": "1h"}));
+    let collector = w.run("");
     let owner = w.create_owner(instance(&kind, "default", "acme").annotated(KEEP_DEPENDENTS, "true"));
     let kept = w.dependent(&owner);
     w.delete(&owner);

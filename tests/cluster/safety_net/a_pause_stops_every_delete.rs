@@ -9,7 +9,8 @@ fn through_a_failover_until_it_is_resumed() {
     let (second, after) = w.run_behind_proxy(flags);
     w.dependents(&owner, "default", 400);
     // The cleanup must not end before the pause has begun, however slow the machine is.
-    let (gate, passed) = (Gate::new(), std::sync::atomic::AtomicUsize::new(0));
+    let gate = Gate::new();
+    let passed = std::sync::atomic::AtomicUsize::new(0);
     let held = gate.clone();
     before.on(move |call| {
         let is_held = call.method == "DELETE" && passed.fetch_add(1, std::sync::atomic::Ordering::Relaxed) >= 20;

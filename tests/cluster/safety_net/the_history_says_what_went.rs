@@ -5,7 +5,8 @@ fn and_the_log_has_a_line_for_each_delete() {
     let w = stage();
     let collector = w.run("--log-format json --delete-rate 0");
     let [small, large] = [(); 2].map(|()| w.owner("default"));
-    let (gone, kept) = (w.dependent(&small), w.give(&small, secret("default", &unique("kept")).kept()));
+    let gone = w.dependent(&small);
+    let kept = w.give(&small, secret("default", &unique("kept")).kept());
     w.dependents(&large, "default", 150);
     [&small, &large].iter().for_each(|owner| w.collect(owner));
 

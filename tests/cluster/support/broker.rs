@@ -221,7 +221,8 @@ impl Platform {
         if let Some(pool) = &self.pool {
             pool.lock().unwrap().push(connection);
         }
-        let (head, body) = (head.trim_end(), &*body);
+        let head = head.trim_end();
+        let body = &*body;
         let reply =
             Reply { code: head[9..12].parse().unwrap(), body: serde_json::from_str(body).unwrap_or(body.into()) };
         if path.starts_with("/v2/") {
@@ -338,7 +339,8 @@ impl Tenant {
 
     /// With other objects, of the core group.
     pub fn of(objects: impl IntoIterator<Item = Value>) -> Self {
-        let (world, broker) = (templates_world(), shared_broker());
+        let world = templates_world();
+        let broker = shared_broker();
         let home = world.namespace();
         let user = world.requester(&home, &[rule("create get delete", "", "configmaps secrets services")]);
         let service = broker.platform.offer(world, template(json!([{"name": "WORD", "required": true}]), objects));

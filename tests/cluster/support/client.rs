@@ -24,7 +24,8 @@ pub struct Client {
 
 impl Client {
     pub fn new(sandbox: &Arc<Sandbox>, user: &str, credentials: Credentials) -> Self {
-        let (kubeconfig, api) = (must(sandbox.kubeconfig(&credentials)), must(block_on(sandbox.api(&credentials))));
+        let kubeconfig = must(sandbox.kubeconfig(&credentials));
+        let api = must(block_on(sandbox.api(&credentials)));
         Self { user: user.to_owned(), credentials, kubeconfig, api, sandbox: sandbox.clone() }
     }
 

@@ -66,7 +66,8 @@ pub fn workload(kind: &str, namespace: &str, name: &str) -> Value {
 
 /// A CustomResourceDefinition that takes any fields, in a group that no other test has.
 pub fn crd(kind: &str, namespaced: bool) -> Value {
-    let (group, plural) = (format!("{}.example.com", unique("g")), plural(kind));
+    let group = format!("{}.example.com", unique("g"));
+    let plural = plural(kind);
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "", &format!("{plural}.{group}")).with(json!({"spec": {
         "group": group,
@@ -179,7 +180,10 @@ pub trait Json: Sized {
     }
     /// With a controller ownerReference to `parent`.
     fn controlled_by(self, parent: &Value) -> Self {
-        let (version, kind, name, uid) = (&parent["apiVersion"], &parent["kind"], parent.name(), parent.uid());
+        let version = &parent["apiVersion"];
+        let kind = &parent["kind"];
+        let name = parent.name();
+        let uid = parent.uid();
         let reference = json!({"apiVersion": version, "kind": kind, "name": name, "uid": uid, "controller": true});
         self.with(json!({"metadata": {"ownerReferences": [reference]}}))
     }

@@ -205,7 +205,8 @@ pub struct Usage {
 impl Usage {
     pub fn of(pid: u32) -> Self {
         let read = |file| fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap();
-        let (status, stat) = (read("status"), read("stat"));
+        let status = read("status");
+        let stat = read("stat");
         let mib = |key| {
             let kib = status.lines().find_map(|line| line.strip_prefix(key)).unwrap();
             kib.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0

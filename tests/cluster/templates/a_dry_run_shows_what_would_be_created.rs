@@ -10,8 +10,11 @@ fn remark(output: &Output, object: &str) -> String {
 
 #[test]
 fn it_lists_the_objects_in_the_order_of_a_real_run() {
-    let (w, widgets) = (templates_world(), crd("Widget", true));
-    let (home, new, role) = (w.namespace(), unique("new"), unique("role"));
+    let w = templates_world();
+    let widgets = crd("Widget", true);
+    let home = w.namespace();
+    let new = unique("new");
+    let role = unique("role");
     let objects = [
         instance(&widgets, "${NEW}", "widget"),
         secret("${NEW}", "login-${SUFFIX}"),

@@ -65,7 +65,8 @@ fn without_the_brokers_state_it_is_named_and_left_alone() {
     let t = Tenant::new();
     t.platform.establish(&t.purchase);
     t.platform.bind(&t.purchase, "b").is(201);
-    let (instance, state) = (t.instances().remove(0), t.world.get(&locator(&t.purchase.id)));
+    let instance = t.instances().remove(0);
+    let state = t.world.get(&locator(&t.purchase.id));
     t.world.delete(&state);
     for reply in
         [t.platform.deprovision(&t.purchase), t.platform.poll(&t.purchase), t.platform.unbind(&t.purchase, "b")]

@@ -6,7 +6,8 @@ use crate::support::*;
 fn when_its_instance_is_deleted() {
     let w = templates_world();
     let home = w.namespace();
-    let (marked, plain) = (with_each_keep_mark(""), config_map("", "plain"));
+    let marked = with_each_keep_mark("");
+    let plain = config_map("", "plain");
     let template = template(json!([]), marked.iter().cloned().chain([plain]));
     let instance = w.wait_instantiated(&w.create(w.order(&home, &template)));
     assert_eq!(w.remaining(&instance), marked.len() + 1);
