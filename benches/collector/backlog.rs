@@ -101,7 +101,7 @@ pub fn that_waits(figures: &mut Figures) {
     figures.at_most(&format!("seconds for a small owner beside {count} that wait"), median(times), 5.0 + 5.0 * list);
     let peak = collector.usage().peak_rss_mib;
     figures.note("KiB more for each owner that waits", (peak - before) * 1024.0 / count as f64);
-    figures.at_most("MiB at the peak", peak, 200.0);
+    figures.at_most("MiB at the peak", peak, MEMORY_LIMIT_MIB / 2.0);
 }
 
 pub fn by_name(figures: &mut Figures) {

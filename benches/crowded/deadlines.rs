@@ -23,7 +23,9 @@ pub fn requests(figures: &mut Figures) {
     std::thread::sleep(Duration::from_secs(seconds as u64));
     let after = collector.usage();
     // These are sent however many owners there are.
-    let is_routine = |call: &Call| call.is_watch() || call.keeps_a_guard() || ["/api", "/apis"].contains(&&*call.path);
+    let is_discovery =
+        |call: &Call| ["/api", "/apis"].contains(&&*call.path) || call.is_list_of("customresourcedefinitions");
+    let is_routine = |call: &Call| call.is_watch() || call.keeps_a_guard() || is_discovery(call);
     let calls = proxy.take_calls();
     let others: Vec<&Call> = calls.iter().filter(|call| !is_routine(call)).collect();
     others.iter().take(10).for_each(|call| println!("    {} {}", call.method, call.path));
