@@ -111,7 +111,7 @@ impl<'a> Survey<'a> {
             let has_new_parents = self.read_parents_in_bodies(&going).await;
             self.find_owners(&going).await;
             if has_new_objects || self.scene.collections.len() < self.owners.len() {
-                self.plan().await;
+                self.plan(&going).await;
             } else if !has_new_parents {
                 break going;
             }
@@ -208,9 +208,9 @@ impl<'a> Survey<'a> {
     }
 
     /// Plans for every owner, as things will stand once the delete is under way.
-    async fn plan(&mut self) {
+    async fn plan(&mut self, going: &Going) {
         let mut facts = Facts::default();
-        for owner in self.owners.iter().filter(|owner| owner.not_enforced.is_none() && !owner.rules.keep_dependents) {
+        for owner in self.collected_owners() {
             for (link, key) in &owner.rules.links {
                 facts.learn([(Question::Owner(link.clone(), key.clone()), Answer::Standing(Standing::Over))]);
             }
@@ -230,10 +230,12 @@ impl<'a> Survey<'a> {
         let mut earlier = std::mem::take(&mut self.scene.collections).into_iter();
         for (owner, plan) in self.owners.iter().zip(plans) {
             let blockers = match earlier.next() {
-                Some(earlier) if earlier.plan.waves == plan.waves && earlier.plan.losses.len() == plan.losses.len() => {
-                    earlier.blockers
+                Some(earlier)
+                    if earlier.plan.waves == plan.waves && earlier.blockers.is_empty() && plan.losses.is_empty() =>
+                {
+                    Vec::new()
                 }
-                _ => in_use(self.collector, &owner.rules, &plan).await,
+                _ => in_use(self.collector, &self.rules_beside_the_others(owner, going), &plan).await,
             };
             self.scene.collections.push(Collection {
                 owner: owner.object.clone(),
@@ -243,6 +245,19 @@ impl<'a> Survey<'a> {
                 held: owner.held.clone(),
             });
         }
+    }
+
+    fn collected_owners(&self) -> impl Iterator<Item = &Planned> {
+        self.owners.iter().filter(|owner| owner.not_enforced.is_none() && !owner.rules.keep_dependents)
+    }
+
+    /// Another owner holds none of `owner`'s containers if it is collected meanwhile.
+    fn rules_beside_the_others(&self, owner: &Planned, going: &Going) -> Rules {
+        let mut rules = owner.rules.clone();
+        let others = self.collected_owners().filter(|other| !going.follows_the_end_of(&other.object, &owner.object));
+        let keys = others.flat_map(|other| &other.rules.links).map(|(_, key)| key.clone());
+        rules.ending_too = Some(Arc::new(keys.collect()));
+        rules
     }
 
     fn objects_naming_each_owner(&self) -> Vec<Vec<Arc<Object>>> {

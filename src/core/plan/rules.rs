@@ -60,6 +60,8 @@ pub struct Rules {
     pub saved: Option<Arc<HashSet<Uid>>>,
     /// Set for a container that expires: the UIDs and the REFs of the owners inside it.
     pub owners_inside: Option<Arc<HashSet<OwnerKey>>>,
+    /// Set for a preview: the other owners that the same delete ends.
+    pub ending_too: Option<Arc<HashSet<OwnerKey>>>,
 }
 
 /// Which objects that carry the owner's UID may have come by it through a restore, or too late.
@@ -107,6 +109,7 @@ impl Rules {
             reviewed: Arc::default(),
             saved: None,
             owners_inside: None,
+            ending_too: None,
         }
     }
 
@@ -343,6 +346,7 @@ impl Rules {
     pub fn other_owners<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (&'a OwnerLink, Cow<'a, str>)> {
         let named = self.all_links.iter().filter_map(|(link, _)| Some((link, link.owner_of(object)?)));
         named.filter(|(link, owner)| match link {
+            _ if self.ending_too.as_ref().is_some_and(|ending| ending.contains(&**owner)) => false,
             // What has the name is the successor's at once, whichever UID it still carries.
             OwnerLink::Uid(_) => {
                 **owner != *self.owner

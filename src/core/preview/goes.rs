@@ -176,6 +176,15 @@ impl Going {
         }
     }
 
+    /// Whether `object` goes only once `owner` is gone, and so not during that one's cleanup.
+    pub fn follows_the_end_of(&self, object: &Object, owner: &Object) -> bool {
+        let mut chain = std::iter::successors(self.get(object), |departure| self.get(departure.parent.as_ref()?));
+        chain.any(|link| {
+            let is_afterwards = matches!(link.cause, Cause::Sweep | Cause::Tie(Tie::OwnerReference));
+            is_afterwards && link.parent.as_ref().is_some_and(|parent| parent.uid == owner.uid)
+        })
+    }
+
     fn is_at_or_below(&self, object: &Arc<Object>, ancestor: &Object) -> bool {
         let mut chain = std::iter::successors(Some(object), |object| self.get(object)?.parent.as_ref());
         chain.any(|link| link.uid == ancestor.uid)

@@ -44,11 +44,15 @@ struct Snapshot(BTreeMap<String, Value>);
 
 impl Snapshot {
     fn take(w: &World) -> Self {
-        // It fails while an aggregated API is down, and prints the other kinds all the same.
-        let kinds = w.kubectl("api-resources --verbs=list,delete -o name").stdout;
-        let kinds: Vec<&str> =
-            kinds.lines().filter(|kind| !kind.starts_with("events") && !kind.starts_with("tethers")).collect();
-        let listed = w.kubectl(format!("get {} -A -o json --show-managed-fields", kinds.join(","))).json();
+        // kubectl prints nothing if a CRD goes between its two calls.
+        let listed: Value = eventually("a list of all kinds", || {
+            // It fails while an aggregated API is down, and prints the other kinds all the same.
+            let kinds = w.kubectl("api-resources --verbs=list,delete -o name").stdout;
+            let kinds: Vec<&str> =
+                kinds.lines().filter(|kind| !kind.starts_with("events") && !kind.starts_with("tethers")).collect();
+            let listed = w.kubectl(format!("get {} -A -o json --show-managed-fields", kinds.join(",")));
+            serde_json::from_str(&listed.stdout).map_err(|_| listed.stderr)
+        });
         Self(listed.items("/items").iter().map(|object| (object.reference(), object.clone())).collect())
     }
 

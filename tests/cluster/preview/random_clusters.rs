@@ -8,6 +8,8 @@ use rand::prelude::*;
 use super::*;
 
 const SIDE_BY_SIDE: usize = 25;
+/// In 17, a Namespace holds the dependent of another owner that goes too.
+const ONCE_WRONG: [u64; 1] = [17];
 const SECOND_LABEL: &str = "example.com/project";
 const SELECTED: &str = "example.com/owns";
 
@@ -226,7 +228,8 @@ fn judge(w: &World, kinds: &OwnerKinds, seeds: &[u64]) -> (usize, usize) {
 fn goes_is_exactly_what_went() {
     let number = |variable: &str, usual: u64| std::env::var(variable).map_or(usual, |text| text.parse().unwrap());
     let first = number("TETHER_PREVIEW_FIRST_SEED", 0);
-    let seeds: Vec<u64> = (first..first + number("TETHER_PREVIEW_SEEDS", 6)).collect();
+    let mut seeds: Vec<u64> = (first..first + number("TETHER_PREVIEW_SEEDS", 6)).collect();
+    seeds.extend(ONCE_WRONG.iter().filter(|seed| !seeds.contains(seed)).collect::<Vec<_>>());
     let w = World::full();
     let kinds = OwnerKinds { tenant: w.owner_kind(json!({})), project: w.create(crd("Project", false)) };
     w.create(policy(&kinds.project).with(json!({"spec": {"label": SECOND_LABEL}})));
