@@ -215,8 +215,9 @@ impl<'a> Survey<'a> {
                 facts.learn([(Question::Owner(link.clone(), key.clone()), Answer::Standing(Standing::Over))]);
             }
         }
-        for (_, content, _) in self.scene.contents_of_deleted() {
-            facts.note_deleted(&content.uid);
+        let contents = self.scene.contents_of_deleted().map(|(_, content, _)| content);
+        for object in self.scene.deleted.iter().chain(contents) {
+            facts.note_deleted(&object.uid);
         }
         for crd in self.scene.deleted.iter().filter(|object| object.kind.is_crd()) {
             let owners = self.owners.iter().filter(|owner| *owner.object.kind.resource() == *crd.name).count();

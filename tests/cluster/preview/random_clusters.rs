@@ -8,8 +8,9 @@ use rand::prelude::*;
 use super::*;
 
 const SIDE_BY_SIDE: usize = 25;
-/// In 17, a Namespace holds the dependent of another owner that goes too.
-const ONCE_WRONG: [u64; 1] = [17];
+/// In 17, a Namespace holds the dependent of another owner that goes too. In 120, what is deleted is the parent
+/// of another owner's dependent.
+const ONCE_WRONG: [u64; 2] = [17, 120];
 const SECOND_LABEL: &str = "example.com/project";
 const SELECTED: &str = "example.com/owns";
 
