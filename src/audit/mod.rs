@@ -17,7 +17,7 @@ use crate::findings::cases::Cases;
 use crate::findings::owner_references::BadReference;
 use crate::findings::running::{self, Pods};
 use crate::findings::{self, Children, Context, Finding, Subject, Survey, Wanted, blocked, may_hold_data, stuck};
-use crate::model::{Exclusions, Object, Origin, Uid};
+use crate::model::{Object, Origin, Uid};
 use crate::other_tools::argo::TrackingLabels;
 use crate::reader::{Inquiry, Reader};
 
@@ -53,10 +53,9 @@ pub struct Audit {
 impl Audit {
     /// What hangs from another object. Kubernetes deletes that whether or not its kind is excluded.
     pub async fn children(&self, reader: &Reader, fallback: Option<&str>) -> Children {
-        let scope = reader.scope();
-        let mut excluded = Exclusions::default().scope(&reader.catalog());
+        let mut excluded = reader.excluded_kinds();
         // A custom kind is usually excluded because it does not answer.
-        excluded.retain(|kind| kind.origin == Origin::BuiltIn && may_hold_data(kind) && !scope.contains(kind));
+        excluded.retain(|kind| kind.origin == Origin::BuiltIn && may_hold_data(kind));
         let mut keep = |object: Object| if object.owner_refs.is_empty() { None } else { Some(object) };
         let further = reader.scan_keeping(&excluded, fallback, &[None], &mut keep, &|_, _| {}).await;
         let scans = [&self.search.scan, &further];

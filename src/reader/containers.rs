@@ -11,7 +11,7 @@ use super::rounds::{Filter, Query, Target};
 use crate::api::Blocker;
 use crate::facts::{Doubt, Facts};
 use crate::model::text::clip;
-use crate::model::{Catalog, Exclusions, GroupKind, Kind, Kinds, Object, Origin, Uid};
+use crate::model::{Catalog, GroupKind, Kind, Kinds, Object, Origin, Uid};
 use crate::plan::{Judge, Obstacle, Rules, kept_data_below, kind_of_instances, needs_a_look};
 
 /// How long a look into a container is good for.
@@ -90,9 +90,8 @@ impl Reader {
     /// The kinds that are excluded go with a Namespace all the same, so they are read for keep marks. One that cannot be
     /// read is passed over, as that is the usual reason to exclude it.
     async fn look_for_keep_marks(&self, rules: &Rules, namespace: &Object) -> Result<(), Obstacle> {
-        let scope = self.scope();
-        let mut excluded = Exclusions::default().scope(&self.catalog());
-        excluded.retain(|kind| kind.namespaced && !scope.contains(kind));
+        let mut excluded = self.excluded_kinds();
+        excluded.retain(|kind| kind.namespaced);
         let list = async |kind: &Arc<Kind>| {
             let mut kept = Vec::new();
             let keep = |object: Object| {

@@ -123,6 +123,14 @@ impl Reader {
         self.exclusions().scope(&self.catalog())
     }
 
+    /// The kinds that are out of [`Self::scope`] only because a Safeguard or a flag excludes them.
+    pub fn excluded_kinds(&self) -> Vec<Arc<Kind>> {
+        let scope = self.scope();
+        let mut kinds = Exclusions::default().scope(&self.catalog());
+        kinds.retain(|kind| !scope.contains(kind));
+        kinds
+    }
+
     pub async fn rediscover(&self) -> Result<Arc<Catalog>, Failure> {
         let catalog = Arc::new(self.cluster.discover().await?);
         self.health.retain(&catalog);
