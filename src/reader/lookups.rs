@@ -64,6 +64,7 @@ impl Reader {
                 Question::Listed(list, key) => lists.entry(list.clone()).or_default().push(key.clone()),
                 Question::Restores(_) | Question::Contents(_) => containers.push(question),
                 Question::Owner(..)
+                | Question::OwnerObject(..)
                 | Question::Object { .. }
                 | Question::Claim(_)
                 | Question::OwnersAtDeletion(_)
@@ -137,15 +138,17 @@ impl Reader {
                     Standing::by_uid(link, Some(&record), &owner, (&policies, &protection), self.cluster.now());
                 Answer::Standing(standing.map_err(unreadable)?)
             }
-            Question::Owner(link @ OwnerLink::Name(kind, _), reference) => {
-                let name = crate::api::OwnerName::parse(kind, reference);
-                let namesake = self.find(kind, &name.namespace, &name.name, None).await.map_err(unreadable)?;
+            Question::Owner(link @ OwnerLink::Name(..), reference) => {
+                let namesake = self.find_owner(link, reference).await.map_err(unreadable)?;
                 Answer::Standing(Standing::by_name(
                     link,
                     namesake.as_deref(),
                     (&policies, &protection),
                     self.cluster.now(),
                 ))
+            }
+            Question::OwnerObject(link, owner) => {
+                Answer::Object(self.find_owner(link, owner).await.map_err(unreadable)?)
             }
             Question::Object { kind, namespace, name, uid } => {
                 self.sight(kind, (namespace, name, uid.as_deref()), scope).await
@@ -162,6 +165,21 @@ impl Reader {
             ),
             _ => return Ok(None),
         }))
+    }
+
+    /// What has the name that `link` gives. By UID, only its record says where an owner is.
+    async fn find_owner(&self, link: &OwnerLink, owner: &str) -> Result<Option<Arc<Object>>, String> {
+        if let OwnerLink::Name(kind, _) = link {
+            let name = crate::api::OwnerName::parse(kind, owner);
+            return self.find(kind, &name.namespace, &name.name, None).await;
+        }
+        let record = self.cluster.record(owner).await.map_err(|failure| failure.to_string())?;
+        let Some(record) = record else { return Ok(None) };
+        match self.locate(&record).await {
+            OwnerStatus::Alive(owner) => Ok(Some(owner)),
+            OwnerStatus::Unreadable(why) => Err(why),
+            _ => Ok(None),
+        }
     }
 
     /// The object of this name. Where a kind has namespaces and none is given, the UID tells which.

@@ -72,9 +72,7 @@ impl<'a> Neighbours<'a> {
                 follows_a_service(object) && self.selecting.contains(&(&*object.namespace, &*object.name))
             }
             ("", "Pod") if object.annotations.get("kubernetes.io/config.mirror").is_some() => true,
-            ("apiregistration.k8s.io", "APIService") => {
-                object.labels.get("kube-aggregator.kubernetes.io/automanaged").is_some()
-            }
+            ("apiregistration.k8s.io", "APIService") => object.labels.get(crate::graph::AUTOMANAGED).is_some(),
             _ => match object.controller().and_then(|uid| self.by_uid.get(uid)) {
                 Some(controller) => self.is_made_by(controller, whole),
                 None => false,

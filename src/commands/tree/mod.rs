@@ -2,6 +2,7 @@
 
 mod bodies;
 mod census;
+mod cleanups;
 mod helm;
 mod instance;
 mod owners;

@@ -1,21 +1,19 @@
 //! Fills a [`Scene`]: reads what the objects that go lead to, and plans for the owners among them, until no more goes.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use futures::StreamExt;
 
 use super::census::Census;
-use super::in_use;
 use crate::api::{Blocker, Mode, Record};
 use crate::cluster::{policy_kind, record_kind};
 use crate::collect::Collector;
 use crate::commands::naming::Owner;
-use crate::facts::{Answer, Facts, Question, Standing};
-use crate::graph::Name;
+use crate::graph::{Name, group_of_crds};
 use crate::model::{Object, OwnerLink, Uid, names};
 use crate::plan::{Plan, Rules};
-use crate::preview::{Collection, Consequence, Going, Key, Scene};
+use crate::preview::{Consequence, Going, Key, Scene};
 
 const READS_AT_ONCE: usize = 16;
 
@@ -41,17 +39,17 @@ pub(super) struct Survey<'a> {
     pub scene: Scene,
     /// The kinds whose bodies have been read for their parents.
     pub hung_kinds: HashSet<&'static str>,
-    owners: Vec<Planned>,
+    pub owners: Vec<Planned>,
     /// All that the census has kept. Unlike the graph, it has the views of an object too.
-    objects: Vec<Arc<Object>>,
+    pub objects: Vec<Arc<Object>>,
 }
 
 /// An owner that goes.
-struct Planned {
-    object: Arc<Object>,
-    rules: Rules,
-    not_enforced: Option<String>,
-    held: Option<String>,
+pub(super) struct Planned {
+    pub object: Arc<Object>,
+    pub rules: Rules,
+    pub not_enforced: Option<String>,
+    pub held: Option<String>,
 }
 
 impl<'a> Survey<'a> {
@@ -71,7 +69,9 @@ impl<'a> Survey<'a> {
         let release = scene.release.as_ref();
         // Webhooks select by the labels of Namespaces, and a CRD's marks point to its controller.
         let is_wanted = |object: &Object| {
-            object.kind.is_container() || release.is_some_and(|release| release.part_of(object).is_some())
+            object.kind.is_container()
+                || group_of_crds(object).is_some()
+                || release.is_some_and(|release| release.part_of(object).is_some())
         };
         let (census, gates) = futures::join!(Census::take(collector, links, &keys, &is_wanted), collector.gates());
         census.visit(namespaces, &is_wanted).await;
@@ -111,8 +111,8 @@ impl<'a> Survey<'a> {
             let has_new_parents = self.read_parents_in_bodies(&going).await;
             self.find_owners(&going).await;
             if has_new_objects || self.scene.collections.len() < self.owners.len() {
-                self.plan(&going).await;
-            } else if !has_new_parents {
+                self.plan().await;
+            } else if !has_new_parents && !self.drop_passing_blockers().await && !self.plan_sweeps(&going).await {
                 break going;
             }
         };
@@ -205,77 +205,5 @@ impl<'a> Survey<'a> {
         } else {
             None
         }
-    }
-
-    /// Plans for every owner, as things will stand once the delete is under way.
-    async fn plan(&mut self, going: &Going) {
-        let mut facts = Facts::default();
-        for owner in self.collected_owners() {
-            for (link, key) in &owner.rules.links {
-                facts.learn([(Question::Owner(link.clone(), key.clone()), Answer::Standing(Standing::Over))]);
-            }
-        }
-        let contents = self.scene.contents_of_deleted().map(|(_, content, _)| content);
-        for object in self.scene.deleted.iter().chain(contents) {
-            facts.note_deleted(&object.uid);
-        }
-        for crd in self.scene.deleted.iter().filter(|object| object.kind.is_crd()) {
-            let owners = self.owners.iter().filter(|owner| *owner.object.kind.resource() == *crd.name).count();
-            facts.learn([(Question::OwnersAtDeletion((*crd.name).into()), Answer::Count(owners))]);
-        }
-        let naming = self.objects_naming_each_owner();
-        let plan_all = |facts: &Facts| -> Vec<Plan> {
-            self.owners.iter().zip(&naming).map(|(owner, objects)| Plan::new(&owner.rules, facts, objects)).collect()
-        };
-        let plans = self.collector.settle_with(&mut facts, None, plan_all).await;
-        let mut earlier = std::mem::take(&mut self.scene.collections).into_iter();
-        for (owner, plan) in self.owners.iter().zip(plans) {
-            let blockers = match earlier.next() {
-                Some(earlier)
-                    if earlier.plan.waves == plan.waves && earlier.blockers.is_empty() && plan.losses.is_empty() =>
-                {
-                    Vec::new()
-                }
-                _ => in_use(self.collector, &self.rules_beside_the_others(owner, going), &plan).await,
-            };
-            self.scene.collections.push(Collection {
-                owner: owner.object.clone(),
-                plan,
-                blockers,
-                not_enforced: owner.not_enforced.clone(),
-                held: owner.held.clone(),
-            });
-        }
-    }
-
-    fn collected_owners(&self) -> impl Iterator<Item = &Planned> {
-        self.owners.iter().filter(|owner| owner.not_enforced.is_none() && !owner.rules.keep_dependents)
-    }
-
-    /// Another owner holds none of `owner`'s containers if it is collected meanwhile.
-    fn rules_beside_the_others(&self, owner: &Planned, going: &Going) -> Rules {
-        let mut rules = owner.rules.clone();
-        let others = self.collected_owners().filter(|other| !going.follows_the_end_of(&other.object, &owner.object));
-        let keys = others.flat_map(|other| &other.rules.links).map(|(_, key)| key.clone());
-        rules.ending_too = Some(Arc::new(keys.collect()));
-        rules
-    }
-
-    fn objects_naming_each_owner(&self) -> Vec<Vec<Arc<Object>>> {
-        let mut numbers: HashMap<&OwnerLink, HashMap<&str, usize>> = HashMap::new();
-        for (number, owner) in self.owners.iter().enumerate() {
-            for (link, key) in &owner.rules.links {
-                numbers.entry(link).or_default().insert(key, number);
-            }
-        }
-        let scope: HashSet<_> = self.collector.scope().iter().map(|kind| kind.id.clone()).collect();
-        let mut naming = vec![Vec::new(); self.owners.len()];
-        for object in self.objects.iter().filter(|object| scope.contains(&object.kind.id)) {
-            let named = numbers.iter().filter_map(|(link, owners)| owners.get(&*link.owner_of(object)?).copied());
-            for number in named.collect::<BTreeSet<usize>>() {
-                naming[number].push(object.clone());
-            }
-        }
-        naming
     }
 }

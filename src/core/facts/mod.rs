@@ -22,6 +22,8 @@ use crate::model::{Catalog, GroupKind, Kind, Object, OwnerKey, OwnerLink, OwnerR
 pub enum Question {
     /// How does the owner stand that is named in this way?
     Owner(OwnerLink, OwnerKey),
+    /// Which object is that owner?
+    OwnerObject(OwnerLink, OwnerKey),
     /// Which object has this name? Where a namespaced kind is asked for without a namespace, the UID tells which.
     Object { kind: GroupKind, namespace: Box<str>, name: Box<str>, uid: Option<Box<str>> },
     /// Which claim is bound to the volume of this name?
@@ -177,6 +179,10 @@ impl Facts {
         self.deleted.insert(uid.clone());
     }
 
+    pub fn is_deleted(&self, uid: &str) -> bool {
+        self.deleted.contains(uid)
+    }
+
     /// Forgets every answer that may have changed, and returns whether there was one. The contents of a
     /// container are looked at again when it is about to go.
     pub fn forget_answers(&mut self) -> bool {
@@ -211,6 +217,10 @@ impl Facts {
             Answer::Excluded => Some(Sighting::Excluded),
             _ => None,
         })
+    }
+
+    pub fn owner(&self, link: &OwnerLink, owner: &str) -> Result<Sighting<'_>, Doubt> {
+        self.sighting(Question::OwnerObject(link.clone(), owner.into()))
     }
 
     /// The object of this name, if it has `uid` where one is given.

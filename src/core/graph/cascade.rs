@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::{Name, Parent, Reference, Tie, Use, can_follow, parents};
-use crate::model::{Object, OwnerRef};
+use crate::model::{Object, OwnerRef, Uid};
 
 /// An object that Kubernetes deletes because its `parent` goes.
 #[derive(Clone, Debug, PartialEq)]
@@ -132,16 +132,27 @@ impl Graph {
     /// A child with several ownerReferences goes only if all of those owners do. `is_gone` says of an owner that is not
     /// in the graph whether it is gone already. To learn all that *may* go, let it say `true`.
     pub fn cascade(&self, deleted: &[Arc<Object>], is_gone: impl Fn(&Object, &OwnerRef) -> bool) -> Vec<Along> {
+        self.cascade_while(&HashSet::new(), deleted, is_gone)
+    }
+
+    /// The same while the objects in `stuck` stay terminating once they are deleted.
+    pub fn cascade_while(
+        &self,
+        stuck: &HashSet<Uid>,
+        deleted: &[Arc<Object>],
+        is_gone: impl Fn(&Object, &OwnerRef) -> bool,
+    ) -> Vec<Along> {
         let mut going: HashMap<&str, &Object> = deleted.iter().map(|object| (&*object.uid, &**object)).collect();
         let mut pending: VecDeque<&Arc<Object>> = deleted.iter().collect();
         let mut along = Vec::new();
         while let Some(parent) = pending.pop_front() {
             for (child, tie) in self.children(parent) {
-                if going.contains_key(&*child.uid) {
+                if going.contains_key(&*child.uid) || (!tie.is_containment() && stuck.contains(&parent.uid)) {
                     continue;
                 }
                 if tie == Tie::OwnerReference {
-                    let lets_go = |to: &OwnerRef| self.owner_lets_go(child, to, &going, &is_gone);
+                    let lets_go =
+                        |to: &OwnerRef| !stuck.contains(&*to.uid) && self.owner_lets_go(child, to, &going, &is_gone);
                     if is_orphaning(parent) || !child.owner_refs.iter().all(lets_go) {
                         continue;
                     }

@@ -23,7 +23,9 @@ pub use cascade::{Along, Graph, descendants};
 pub use gates::{
     Certainty, Gate, Passage, Request, Server, Webhook, gates, has_gates, has_ready_address, service_of_slice,
 };
-pub use parents::{Parent, Tie, can_follow, has_parent_in_body, holds_data, parent_in_body, parents};
+pub use parents::{
+    AUTOMANAGED, Parent, Tie, can_follow, group_of_crds, has_parent_in_body, holds_data, parent_in_body, parents,
+};
 pub use references::{Reference, Use, pod_spec, references, referrers, refers, refers_across_namespaces};
 use serde_json::Value;
 

@@ -5,6 +5,8 @@ use serde_json::Value;
 use super::{Name, text};
 use crate::model::{GroupKind, Kind, Object, Origin, OwnerRef};
 
+/// On an APIService that the API server keeps itself. It is `true` for the group of a CRD.
+pub const AUTOMANAGED: &str = "kube-aggregator.kubernetes.io/automanaged";
 const TOKEN_ACCOUNT: &str = "kubernetes.io/service-account.name";
 const TOKEN_ACCOUNT_UID: &str = "kubernetes.io/service-account.uid";
 
@@ -56,9 +58,14 @@ impl Parent {
 }
 
 impl Tie {
+    /// Whether the child goes as soon as its parent is deleted, whatever finalizers that has.
+    pub fn is_containment(self) -> bool {
+        matches!(self, Self::Namespace | Self::Crd)
+    }
+
     /// Whether a parent can wait for a child that is tied to it like this.
     pub fn can_hold_parent(self) -> bool {
-        matches!(self, Self::Namespace | Self::Crd | Self::OwnerReference)
+        self.is_containment() || self == Self::OwnerReference
     }
 
     /// Whether `parent`, once deleted, waits for a child that is tied to it like this.
@@ -120,6 +127,13 @@ pub fn parent_in_body(object: &Object, body: &Value) -> Option<Parent> {
 /// cluster scope into a namespace it cannot, and then it never collects the child.
 pub fn can_follow(child: &Object, owner: &Kind) -> bool {
     child.kind.namespaced || !owner.namespaced
+}
+
+/// The API group whose CRDs `object` is the APIService of. The API server deletes it with the last of them.
+pub fn group_of_crds(object: &Object) -> Option<&str> {
+    let is_for_crds =
+        object.kind.id.is("apiregistration.k8s.io", "APIService") && object.labels.get(AUTOMANAGED) == Some("true");
+    if is_for_crds { Some(object.name.split_once('.')?.1) } else { None }
 }
 
 /// Whether objects of `kind` stand for files, which no manifest can make again.

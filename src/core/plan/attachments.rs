@@ -4,11 +4,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Judge, Role, default_wave};
-use crate::facts::Doubt;
-use crate::facts::Sighting;
+use super::{Judge, Role, default_wave, may_be_reached};
+use crate::facts::{Doubt, Facts, Sighting};
 pub use crate::graph::descendants;
-use crate::graph::holds_data;
+use crate::graph::{can_follow, holds_data};
 use crate::model::{GroupKind, Object, Origin};
 
 /// Whether these are Endpoints that may have inherited their Service's labels. They get none of its annotations, and so
@@ -20,6 +19,16 @@ pub fn follows_a_service(object: &Object) -> bool {
 /// Whether `object` may have its label from what it is attached to. A stamp would cut it loose from that.
 pub fn inherits_its_label(object: &Object) -> bool {
     follows_a_service(object) || (object.marks.stamp.is_none() && !object.owner_refs.is_empty())
+}
+
+/// Whether Kubernetes deletes `child` once its parents are gone.
+pub fn can_be_collected(child: &Object, facts: &Facts) -> Result<bool, Doubt> {
+    if child.kind.namespaced {
+        return Ok(true);
+    }
+    let catalog = facts.catalog()?;
+    let mut kinds = child.owner_refs.iter().filter_map(|to| catalog.get(&GroupKind::of(&to.api_version, &to.kind)));
+    Ok(kinds.all(|kind| can_follow(child, kind)))
 }
 
 fn is_volume(object: &Object) -> bool {
@@ -54,8 +63,8 @@ enum Fate {
     Left,
     /// In this wave, or in `i32::MIN` if there is none to wait for.
     Goes(i32),
-    /// Kubernetes deletes it, but only once the owner itself is gone.
-    GoesAfterOwner,
+    /// Kubernetes deletes it, but only after the owner, or after something that may be waiting for the owner.
+    GoesLater,
 }
 
 impl<'a> Judge<'a> {
@@ -80,11 +89,23 @@ impl<'a> Judge<'a> {
             return Ok(None);
         }
         Ok(match self.fate_of_claim(object)? {
-            Fate::Stays => Some(Role::Kept("its claim stays".into())),
-            Fate::Left => Some(Role::Left("its claim is left".into())),
-            Fate::GoesAfterOwner => Some(Role::Deferred),
             Fate::Goes(_) => None,
+            Fate::Left => Some(Role::Left("its claim is left".into())),
+            Fate::Stays if !self.may_lose_its_claim(object)? => Some(Role::Kept("its claim stays".into())),
+            _ if self.rules.is_labelled(object) => Some(Role::Deferred),
+            // No sweep takes what a cleanup has spared, if it has only the owner's name.
+            _ => Some(Role::Left("its claim goes later".into())),
         })
+    }
+
+    /// Whether the claim of `volume`, which this cleanup does not delete, may yet go with what is being deleted.
+    fn may_lose_its_claim(&self, volume: &Object) -> Result<bool, Doubt> {
+        let Sighting::Present(claim) = self.facts.claim(volume)? else { return Ok(false) };
+        let is_deleted_here = |object: &Object| {
+            let may_go = self.own_role(object)? == Role::Dependent && !is_volume(object);
+            Ok(may_go && (object.marks.stamp.is_some() || self.fate_by_references(object, false)? != Fate::Stays))
+        };
+        may_be_reached(claim, (self.rules, self.facts), &is_deleted_here)
     }
 
     /// `object` stays if some chain of ownerReferences leads from it to one that stays. A claim that hangs from its own
@@ -94,21 +115,25 @@ impl<'a> Judge<'a> {
         'a: 'o,
     {
         let mut wave = i32::MIN;
-        let mut needs_the_owner_gone = false;
+        let mut goes_later = false;
         if object.owner_refs.is_empty() {
             return Ok(Fate::Goes(wave));
         }
         let mut pending = vec![(object, false)];
         let mut seen = HashSet::from([&*self.rules.owner, &*object.uid]);
         while let Some((child, is_dependent)) = pending.pop() {
-            needs_the_owner_gone |= !is_dependent && child.owner_refs.iter().any(|to| *to.uid == *self.rules.owner);
+            goes_later |= !is_dependent && child.owner_refs.iter().any(|to| *to.uid == *self.rules.owner);
             for to in child.owner_refs.iter().filter(|to| seen.insert(&to.uid)) {
                 let known = self.neighbours().by_uid.get(&*to.uid).map(|parent| Ok(Sighting::Present(parent)));
                 let parent = match known.unwrap_or_else(|| self.facts.parent(child, to))? {
                     Sighting::Excluded => return Ok(Fate::Stays),
-                    Sighting::Present(parent) if !parent.is_terminating() => parent,
-                    _ => continue,
+                    Sighting::Absent => continue,
+                    Sighting::Present(parent) => parent,
                 };
+                goes_later |= !is_dependent && self.may_wait_for_the_owner(parent);
+                if parent.is_terminating() {
+                    continue;
+                }
                 match self.own_role(parent)? {
                     Role::Dependent
                         if is_volume(parent)
@@ -123,7 +148,9 @@ impl<'a> Judge<'a> {
                         }
                     }
                     Role::Unrelated | Role::Copy(_) | Role::Distrusted(_)
-                        if !parent.owner_refs.is_empty() && parent.marks.keep.is_none() =>
+                        if !parent.owner_refs.is_empty()
+                            && parent.marks.keep.is_none()
+                            && can_be_collected(parent, self.facts)? =>
                     {
                         pending.push((parent, false));
                     }
@@ -131,7 +158,12 @@ impl<'a> Judge<'a> {
                 }
             }
         }
-        Ok(if needs_the_owner_gone { Fate::GoesAfterOwner } else { Fate::Goes(wave) })
+        Ok(if goes_later { Fate::GoesLater } else { Fate::Goes(wave) })
+    }
+
+    /// The owner's own container does, and so may whatever someone else is deleting.
+    fn may_wait_for_the_owner(&self, object: &Object) -> bool {
+        self.rules.is_around_the_owner(object) || (object.is_terminating() && !self.rules.concern(object))
     }
 
     fn role_beside_service(&self, endpoints: &Object) -> Result<Option<Role>, Doubt> {
@@ -203,7 +235,7 @@ impl<'a> Judge<'a> {
         }
         let holds_its_parents =
             object.marks.keep.is_some() && (holds_data(&object.kind.id) || object.kind.is_namespace());
-        if object.owner_refs.is_empty() || holds_its_parents {
+        if object.owner_refs.is_empty() || holds_its_parents || !can_be_collected(object, self.facts)? {
             return Ok(None);
         }
         // With no wave, its parents are gone already, and whether Kubernetes will see to it is not known.
@@ -286,6 +318,20 @@ mod tests {
     }
 
     #[test]
+    fn a_child_stays_with_a_parent_that_kubernetes_will_not_collect() {
+        let going = dependent("ConfigMap", "going", &[]);
+        let parent = child_of(&[&going], None, object("Namespace", "parent", &[], &[]));
+        let child = child_of(&[&parent], None, dependent("Secret", "child", &[]));
+        let body = serde_json::json!({});
+        let plan = plan_in(&rules(), &[going.clone(), child.clone()], &[(&parent, body.clone()), (&going, body)]);
+        assert_eq!(fate(&plan, &child), "copy");
+
+        let kept = child_of(&[&going], None, dependent("CustomResourceDefinition", "kept", KEPT));
+        let plan = plan_in(&rules(), &[going.clone(), kept.clone()], &[(&going, serde_json::json!({}))]);
+        assert_eq!(fate(&plan, &kept), "kept");
+    }
+
+    #[test]
     fn endpoints_share_the_fate_of_their_service() {
         let endpoints = dependent("Endpoints", "web", &[]);
         let copy = dependent("Service", "web", &[(names::STAMP, "Service/a/b")]);
@@ -328,7 +374,9 @@ mod tests {
         let going = dependent("Widget", "going", &[]);
         let kept = dependent("Widget", "kept", KEPT);
         let owner = Object { uid: OWNER.into(), ..object("Widget", "owner", &[], &[]) };
+        let anothers = Object { deleted: Some(at(1)), ..object("Widget", "anothers", &[], &[]) };
         for (parent, claim, expected) in [
+            (&anothers, object(kind, "data", &[], &[]), "deferred"),
             (&going, object(kind, "data", &[], &[]), "dependent"),
             (&owner, dependent(kind, "data", &[]), "dependent"),
             (&owner, object(kind, "data", &[], &[]), "deferred"),
@@ -339,9 +387,27 @@ mod tests {
             let answer = |q: &Question| {
                 if let Question::Claim(_) = q { Answer::Object(Some(claim.clone().into())) } else { nothing(q) }
             };
-            let plan = plan(&rules(), &[volume.clone(), going.clone(), kept.clone(), claim.clone()], &[], answer);
+            let plan = plan(
+                &rules(),
+                &[volume.clone(), going.clone(), kept.clone(), claim.clone()],
+                &[&anothers, &kept, &volume],
+                answer,
+            );
             assert_eq!(fate(&plan, &volume), expected, "{}", parent.name);
         }
+    }
+
+    #[test]
+    fn a_volume_keeps_the_label_while_another_delete_may_reach_its_claim() {
+        let volume = dependent("PersistentVolume", "disk", &[]);
+        let claim = object("PersistentVolumeClaim", "data", &[], &[]);
+        let answer = |q: &Question| {
+            if let Question::Claim(_) = q { Answer::Object(Some(claim.clone().into())) } else { nothing(q) }
+        };
+        let beside = |home: &Object| fate(&plan(&rules(), std::slice::from_ref(&volume), &[home], answer), &volume);
+        let home = object("Namespace", "ns", &[], &[]);
+        assert_eq!(beside(&home), "kept");
+        assert_eq!(beside(&Object { deleted: Some(at(1)), ..home }), "deferred");
     }
 
     #[test]

@@ -47,7 +47,7 @@ impl Judge<'_> {
         content: &Object,
         namespace_goes: bool,
     ) -> Result<Option<String>, Doubt> {
-        if content.is_terminating() {
+        if content.is_terminating() || self.rules.foresees_the_delete_of(content) {
             return Ok(None);
         }
         if let Some(inside) = &self.rules.owners_inside {

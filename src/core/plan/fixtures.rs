@@ -117,7 +117,7 @@ pub fn plan_in(rules: &Rules, objects: &[Object], others: &[(&Object, Value)]) -
 pub fn nothing(question: &Question) -> Answer {
     match question {
         Question::Owner(..) => Answer::Standing(crate::facts::Standing::Over),
-        Question::Object { .. } | Question::Claim(_) => Answer::Object(None),
+        Question::Object { .. } | Question::OwnerObject(..) | Question::Claim(_) => Answer::Object(None),
         Question::Restores(_) => Answer::Restores(Default::default()),
         Question::Contents(_) => Answer::Objects(Vec::new()),
         Question::OwnersAtDeletion(_) => Answer::Count(0),

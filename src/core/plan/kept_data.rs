@@ -61,7 +61,8 @@ pub(super) fn can_be_held(object: &Object) -> bool {
 
 /// What deleting `object` alone would destroy of what is kept.
 pub fn kept_data_below(object: &Arc<Object>, protection: &Protection, facts: &Facts) -> Result<Option<Loss>, Doubt> {
-    let search = Search { protection, facts, going_anyway: &|_| false, staying: Vec::new() };
+    let search =
+        Search { protection, facts, going_anyway: &|_| false, goes_with_others: &|_| Ok(false), staying: Vec::new() };
     let mut found = search.run(&[object], &|| Ok(Precious::KeptAnywhere))?;
     // The search had only this object's reach, so every gap in it counts.
     let gap = found.unread_volumes.or(found.unread_parents.into_values().min());
@@ -76,6 +77,8 @@ pub(super) struct Search<'a> {
     pub facts: &'a Facts,
     /// Picks what goes whatever is held, and so saves nothing that hangs from it.
     pub going_anyway: &'a dyn Fn(&Object) -> bool,
+    /// Picks what another delete may take at any moment. It is asked only of a parent that shares its child.
+    pub goes_with_others: &'a dyn Fn(&Object) -> Result<bool, Doubt>,
     /// Further objects that must not go along.
     pub staying: Vec<Arc<Object>>,
 }
@@ -221,18 +224,30 @@ impl Walk<'_> {
 
     fn add_ancestors(&mut self) {
         let mut seen = HashSet::new();
+        let mut ancestors = Vec::new();
         while let Some(object) = self.pending.pop() {
             let is_unheld = self.deleted.contains_key(&*object.uid) && !can_be_held(&object);
             let is_going = is_unheld || object.is_terminating() || (self.search.going_anyway)(&object);
             if is_going || !seen.insert(object.uid.clone()) {
                 continue;
             }
-            self.graph.add(&object);
             if let Some(namespace) = self.child_namespaces.remove(&*object.namespace) {
                 self.pending.push(Arc::new(namespace.clone()));
             }
             for to in &object.owner_refs {
                 self.look_up(&Parent::by_owner_reference(&object, to));
+            }
+            ancestors.push(object);
+        }
+        // Of two cleanups that each delete one parent of a child, neither may count on the other's to stay.
+        let shared = ancestors.iter().filter(|child| child.owner_refs.len() > 1);
+        let sharing: HashSet<&str> = shared.flat_map(|child| &child.owner_refs).map(|to| &*to.uid).collect();
+        for object in &ancestors {
+            let is_counted_on = sharing.contains(&*object.uid) && !self.deleted.contains_key(&*object.uid);
+            match if is_counted_on { (self.search.goes_with_others)(object) } else { Ok(false) } {
+                Ok(false) => self.graph.add(object),
+                Ok(true) => {}
+                Err(_) => self.is_unasked = true,
             }
         }
     }
@@ -348,6 +363,14 @@ mod tests {
         };
         assert!(below(&[&role]).is_empty() && below(&[&map, &other]).is_empty());
         assert_eq!(below(&[&role, &map]), ["map"]);
+    }
+
+    #[test]
+    fn a_parent_that_another_cleanup_deletes_does_not_save_a_kept_claim() {
+        let own = dependent("ConfigMap", "own", &[]);
+        let others = object("Secret", "others", &[(SECOND_LABEL, "ended")], &[]);
+        let claim = child_of(&[&own, &others], None, kept("PersistentVolumeClaim"));
+        assert_eq!(held(&[own], &[(&claim, json!({})), (&others, json!({}))]), ["own"]);
     }
 
     #[test]

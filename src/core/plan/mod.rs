@@ -14,7 +14,6 @@ mod ancestry;
 mod attachments;
 mod cases;
 mod containers;
-
 mod copies;
 mod deadline;
 mod findings;
@@ -37,13 +36,14 @@ mod safeguards;
 mod standing;
 mod sweep;
 mod sweep_limit;
+mod under_way;
 mod waves;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 pub use ancestry::{Ancestry, Link};
-pub use attachments::{descendants, follows_a_service, inherits_its_label};
+pub use attachments::{can_be_collected, descendants, follows_a_service, inherits_its_label};
 pub use cases::{Case, Suspect, suspects};
 pub use containers::{Obstacle, kind_of_instances, needs_a_look};
 pub use copies::copy_reason;
@@ -56,7 +56,7 @@ pub use policies::{Fault, Policies, Policy};
 pub use retention::{Tidy, tidy};
 pub use review::Review;
 pub use role::{Judge, Late, Role};
-pub use rules::{Lateness, Rules};
+pub use rules::{Foreseen, Lateness, Rules};
 pub use safeguards::{Pause, Protection, Safeguards};
 pub use standing::OwnerStatus;
 pub use sweep::{Selection, Sweeper};
@@ -66,6 +66,7 @@ pub use waves::{
 };
 
 use kept_data::{Precious, Search, can_be_held, is_access, is_data_or_container, is_kept};
+use under_way::may_be_reached;
 
 use crate::facts::{Doubt, Facts};
 use crate::model::{Object, Uid};
@@ -110,14 +111,23 @@ impl Plan {
     /// Finds the dependents whose delete would take along a claim, a volume or a Namespace that must stay.
     fn spare_data(&mut self, judge: &Judge) {
         let rules = judge.rules;
-        let going_anyway = |object: &Object| object.uid == rules.owner || rules.is_in_the_owner(object);
+        let going_anyway = |object: &Object| {
+            object.uid == rules.owner || rules.is_in_the_owner(object) || rules.foresees_the_delete_of(object)
+        };
         let is_left_data = |(object, role): &&(Arc<Object>, Role)| {
             matches!(role, Role::Left(_) | Role::Late(_))
                 && is_data_or_container(object)
                 && !object.owner_refs.is_empty()
         };
         let staying = self.stays.iter().filter(is_left_data).map(|(object, _)| object.clone()).collect();
-        let search = Search { protection: &rules.protection, facts: judge.facts, going_anyway: &going_anyway, staying };
+        let goes_with_others = |object: &Object| may_be_reached(object, (rules, judge.facts), &|_| Ok(false));
+        let search = Search {
+            protection: &rules.protection,
+            facts: judge.facts,
+            going_anyway: &going_anyway,
+            goes_with_others: &goes_with_others,
+            staying,
+        };
         let precious = || Ok(if judge.mass_deletion()?.is_some() { Precious::All } else { Precious::Kept });
         let dependents: Vec<&Arc<Object>> = self.dependents().filter(|object| !going_anyway(object)).collect();
         let mut outcome = match search.run(&dependents, &precious) {

@@ -29,7 +29,7 @@ pub enum Role {
     Left(String),
     /// It came from a restore, or too late, to be taken for this owner's.
     Late(Late),
-    /// It is a volume whose claim Kubernetes deletes only after the owner. It keeps the label, for the sweep.
+    /// What it is attached to goes after the owner, or with something else. It keeps the label, for the sweep.
     Deferred,
     /// It would be a dependent, but its kind is not among the policy's `kinds`.
     Unlisted,
@@ -60,6 +60,11 @@ impl Role {
         matches!(self, Self::Kept(_) | Self::Protected)
     }
 
+    /// Whether the role may rest on nothing but a parent or a claim, which can go later.
+    pub fn may_be_swept_later(&self) -> bool {
+        matches!(self, Self::Copy(_) | Self::Deferred | Self::Kept(_))
+    }
+
     /// Whether the cleanup must be able to read such an object's kind.
     pub fn is_worth_waiting_for(&self) -> bool {
         matches!(self, Self::Dependent | Self::Undecided(_)) || self.is_kept()
@@ -76,7 +81,7 @@ impl Role {
             Self::Distrusted(why) => format!("left: {why}"),
             Self::Left(why) => format!("left: {why}"),
             Self::Late(why) => format!("late: {why}"),
-            Self::Deferred => "deferred: its claim goes after the owner, and then the sweep takes it".into(),
+            Self::Deferred => "deferred: the sweep takes it once its claim or its parent has gone".into(),
             Self::Unlisted => "unlisted: its kind is not in the policy's spec.kinds".into(),
             Self::Unproven => "unproven: no record shows that its owner went without a cleanup".into(),
             Self::Undecided(Doubt::Unreadable(why)) => format!("undecided: {why}"),

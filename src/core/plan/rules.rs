@@ -60,8 +60,16 @@ pub struct Rules {
     pub saved: Option<Arc<HashSet<Uid>>>,
     /// Set for a container that expires: the UIDs and the REFs of the owners inside it.
     pub owners_inside: Option<Arc<HashSet<OwnerKey>>>,
-    /// Set for a preview: the other owners that the same delete ends.
-    pub ending_too: Option<Arc<HashSet<OwnerKey>>>,
+    /// Set for a preview.
+    pub foreseen: Option<Arc<Foreseen>>,
+}
+
+/// What a delete that has not been sent will have done.
+#[derive(Debug)]
+pub struct Foreseen {
+    pub deleted: HashSet<Uid>,
+    /// The UIDs and the REFs of the owners whose cleanup it starts.
+    pub ended: HashSet<OwnerKey>,
 }
 
 /// Which objects that carry the owner's UID may have come by it through a restore, or too late.
@@ -109,7 +117,7 @@ impl Rules {
             reviewed: Arc::default(),
             saved: None,
             owners_inside: None,
-            ending_too: None,
+            foreseen: None,
         }
     }
 
@@ -320,6 +328,17 @@ impl Rules {
         self.name_evidence.is_none() && self.owner_name.as_ref().is_some_and(is_its_namespace)
     }
 
+    /// Whether `object` is the owner's Namespace or CRD, which cannot go before it.
+    pub(super) fn is_around_the_owner(&self, object: &Object) -> bool {
+        let is_its_namespace = |owner: &OwnerName| object.kind.is_namespace() && *owner.namespace == *object.name;
+        let is_its_crd = object.kind.is_crd() && self.owner_crd.as_deref() == Some(&object.name);
+        is_its_crd || self.owner_name.as_ref().is_some_and(is_its_namespace)
+    }
+
+    pub(super) fn foresees_the_delete_of(&self, object: &Object) -> bool {
+        self.foreseen.as_ref().is_some_and(|foreseen| foreseen.deleted.contains(&object.uid))
+    }
+
     pub(super) fn tie(&self, object: &Object) -> Option<Tie<'_>> {
         match self.link_of(object) {
             Some(link) => Some(link.uid_label().map_or(Tie::Name(link), Tie::Uid)),
@@ -346,7 +365,7 @@ impl Rules {
     pub fn other_owners<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (&'a OwnerLink, Cow<'a, str>)> {
         let named = self.all_links.iter().filter_map(|(link, _)| Some((link, link.owner_of(object)?)));
         named.filter(|(link, owner)| match link {
-            _ if self.ending_too.as_ref().is_some_and(|ending| ending.contains(&**owner)) => false,
+            _ if self.foreseen.as_ref().is_some_and(|foreseen| foreseen.ended.contains(&**owner)) => false,
             // What has the name is the successor's at once, whichever UID it still carries.
             OwnerLink::Uid(_) => {
                 **owner != *self.owner

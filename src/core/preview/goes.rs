@@ -4,9 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Collection, Scene, keys};
-use crate::graph::{Along, Name, Tie};
+use crate::graph::{Along, Name, Tie, group_of_crds};
 use crate::model::{Object, OwnerRef, Uid};
-use crate::plan::Role;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Cause {
@@ -20,6 +19,8 @@ pub enum Cause {
     Wave(i32),
     /// The collector's sweep deletes it once its parent is gone.
     Sweep,
+    /// The API server deletes it with the last CRD of its group.
+    LastCrd,
 }
 
 #[derive(Clone, Debug)]
@@ -48,6 +49,13 @@ pub struct Going {
 impl Scene {
     /// `is_gone` says of an owner that is not in the graph whether it is gone already.
     pub fn going(&self, is_gone: impl Fn(&Object, &OwnerRef) -> bool) -> Going {
+        let mut going = self.going_while(&HashSet::new(), is_gone);
+        going.prefer_near_parents(self);
+        going
+    }
+
+    /// What is deleted although the objects in `stuck` never get past terminating.
+    pub(super) fn going_while(&self, stuck: &HashSet<Uid>, is_gone: impl Fn(&Object, &OwnerRef) -> bool) -> Going {
         let mut going = Going::default();
         let cause = if self.release.is_some() { Cause::Uninstalled } else { Cause::Deleted };
         for object in &self.deleted {
@@ -59,31 +67,26 @@ impl Scene {
         loop {
             let before = going.len();
             for collection in &self.collections {
-                going.collect(collection);
+                going.collect(collection, stuck);
             }
             let so_far: Vec<Arc<Object>> = going.objects().cloned().collect();
-            for Along { object, parent, tie } in self.graph.cascade(&so_far, &is_gone) {
+            for Along { object, parent, tie } in self.graph.cascade_while(stuck, &so_far, &is_gone) {
                 going.add(&object, Cause::Tie(tie), Some(&parent));
             }
+            going.add_api_services(self);
             if going.len() == before {
-                break;
+                return going;
             }
         }
-        going.prefer_near_parents(self);
-        going
     }
 
     /// What a deleted Namespace or CRD holds goes at once, whatever finalizers the container has.
     pub fn contents_of_deleted(&self) -> impl Iterator<Item = (&Arc<Object>, &Arc<Object>, Tie)> {
         self.deleted.iter().flat_map(|container| {
-            let contents = self.graph.children(container).filter(|(_, tie)| is_containment(*tie));
+            let contents = self.graph.children(container).filter(|(_, tie)| tie.is_containment());
             contents.map(move |(content, tie)| (container, content, tie))
         })
     }
-}
-
-fn is_containment(tie: Tie) -> bool {
-    matches!(tie, Tie::Namespace | Tie::Crd)
 }
 
 impl Going {
@@ -143,7 +146,7 @@ impl Going {
         self.departures.push(Departure { object: object.clone(), cause, parent: parent.cloned(), turns });
     }
 
-    fn collect(&mut self, collection: &Collection) {
+    fn collect(&mut self, collection: &Collection, stuck: &HashSet<Uid>) {
         let owner = &collection.owner;
         if collection.not_enforced.is_some() || !self.has(owner) {
             return;
@@ -153,10 +156,26 @@ impl Going {
             for dependent in dependents.iter().filter(|dependent| !waiting.contains(&*dependent.reference())) {
                 self.add(dependent, Cause::Wave(*wave), Some(owner));
             }
+            let is_open = |object: &Arc<Object>| stuck.contains(&object.uid) || waiting.contains(&*object.reference());
+            if stuck.contains(&owner.uid) && dependents.iter().any(is_open) {
+                return;
+            }
         }
-        for (object, role) in &collection.plan.stays {
-            if *role == Role::Deferred {
-                self.add(object, Cause::Sweep, Some(owner));
+        for object in &collection.swept {
+            self.add(object, Cause::Sweep, Some(owner));
+        }
+    }
+
+    fn add_api_services(&mut self, scene: &Scene) {
+        let mut crds: HashMap<&str, Vec<&Arc<Object>>> = HashMap::new();
+        for crd in scene.graph.objects().filter(|object| object.kind.is_crd()) {
+            crds.entry(crd.name.split_once('.').map_or("", |(_, group)| group)).or_default().push(crd);
+        }
+        for service in scene.graph.objects() {
+            if let Some(crds) = group_of_crds(service).and_then(|group| crds.get(group))
+                && crds.iter().all(|crd| self.has(crd))
+            {
+                self.add(service, Cause::LastCrd, crds.iter().copied().max_by_key(|crd| &crd.name));
             }
         }
     }
@@ -165,24 +184,15 @@ impl Going {
     fn prefer_near_parents(&mut self, scene: &Scene) {
         let parents: Vec<Arc<Object>> = self.objects().cloned().collect();
         for parent in &parents {
-            for (child, tie) in scene.graph.children(parent).filter(|(_, tie)| !is_containment(*tie)) {
+            for (child, tie) in scene.graph.children(parent).filter(|(_, tie)| !tie.is_containment()) {
                 let Some(&index) = self.by_uid.get(&child.uid) else { continue };
-                let is_only_contained = matches!(self.departures[index].cause, Cause::Tie(tie) if is_containment(tie));
+                let is_only_contained = matches!(self.departures[index].cause, Cause::Tie(tie) if tie.is_containment());
                 if is_only_contained && !self.is_at_or_below(parent, child) {
                     self.departures[index].cause = Cause::Tie(tie);
                     self.departures[index].parent = Some(parent.clone());
                 }
             }
         }
-    }
-
-    /// Whether `object` goes only once `owner` is gone, and so not during that one's cleanup.
-    pub fn follows_the_end_of(&self, object: &Object, owner: &Object) -> bool {
-        let mut chain = std::iter::successors(self.get(object), |departure| self.get(departure.parent.as_ref()?));
-        chain.any(|link| {
-            let is_afterwards = matches!(link.cause, Cause::Sweep | Cause::Tie(Tie::OwnerReference));
-            is_afterwards && link.parent.as_ref().is_some_and(|parent| parent.uid == owner.uid)
-        })
     }
 
     fn is_at_or_below(&self, object: &Arc<Object>, ancestor: &Object) -> bool {
@@ -211,7 +221,8 @@ impl Departure {
             Cause::Tie(Tie::Claim) => format!("it is the volume of {parent}, and its reclaim policy is Delete"),
             Cause::Tie(Tie::Node) => format!("it runs on {parent}"),
             Cause::Wave(wave) => format!("it is a dependent of {parent}, in wave {wave}"),
-            Cause::Sweep => format!("the sweep takes it once {parent} and its claim are gone"),
+            Cause::LastCrd => format!("it serves the group of {parent}, in which no CRD is left"),
+            Cause::Sweep => format!("it names {parent}, and the sweep takes it once its claim or parent is gone"),
         };
         match self.object.marks.keep {
             Some(mark) => format!("{why}; its mark {mark} does not stop that"),

@@ -26,7 +26,7 @@ type Holders = BTreeMap<Name, String>;
 impl Scene {
     pub(super) fn hangs(&self, going: &Going) -> impl Iterator<Item = Consequence> {
         let mut holders = Holders::new();
-        self.cleanups_that_wait(going, &mut holders);
+        self.cleanups_that_wait(&mut holders);
         for (gate, server) in &self.gates {
             let why = match gate.outage(*server) {
                 Some(outage) => self.gate_is_down(gate, &outage, going),
@@ -48,14 +48,14 @@ impl Scene {
         holders.into_iter().map(|(object, why)| Consequence { object, effect: Effect::Hangs, why })
     }
 
-    fn cleanups_that_wait(&self, going: &Going, holders: &mut Holders) {
+    fn cleanups_that_wait(&self, holders: &mut Holders) {
         for collection in self.collections.iter().filter(|collection| collection.not_enforced.is_none()) {
             if let Some(why) = &collection.held {
                 holders.insert(Name::of(&collection.owner), why.clone());
             }
             for blocker in &collection.blockers {
                 let dependent = collection.plan.dependents().find(|object| object.reference() == blocker.object);
-                if let Some(dependent) = dependent.filter(|dependent| !going.has(dependent)) {
+                if let Some(dependent) = dependent {
                     holders.insert(Name::of(dependent), blocker.message.clone());
                 }
             }

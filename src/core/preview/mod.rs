@@ -7,6 +7,7 @@ mod goes;
 mod hangs;
 mod keys;
 mod remains;
+mod stuck;
 #[cfg(test)]
 mod tests;
 mod workloads;
@@ -49,6 +50,8 @@ pub struct Consequence {
 pub struct Collection {
     pub owner: Arc<Object>,
     pub plan: Plan,
+    /// What the cleanup spares, and the sweep takes once all else has gone.
+    pub swept: Vec<Arc<Object>>,
     /// The dependents whose delete would wait.
     pub blockers: Vec<Blocker>,
     /// Why the collector will not carry the plan out, if it will not.

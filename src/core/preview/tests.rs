@@ -34,7 +34,14 @@ impl Scene {
         let waves = waves.iter().map(|(wave, object)| (*wave, vec![Arc::clone(object)])).collect();
         let plan = Plan { waves, ..Plan::default() };
         let owner = self.deleted[0].clone();
-        self.collections.push(Collection { owner, plan, blockers: Vec::new(), not_enforced: None, held: None });
+        self.collections.push(Collection {
+            owner,
+            plan,
+            swept: Vec::new(),
+            blockers: Vec::new(),
+            not_enforced: None,
+            held: None,
+        });
     }
 
     fn names(&self, effect: Effect) -> Vec<String> {
@@ -60,6 +67,33 @@ fn what_the_collector_keeps_remains_only_if_kubernetes_leaves_it_too() {
     assert_eq!(scene.names(Effect::Remains), ["outside"]);
     scene.collections[0].not_enforced = Some("its policy only reports".into());
     assert_eq!(scene.names(Effect::Remains), ["outside", "dependent"]);
+}
+
+#[test]
+fn a_blocker_holds_later_waves_and_the_owners_children_but_not_its_contents() {
+    let mut scene = Scene::deleting("Namespace//a");
+    let owner = scene.deleted[0].clone();
+    scene.put(object("Secret/a/content", &[]), Value::Null);
+    scene.put(child_of(&[&owner], None, object("Node//child", &[])), Value::Null);
+    let [early, blocked, late] =
+        ["Secret/b/early", "Namespace//blocked", "Secret/b/late"].map(|it| scene.put(object(it, &[]), Value::Null));
+    scene.collect(&[(50, &early), (60, &blocked), (70, &late)]);
+    scene.collections[0].blockers = vec![Blocker::in_use(&blocked, "Secret/blocked/keys", "it is kept")];
+    let unaided = scene.going_unaided(|_, _| false);
+    assert_eq!(unaided.objects().map(|it| &*it.name).collect::<Vec<_>>(), ["a", "content", "early"]);
+    assert_eq!(scene.names(Effect::Goes), ["a", "content", "early", "late", "child"]);
+    assert_eq!(scene.names(Effect::Hangs), ["blocked"]);
+}
+
+#[test]
+fn an_api_service_goes_with_the_last_crd_of_its_group() {
+    const CRD: &str = "CustomResourceDefinition.apiextensions.k8s.io/";
+    let mut scene = Scene::deleting(&format!("{CRD}/shops.example.com"));
+    let registered = ["kube-aggregator.kubernetes.io/automanaged=true"];
+    scene.put(object("APIService.apiregistration.k8s.io//v1.example.com", &registered), Value::Null);
+    assert_eq!(scene.names(Effect::Goes), ["shops.example.com", "v1.example.com"]);
+    scene.put(object(&format!("{CRD}/carts.example.com"), &[]), Value::Null);
+    assert_eq!(scene.names(Effect::Goes), ["shops.example.com"]);
 }
 
 #[test]

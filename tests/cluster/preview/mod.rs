@@ -72,9 +72,13 @@ impl Snapshot {
             let mut went = self.lost_by(&now);
             went.retain(|reference| counts(reference));
             let unforeseen: Vec<_> = went.difference(predicted).collect();
-            assert!(unforeseen.is_empty(), "these went, and were not in `goes`: {unforeseen:#?}");
             let left: Vec<_> = predicted.difference(&went).collect();
-            if left.is_empty() { Ok(now) } else { Err(format!("still there: {left:#?}")) }
+            if left.is_empty() && unforeseen.is_empty() {
+                return Ok(now);
+            }
+            let wrong = format!("these went, and were not in `goes`: {unforeseen:?}; these are still there: {left:?}");
+            assert!(!left.is_empty(), "{wrong}");
+            Err(wrong)
         };
         drop(eventually("all that goes", compare));
         wait_for_the_built_in_collector(w);

@@ -8,9 +8,19 @@ use rand::prelude::*;
 use super::*;
 
 const SIDE_BY_SIDE: usize = 25;
-/// In 17, a Namespace holds the dependent of another owner that goes too. In 120, what is deleted is the parent
-/// of another owner's dependent.
-const ONCE_WRONG: [u64; 2] = [17, 120];
+/// Seeds with a case that few others have.
+const RARE: [u64; 10] = [
+    17,  // A Namespace holds the dependent of another owner that goes too.
+    20,  // What blocks a Namespace goes in an earlier wave.
+    60,  // A volume's claim is the child of a Deployment that a later wave of another owner deletes.
+    77,  // A dependent has a child with a finalizer that Kubernetes never collects.
+    87,  // A CRD is the last of its group.
+    100, // A volume's claim goes with another owner.
+    109, // The sweep takes a child whose parent went with another owner.
+    120, // What is deleted is the parent of another owner's dependent.
+    141, // A blocked Namespace is also a child of its owner.
+    164, // A volume's claim hangs from something that waits for the volume's owner.
+];
 const SECOND_LABEL: &str = "example.com/project";
 const SELECTED: &str = "example.com/owns";
 
@@ -58,6 +68,10 @@ impl<'a> Builder<'a> {
             builder.add_anything();
         }
         let deleted = builder.choose_what_to_delete();
+        println!("seed {seed} deletes {}", deleted.reference());
+        for made in &builder.made {
+            println!("  {} {}", made.reference(), made["metadata"].clone().with(json!({"managedFields": null})));
+        }
         Cluster { seed, made: builder.made, deleted }
     }
 
@@ -78,6 +92,14 @@ impl<'a> Builder<'a> {
         let mut parents: Vec<&Value> = self.made.iter().filter(is_in_reach).collect();
         parents.shuffle(&mut self.dice);
         parents.truncate(*[0, 0, 0, 1, 1, 2].choose(&mut self.dice).unwrap());
+        // Until Kubernetes' collector has seen such a parent itself, it looks for that one's owner in the namespace of
+        // the child, and may delete it for want of one.
+        let hangs_from_a_namespaced_one = |parent: &Value| {
+            let is_namespaced =
+                |to: &Value| self.made.iter().any(|it| it.uid() == to["uid"] && !it.namespace().is_empty());
+            parent.namespace().is_empty() && parent.items("/metadata/ownerReferences").iter().any(is_namespaced)
+        };
+        parents.retain(|parent| object.namespace().is_empty() || !hangs_from_a_namespaced_one(parent));
         let to = |it: &&Value| json!({"apiVersion": it["apiVersion"], "kind": it["kind"], "name": it.name(), "uid": it.uid()});
         object["metadata"]["ownerReferences"] = parents.iter().map(to).collect();
         for _ in 0..*[0, 0, 1, 1, 1, 2].choose(&mut self.dice).unwrap() {
@@ -178,18 +200,27 @@ impl Cluster {
         }
     }
 
-    /// The collector confirms that one of the objects that `hangs` is in use.
+    /// One of the objects that `hangs` is in use by the collector's word, or is a claim that its volume waits for.
     fn wait_until_it_hangs(&self, w: &World, hangs: &BTreeSet<String>) {
-        eventually(&format!("a blocker on one of {hangs:?}"), || {
-            let records = self.made.iter().filter_map(|owner| w.try_get(&record_of(owner)));
-            let blockers: Vec<Value> = records.flat_map(|record| record.items("/status/blockers").to_vec()).collect();
+        let is_in_use = |record: Value| {
+            let blockers = record.items("/status/blockers");
             blockers.iter().any(|blocker| blocker["reason"] == "InUse" && hangs.contains(blocker.text("/object")))
+        };
+        let holds_its_volume = |claim: &Value| {
+            let volume = object("v1", "PersistentVolume", "", claim.text("/spec/volumeName"));
+            w.try_get(claim).is_some_and(|claim| !claim.is_terminating())
+                && w.try_get(&volume).is_some_and(|volume| volume.is_terminating())
+        };
+        let is_such_a_claim = |it: &&Value| it["kind"] == "PersistentVolumeClaim" && hangs.contains(&it.reference());
+        eventually(&format!("a hang on one of {hangs:?}"), || {
+            self.made.iter().filter_map(|owner| w.try_get(&record_of(owner))).any(is_in_use)
+                || self.made.iter().filter(is_such_a_claim).any(holds_its_volume)
         });
     }
 }
 
 /// Returns how many objects went as predicted, and how many clusters hung as predicted.
-fn judge(w: &World, kinds: &OwnerKinds, seeds: &[u64]) -> (usize, usize) {
+fn judge(w: &World, collector: &Process, kinds: &OwnerKinds, seeds: &[u64]) -> (usize, usize) {
     let clusters: Vec<Cluster> = seeds.iter().map(|seed| Builder::build(w, kinds, *seed)).collect();
     clusters.iter().for_each(|cluster| cluster.settle(w));
     let before = Snapshot::take(w);
@@ -199,29 +230,32 @@ fn judge(w: &World, kinds: &OwnerKinds, seeds: &[u64]) -> (usize, usize) {
     let mut goes = BTreeSet::new();
     let mut hanging = Vec::new();
     for (cluster, prediction) in clusters.iter().zip(&predictions) {
-        println!("seed {} deletes {}: {}", cluster.seed, cluster.deleted.reference(), prediction.0["effects"]);
-        for made in &cluster.made {
-            println!("  {} {}", made.reference(), made["metadata"].clone().with(json!({"managedFields": null})));
-        }
+        println!("seed {} is predicted: {}", cluster.seed, prediction.0["effects"]);
         assert_eq!(prediction.0["complete"], true, "{}", prediction.0["unreadable"]);
         if prediction.with("hangs").is_empty() {
             goes.extend(prediction.with("goes"));
         } else {
-            cluster.wait_until_it_hangs(w, &prediction.with("hangs"));
-            hanging.push((cluster.seed, prediction));
+            hanging.push((cluster, prediction));
         }
     }
     let finishes = |reference: &str| {
-        seeds.iter().any(|seed| is_in(*seed, reference)) && !hanging.iter().any(|(seed, _)| is_in(*seed, reference))
+        seeds.iter().any(|seed| is_in(*seed, reference)) && !hanging.iter().any(|(it, _)| is_in(it.seed, reference))
     };
+    before.assert_loses(w, &goes, finishes);
+    hanging.iter().for_each(|(cluster, prediction)| cluster.wait_until_it_hangs(w, &prediction.with("hangs")));
+    // What a cleanup has missed, the sweep may yet take.
+    collector.wait_sweep();
+    collector.wait_sweep();
     let after = before.assert_loses(w, &goes, finishes);
     // While a cleanup waits, its later waves do too. But nothing else may go.
     let went = before.lost_by(&after);
-    for (seed, prediction) in &hanging {
-        let goes = prediction.with("goes");
-        let unforeseen: Vec<_> = went.iter().filter(|it| is_in(*seed, it) && !goes.contains(*it)).collect();
-        assert!(unforeseen.is_empty(), "these went, and were not in `goes`: {unforeseen:#?}");
-    }
+    let is_unforeseen = |reference: &&String| {
+        hanging
+            .iter()
+            .any(|(it, prediction)| is_in(it.seed, reference) && !prediction.with("goes").contains(*reference))
+    };
+    let unforeseen: Vec<_> = went.iter().filter(is_unforeseen).collect();
+    assert!(unforeseen.is_empty(), "these went, and were not in `goes`: {unforeseen:#?}");
     (goes.len(), hanging.len())
 }
 
@@ -230,16 +264,16 @@ fn goes_is_exactly_what_went() {
     let number = |variable: &str, usual: u64| std::env::var(variable).map_or(usual, |text| text.parse().unwrap());
     let first = number("TETHER_PREVIEW_FIRST_SEED", 0);
     let mut seeds: Vec<u64> = (first..first + number("TETHER_PREVIEW_SEEDS", 6)).collect();
-    seeds.extend(ONCE_WRONG.iter().filter(|seed| !seeds.contains(seed)).collect::<Vec<_>>());
+    seeds.extend(RARE.iter().filter(|seed| !seeds.contains(seed)).collect::<Vec<_>>());
     let w = World::full();
     let kinds = OwnerKinds { tenant: w.owner_kind(json!({})), project: w.create(crd("Project", false)) };
     w.create(policy(&kinds.project).with(json!({"spec": {"label": SECOND_LABEL}})));
     let namespaces = json!({"kind": "Namespace", "selector": {"matchLabels": {SELECTED: "true"}}});
     w.create(object(API, "CleanupPolicy", "", "namespaces").with(json!({"spec": {"owner": namespaces}})));
-    let _collector = w.run("--sweep-interval 5s --orphan-grace 0s");
+    let collector = w.run("--sweep-interval 2s --orphan-grace 0s");
 
     for seeds in seeds.chunks(SIDE_BY_SIDE) {
-        let (went, hung) = judge(&w, &kinds, seeds);
+        let (went, hung) = judge(&w, &collector, &kinds, seeds);
         println!(
             "JUDGED {} clusters: {went} objects went as predicted, and {hung} clusters hung as predicted",
             seeds.len()

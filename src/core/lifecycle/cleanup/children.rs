@@ -8,7 +8,7 @@ use crate::api::{BLOCKERS_SHOWN, Child, OwnerName};
 use crate::facts::{Doubt, Facts, Sighting};
 use crate::graph::descendants;
 use crate::model::{Kind, Object, Uid};
-use crate::plan::{Plan, may_have_slow_children, waits_only_for_volume_users};
+use crate::plan::{Plan, can_be_collected, may_have_slow_children, waits_only_for_volume_users};
 
 /// The most children that a record holds for the next cleanup.
 const RECORDED: usize = 20;
@@ -103,7 +103,7 @@ fn is_going(object: &Object, facts: &Facts, above: &HashSet<Uid>, depth: usize) 
     if object.is_terminating() {
         return Ok(true);
     }
-    if object.owner_refs.is_empty() || depth == 0 {
+    if object.owner_refs.is_empty() || depth == 0 || !can_be_collected(object, facts)? {
         return Ok(false);
     }
     for to in &object.owner_refs {
