@@ -183,16 +183,20 @@ impl Facts {
         self.deleted.contains(uid)
     }
 
-    /// Forgets every answer that may have changed, and returns whether there was one. The contents of a
-    /// container are looked at again when it is about to go.
-    pub fn forget_answers(&mut self) -> bool {
-        self.forget(|question, _| !question.is_about_a_container() && *question != Question::Catalog)
+    /// Takes out every answer that may have changed. The contents of a container are looked at again when it is about
+    /// to go.
+    pub fn take_answers(&mut self) -> Vec<(Question, Answer)> {
+        self.answers
+            .extract_if(|question, _| !question.is_about_a_container() && *question != Question::Catalog)
+            .collect()
     }
 
-    pub fn forget(&mut self, is_outdated: impl Fn(&Question, &Answer) -> bool) -> bool {
-        let before = self.answers.len();
+    pub fn has_all(&self, answers: &[(Question, Answer)]) -> bool {
+        answers.iter().all(|(question, answer)| self.answers.get(question) == Some(answer))
+    }
+
+    pub fn forget(&mut self, is_outdated: impl Fn(&Question, &Answer) -> bool) {
         self.answers.retain(|question, answer| !is_outdated(question, answer));
-        self.answers.len() < before
     }
 
     fn ask<'a, T>(&'a self, question: Question, read: impl Fn(&'a Answer) -> Option<T>) -> Result<T, Doubt> {

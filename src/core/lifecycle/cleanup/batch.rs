@@ -13,7 +13,7 @@ use crate::facts::Question;
 use crate::model::{GroupKind, Object, Uid, has_passed};
 use crate::plan::{Obstacle, Plan};
 
-/// A long batch stops after this time and this many objects, so that progress is reported and the plan made afresh.
+/// A long batch pauses after this time and this many objects, so that progress is reported and the plan checked.
 const SLICE: (Duration, usize) = (Duration::from_secs(5), 500);
 /// After this many refusals of one kind in one Namespace, the rest of them wait for the next try.
 const REFUSALS: usize = 8;
@@ -75,6 +75,8 @@ pub struct Batch {
     deleted: Vec<Arc<Object>>,
     /// How many were refused, and the first of those refusals, by kind and namespace.
     refused: HashMap<(GroupKind, Box<str>), (usize, Obstacle)>,
+    /// How many objects are known if nothing but its own deletes has happened since the plan.
+    expected: Option<usize>,
     /// Set once no further write may begin. Without a setback, the cleanup is called off.
     stopped: Option<Option<Setback>>,
 }
@@ -84,7 +86,7 @@ impl Batch {
         let queue = objects.into();
         let deleted = Vec::new();
         let refused = HashMap::new();
-        Self { queue, namespaces: None, began, started: 0, running: 0, deleted, refused, stopped: None }
+        Self { queue, namespaces: None, began, started: 0, running: 0, deleted, refused, expected: None, stopped: None }
     }
 
     pub fn deleting(objects: Vec<Arc<Object>>, plan: &Plan, began: Timestamp) -> Self {
@@ -98,6 +100,25 @@ impl Batch {
 
     pub fn is_empty(&self) -> bool {
         self.queue.is_empty()
+    }
+
+    /// Notes that the plan was made from this many objects.
+    pub fn planned_from(self, known: usize) -> Self {
+        Self { expected: Some(known), ..self }
+    }
+
+    pub fn outdate(&mut self) {
+        self.expected = None;
+    }
+
+    pub fn is_as_planned(&self, known: usize) -> bool {
+        self.expected == Some(known)
+    }
+
+    /// Begins the next slice, and returns how many writes the last one had.
+    pub fn resume(&mut self, now: Timestamp) -> usize {
+        self.began = now;
+        std::mem::take(&mut self.started)
     }
 
     pub fn stop(&mut self, setback: Option<Setback>) {
@@ -199,11 +220,16 @@ impl Cleanup {
         if batch.running > 0 {
             return self.stay(Stage::Writing(batch), Command::Await);
         }
-        self.recreations.deleted(&batch.deleted);
-        match batch.stopped {
+        self.recreations.deleted(&std::mem::take(&mut batch.deleted));
+        match batch.stopped.take() {
             Some(Some(setback)) => self.back_off(setback, now),
             Some(None) => self.stage = Stage::Ended(End::CalledOff),
-            None => self.clocks.succeeded(),
+            None => {
+                self.clocks.succeeded();
+                if !batch.is_empty() {
+                    return self.begin_recheck(batch);
+                }
+            }
         }
         None
     }
@@ -211,6 +237,8 @@ impl Cleanup {
     pub fn written(&mut self, object: Arc<Object>, outcome: Outcome, now: Timestamp) {
         let Stage::Writing(batch) = &mut self.stage else { return };
         batch.running -= 1;
+        let is_gone = matches!(outcome, Outcome::Deleted(None));
+        batch.expected = batch.expected.filter(|_| is_gone).and_then(|known| known.checked_sub(1));
         if batch.namespaces.is_some() && !matches!(outcome, Outcome::NotPermitted(_)) {
             self.known.doubt(&object.kind.id);
         }

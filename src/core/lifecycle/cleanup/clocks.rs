@@ -72,6 +72,10 @@ impl Clocks {
         self.facts_read.get_or_insert(now);
     }
 
+    pub fn facts_are_forgotten(&mut self) {
+        self.facts_read = None;
+    }
+
     pub fn take_facts_expired(&mut self, now: Timestamp) -> bool {
         self.facts_read.take_if(|read| has_passed(FACTS, *read, now)).is_some()
     }

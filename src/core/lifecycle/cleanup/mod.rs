@@ -16,6 +16,7 @@ mod clocks;
 mod known;
 mod outage;
 mod planning;
+mod recheck;
 mod recreations;
 mod report;
 
@@ -101,6 +102,7 @@ enum Stage {
     Listing(Listing),
     Planning,
     Writing(batch::Batch),
+    Rechecking(Box<recheck::Recheck>),
     /// Until a change, or a tick.
     Waiting(clocks::Awaited),
     /// After a setback, until the time, whatever happens.
@@ -181,6 +183,7 @@ impl Cleanup {
             let command = match std::mem::replace(&mut self.stage, Stage::Planning) {
                 Stage::Planning => self.plan(now),
                 Stage::Writing(batch) => self.write(batch, now),
+                Stage::Rechecking(recheck) => self.end_recheck(*recheck, now),
                 Stage::Waiting(awaited) => self.wait(awaited, now),
                 Stage::Listing(listing) => self.stay(Stage::Listing(listing.clone()), Command::List(listing)),
                 Stage::BackingOff(until, then) if now < until => {
@@ -251,7 +254,11 @@ impl Cleanup {
             self.refusals.remove(&change.object().uid);
             self.clocks.progressed = now;
         }
-        self.wake();
+        match (&change, &mut self.stage) {
+            (Change::Seen(_), Stage::Writing(batch)) => batch.outdate(),
+            (Change::Seen(_), Stage::Rechecking(recheck)) => recheck.batch.outdate(),
+            _ => self.wake(),
+        }
     }
 
     pub fn listed(&mut self, result: Result<Listed, Setback>, now: Timestamp) {

@@ -88,11 +88,15 @@ impl Cleanup {
     /// Starts `batch`, or waits if there is nothing in it.
     fn begin(&mut self, batch: Batch, plan: &Plan, awaited: Awaited, now: Timestamp) -> Option<Command> {
         // Another owner's cleanup can be called off, and then it wants what it shares with this one again.
-        if !batch.is_empty() && self.clocks.take_facts_expired(now) && self.facts.forget_answers() {
+        if !batch.is_empty() && self.clocks.take_facts_expired(now) && !self.facts.take_answers().is_empty() {
             return None;
         }
         self.note(plan, &awaited, now);
-        self.stage = if batch.is_empty() { Stage::Waiting(awaited.sampled()) } else { Stage::Writing(batch) };
+        self.stage = if batch.is_empty() {
+            Stage::Waiting(awaited.sampled())
+        } else {
+            Stage::Writing(batch.planned_from(self.known.len()))
+        };
         None
     }
 }

@@ -63,6 +63,12 @@ impl Report {
         self.history().note_deleted(object);
     }
 
+    /// Stands in for a plan's count, when all that has changed is that some dependents are `gone`.
+    pub fn count_down(&mut self, gone: usize) {
+        self.progress.remaining = self.progress.remaining.saturating_sub(gone);
+        self.is_fresh = true;
+    }
+
     pub fn may_have_missed(&mut self, a_delete: bool) {
         self.history().interrupted |= a_delete;
     }
