@@ -178,7 +178,7 @@ impl Reader {
         match self.locate(&record).await {
             OwnerStatus::Alive(owner) => Ok(Some(owner)),
             OwnerStatus::Unreadable(why) => Err(why),
-            _ => Ok(None),
+            _ => Ok(crate::plan::just_collected(&record, self.cluster.now()).map(Arc::new)),
         }
     }
 
@@ -223,6 +223,9 @@ impl Reader {
 
     async fn claim_of(&self, volume: &str, scope: &HashSet<GroupKind>) -> Answer {
         let kind = crate::model::Kind::known("v1", "PersistentVolume", "persistentvolumes", false);
+        if !scope.contains(&kind.id) {
+            return Answer::Excluded;
+        }
         let volume: Value = match self.cluster.read(&kind, "", volume).await {
             Ok(volume) => volume.unwrap_or_default(),
             Err(failure) => return Answer::Unreadable(format!("its claim cannot be found: {failure}")),

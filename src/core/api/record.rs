@@ -141,6 +141,12 @@ impl OwnerName {
         reference(&self.id(), &self.namespace, &self.name)
     }
 
+    /// An object with this name and `uid`, in place of one that has not been read.
+    pub fn stand_in(&self, uid: &str) -> Object {
+        let kind = Kind::known(&self.api_version, &self.kind, "", !self.namespace.is_empty());
+        Object::new(kind.into(), &self.namespace, &self.name, uid)
+    }
+
     /// Whether both are the same name, in whatever version.
     pub fn is(&self, other: &Self) -> bool {
         self.name == other.name && self.namespace == other.namespace && self.id() == other.id()

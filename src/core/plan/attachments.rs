@@ -88,13 +88,15 @@ impl<'a> Judge<'a> {
         if !is_volume(object) {
             return Ok(None);
         }
+        let is_labelled = self.rules.is_labelled(object);
         Ok(match self.fate_of_claim(object)? {
             Fate::Goes(_) => None,
             Fate::Left => Some(Role::Left("its claim is left".into())),
-            Fate::Stays if !self.may_lose_its_claim(object)? => Some(Role::Kept("its claim stays".into())),
-            _ if self.rules.is_labelled(object) => Some(Role::Deferred),
+            Fate::GoesLater if is_labelled => Some(Role::Deferred),
             // No sweep takes what a cleanup has spared, if it has only the owner's name.
-            _ => Some(Role::Left("its claim goes later".into())),
+            Fate::GoesLater => Some(Role::Left("its claim goes later".into())),
+            Fate::Stays if is_labelled && self.may_lose_its_claim(object)? => Some(Role::Deferred),
+            Fate::Stays => Some(Role::Kept("its claim stays".into())),
         })
     }
 
@@ -105,7 +107,11 @@ impl<'a> Judge<'a> {
             let may_go = self.own_role(object)? == Role::Dependent && !is_volume(object);
             Ok(may_go && (object.marks.stamp.is_some() || self.fate_by_references(object, false)? != Fate::Stays))
         };
-        may_be_reached(claim, (self.rules, self.facts), &is_deleted_here)
+        match may_be_reached(claim, (self.rules, self.facts), &is_deleted_here) {
+            // The sweep will ask again, and meanwhile the owner need not wait.
+            Err(Doubt::Unreadable(_)) => Ok(true),
+            result => result,
+        }
     }
 
     /// `object` stays if some chain of ownerReferences leads from it to one that stays. A claim that hangs from its own

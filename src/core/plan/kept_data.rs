@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::Protection;
 use crate::api::Blocker;
 use crate::facts::{Doubt, Facts, Filter, Found, Key, List};
-use crate::graph::{Along, Graph, Parent, Tie, holds_data, parent_in_body};
+use crate::graph::{Along, Graph, Parent, Tie, descendants, holds_data, parent_in_body};
 use crate::model::{GroupKind, Object, Uid};
 
 const CLAIM: &str = "PersistentVolumeClaim";
@@ -239,17 +239,35 @@ impl Walk<'_> {
             }
             ancestors.push(object);
         }
-        // Of two cleanups that each delete one parent of a child, neither may count on the other's to stay.
-        let shared = ancestors.iter().filter(|child| child.owner_refs.len() > 1);
-        let sharing: HashSet<&str> = shared.flat_map(|child| &child.owner_refs).map(|to| &*to.uid).collect();
+        let counted_on = self.other_parents(&ancestors);
         for object in &ancestors {
-            let is_counted_on = sharing.contains(&*object.uid) && !self.deleted.contains_key(&*object.uid);
-            match if is_counted_on { (self.search.goes_with_others)(object) } else { Ok(false) } {
-                Ok(false) => self.graph.add(object),
-                Ok(true) => {}
-                Err(_) => self.is_unasked = true,
+            if counted_on.contains(&*object.uid) && self.goes_with_others(object) {
+                // It saves no child, and still takes its own along.
+                self.graph.add(&Arc::new(Object { deleted: Some(object.created), ..Object::clone(object) }));
+            } else {
+                self.graph.add(object);
             }
         }
+    }
+
+    /// The UIDs of the parents that may save a descendant of what is deleted.
+    fn other_parents<'o>(&self, ancestors: &'o [Arc<Object>]) -> HashSet<&'o str> {
+        let is_deleted = |uid: &str| self.deleted.contains_key(uid);
+        let deleted: Vec<Arc<Object>> = ancestors.iter().filter(|object| is_deleted(&object.uid)).cloned().collect();
+        let shared = descendants(&deleted, ancestors).into_iter().filter(|child| child.owner_refs.len() > 1);
+        shared.flat_map(|child| &child.owner_refs).map(|to| &*to.uid).filter(|uid| !is_deleted(uid)).collect()
+    }
+
+    /// Of two cleanups that each delete one parent of a child, neither may count on the other's to stay.
+    fn goes_with_others(&mut self, parent: &Object) -> bool {
+        match (self.search.goes_with_others)(parent) {
+            Ok(goes) => return goes,
+            Err(Doubt::Unasked) => self.is_unasked = true,
+            Err(Doubt::Unreadable(why)) => {
+                self.unread.insert(parent.namespace.clone(), format!("kept data may hang from it, and {why}"));
+            }
+        }
+        true
     }
 
     /// A list finds `parent`, because all owners share that, and because it also covers a kind that is excluded.
@@ -366,11 +384,21 @@ mod tests {
     }
 
     #[test]
-    fn a_parent_that_another_cleanup_deletes_does_not_save_a_kept_claim() {
+    fn a_parent_that_another_delete_takes_does_not_save_a_kept_claim() {
         let own = dependent("ConfigMap", "own", &[]);
-        let others = object("Secret", "others", &[(SECOND_LABEL, "ended")], &[]);
+        let going = Object { deleted: Some(at(1)), ..object("Secret", "going", &[], &[]) };
+        let others = child_of(&[&going], None, object("Secret", "others", &[], &[]));
         let claim = child_of(&[&own, &others], None, kept("PersistentVolumeClaim"));
-        assert_eq!(held(&[own], &[(&claim, json!({})), (&others, json!({}))]), ["own"]);
+        assert_eq!(held(&[own], &[(&claim, json!({})), (&others, json!({})), (&going, json!({}))]), ["own"]);
+    }
+
+    #[test]
+    fn a_kept_claim_holds_the_dependent_from_which_both_of_its_parents_hang() {
+        let owner = Object { uid: OWNER.into(), deleted: Some(at(1)), ..object("Widget", "owner", &[], &[]) };
+        let top = child_of(&[&owner], None, dependent("ConfigMap", "top", &[]));
+        let [one, other] = ["one", "other"].map(|name| child_of(&[&top], None, object("Secret", name, &[], &[])));
+        let claim = child_of(&[&one, &other], None, kept("PersistentVolumeClaim"));
+        assert_eq!(held(&[top], &[&claim, &one, &other, &owner].map(|it| (it, json!({})))), ["top"]);
     }
 
     #[test]

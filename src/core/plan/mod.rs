@@ -58,7 +58,7 @@ pub use review::Review;
 pub use role::{Judge, Late, Role};
 pub use rules::{Foreseen, Lateness, Rules};
 pub use safeguards::{Pause, Protection, Safeguards};
-pub use standing::OwnerStatus;
+pub use standing::{OwnerStatus, just_collected};
 pub use sweep::{Selection, Sweeper};
 pub use sweep_limit::{Orphans, within_limit};
 pub use waves::{

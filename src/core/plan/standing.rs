@@ -1,6 +1,7 @@
 //! Whether an owner is alive, and whether it still wants its dependents.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -8,7 +9,9 @@ use super::rules::recorded_match;
 use super::{Policies, Protection};
 use crate::api::{Phase, Record};
 use crate::facts::Standing;
-use crate::model::{Object, OwnerLink};
+use crate::model::{Object, OwnerLink, has_passed};
+
+const JUST: Duration = Duration::from_secs(60);
 
 /// What became of an owner.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +40,17 @@ impl OwnerStatus {
             None => Self::Gone,
         }
     }
+}
+
+/// The owner in `record` as it was while it terminated, if its cleanup has only just ended. What was read a moment ago
+/// may have gone in that cleanup. An older label proves no delete: a sweep may never take its object.
+pub fn just_collected(record: &Record, now: Timestamp) -> Option<Object> {
+    let status = &record.status;
+    let ended = status.ended_at.filter(|ended| !has_passed(JUST, *ended, now))?;
+    if !record.is_evidence() || status.phase != Phase::Collected || status.keep_dependents {
+        return None;
+    }
+    Some(Object { deleted: Some(ended), ..record.owner.stand_in(&record.owner_uid) })
 }
 
 impl Standing {
@@ -81,5 +95,24 @@ impl Standing {
                 Self::Live(policy.and_then(|policy| policy.terms(link)).map(|terms| terms.matching).unwrap_or_default())
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::fixtures::*;
+    use super::*;
+
+    #[test]
+    fn only_a_cleanup_of_the_last_minute_counts_as_under_way() {
+        let owner = object("Widget", "owner", &[], &[]);
+        let counts = |status, now| just_collected(&record(&owner, 0, status), at(now)).is_some();
+        let collected = json!({"phase": "Collected", "endedAt": at(100)});
+        assert!(counts(collected.clone(), 130));
+        assert!(!counts(collected, 200));
+        assert!(!counts(json!({"phase": "Released", "endedAt": at(100)}), 130));
+        assert!(!counts(json!({"phase": "Collected", "endedAt": at(100), "keepDependents": true}), 130));
     }
 }

@@ -8,21 +8,21 @@ use std::collections::HashMap;
 use super::copies::copy_reason_under;
 use super::{Rules, can_be_collected};
 use crate::api::Match;
-use crate::facts::{Doubt, Facts, Sighting, Standing};
+use crate::facts::{Doubt, Facts, Sighting};
 use crate::graph::{Parent, Tie, parents};
 use crate::model::{Object, OwnerLink, Uid};
 
-/// Whether a delete that is under way may reach `object`, through what it hangs from or through its other owners. So it
-/// may if one of those cannot be read. `is_deleted_here` picks what the asking cleanup deletes itself.
+/// The most objects that are looked at above one.
+const ANCESTORS: usize = 64;
+
+/// Whether a delete that is under way may reach `object`, through what it hangs from or through its other owners.
+/// `is_deleted_here` picks what the asking cleanup deletes itself.
 pub(super) fn may_be_reached(
     object: &Object,
     (rules, facts): (&Rules, &Facts),
     is_deleted_here: &dyn Fn(&Object) -> Result<bool, Doubt>,
 ) -> Result<bool, Doubt> {
-    match (Climb { rules, facts, is_deleted_here, reached: HashMap::new() }).reaches(object) {
-        Err(Doubt::Unreadable(_)) => Ok(true),
-        result => result,
-    }
+    Climb { rules, facts, is_deleted_here, reached: HashMap::new() }.reaches(object)
 }
 
 struct Climb<'a> {
@@ -39,6 +39,9 @@ impl Climb<'_> {
         }
         if let Some(known) = self.reached.get(&object.uid) {
             return Ok(*known);
+        }
+        if self.reached.len() >= ANCESTORS {
+            return Err(Doubt::Unreadable(format!("it hangs from more than {ANCESTORS} objects")));
         }
         // A ring does not delete itself.
         self.reached.insert(object.uid.clone(), false);
@@ -106,8 +109,7 @@ impl Climb<'_> {
     fn ends(&mut self, link: &OwnerLink, owner: &str) -> Result<bool, Doubt> {
         match self.facts.owner(link, owner)? {
             Sighting::Present(owner) => Ok(!owner.keeps_dependents() && self.reaches(owner)?),
-            // Its cleanup may have ended since the object was read. A name that nothing has proves no cleanup.
-            _ => Ok(link.uid_label().is_some() && self.facts.standing(link, owner)? == Standing::Over),
+            Sighting::Absent | Sighting::Excluded => Ok(false),
         }
     }
 }
@@ -130,6 +132,10 @@ mod tests {
     }
 
     fn is_reached(object: &Object, cluster: &[&Object]) -> bool {
+        verdict(object, cluster).unwrap()
+    }
+
+    fn verdict(object: &Object, cluster: &[&Object]) -> Option<bool> {
         let find = |is_it: &dyn Fn(&Object) -> bool| {
             Answer::Object(cluster.iter().find(|object| is_it(object)).map(|&object| Arc::new(object.clone())))
         };
@@ -141,8 +147,9 @@ mod tests {
         };
         let mut facts = Facts::default();
         loop {
-            if let Ok(is_reached) = may_be_reached(object, (&rules(), &facts), &|_| Ok(false)) {
-                return is_reached;
+            match may_be_reached(object, (&rules(), &facts), &|_| Ok(false)) {
+                Err(Doubt::Unasked) => {}
+                result => return result.ok(),
             }
             let questions = facts.take_questions();
             facts.learn(questions.iter().map(|question| (question.clone(), answer(question))));
@@ -162,7 +169,7 @@ mod tests {
         let child = |parents: &[&Object]| child_of(parents, None, object("ConfigMap", "child", &[], &[]));
         assert!(is_reached(&child(&[&going, &gone]), &[&going]));
         assert!(!is_reached(&child(&[&going, &plain]), &[&going, &plain]));
-        assert!(is_reached(&child(&[&unreadable]), &[]));
+        assert_eq!(verdict(&child(&[&unreadable]), &[]), None);
     }
 
     #[test]
@@ -179,6 +186,16 @@ mod tests {
         }
         let keeping = terminating(object("Secret", "first", &[], &[(names::KEEP_DEPENDENTS, "true")]));
         assert!(!is_reached(&second, &[&keeping]));
+        assert!(!is_reached(&second, &[]), "the label of an owner that is long gone, or never was one");
+    }
+
+    #[test]
+    fn a_very_long_chain_is_not_climbed_to_its_end() {
+        let mut chain = vec![object("Secret", "0", &[], &[])];
+        for n in 1..10_000 {
+            chain.push(child_of(&[&chain[n - 1]], None, object("Secret", &n.to_string(), &[], &[])));
+        }
+        assert_eq!(verdict(&chain[9_999], &chain.iter().rev().collect::<Vec<_>>()), None);
     }
 
     #[test]

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::api::{BLOCKERS_SHOWN, Child, OwnerName};
 use crate::facts::{Doubt, Facts, Sighting};
 use crate::graph::descendants;
-use crate::model::{Kind, Object, Uid};
+use crate::model::{Object, Uid};
 use crate::plan::{Plan, can_be_collected, may_have_slow_children, waits_only_for_volume_users};
 
 /// The most children that a record holds for the next cleanup.
@@ -66,14 +66,6 @@ impl Children {
                 return true;
             }
             let name = &child.object;
-            let stand_in = || {
-                Arc::new(Object::new(
-                    Kind::known(&name.api_version, &name.kind, "", true).into(),
-                    &name.namespace,
-                    &name.name,
-                    &child.uid,
-                ))
-            };
             let going = facts.object(name.id(), &name.namespace, &name.name, Some(&child.uid)).and_then(|sighting| {
                 match sighting {
                     Sighting::Present(now)
@@ -87,7 +79,7 @@ impl Children {
             match going {
                 Ok(None) => return false,
                 Ok(Some(now)) => holding.push((child.wave, now)),
-                Err(_) => holding.push((child.wave, stand_in())),
+                Err(_) => holding.push((child.wave, name.stand_in(&child.uid).into())),
             }
             true
         });
