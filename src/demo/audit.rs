@@ -1,5 +1,6 @@
 //! The audit: what a Helm release leaves when its Namespace is deleted, and how a person removes that.
 
+use crate::model::RBAC;
 use std::collections::BTreeSet;
 
 use anyhow::ensure;
@@ -8,7 +9,6 @@ use serde_json::{Value, json};
 use super::stage::{AWAY, Stage, object, text};
 
 const NAME: &str = "ingress";
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub async fn play(stage: &mut Stage) -> anyhow::Result<()> {
     stage.scene("tether audit finds what has leaked; it only reads, and needs nothing installed")?;

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 
 use crate::api::TemplateInstance;
 use crate::model::text::clip;
-use crate::model::{Kind, Object, names, reference};
+use crate::model::{Kind, Object, RBAC, names, reference};
 use crate::template::metadata_map;
 use kube_tether_core::mark::stamp;
 
@@ -50,7 +50,7 @@ impl Planned {
         match (self.kind.id.group.as_str(), self.kind.id.kind.as_str()) {
             _ if self.kind.is_namespace() => 0,
             _ if self.kind.is_crd() => 1,
-            ("", "ServiceAccount") | ("rbac.authorization.k8s.io", "Role" | "ClusterRole") => 2,
+            ("", "ServiceAccount") | (RBAC, "Role" | "ClusterRole") => 2,
             _ => 3,
         }
     }

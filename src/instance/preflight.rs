@@ -10,6 +10,7 @@ use super::plan::Planned;
 use super::{StepError, taken};
 use crate::api::TemplateInstance;
 use crate::cluster::{Call, Cluster, Failure};
+use crate::model::RBAC;
 use crate::template::{Values, redact};
 
 pub const AT_ONCE: usize = 8;
@@ -35,7 +36,7 @@ pub async fn check(
     if !taken.is_empty() {
         return Err(taken::already_exists(cluster, requester, &taken).await);
     }
-    for object in planned.iter().filter(|object| object.kind.id.group == "rbac.authorization.k8s.io") {
+    for object in planned.iter().filter(|object| object.kind.id.group == RBAC) {
         if let Some(why) = escalation(requester, object).await {
             let message = format!("nothing was created, because of {}: {}", object.reference(), redact(&why, values));
             return Err(StepError::Fail("Forbidden", message));

@@ -147,7 +147,7 @@ fn json(tree: &Tree) -> Value {
         json!({"name": release.name, "namespace": release.namespace, "revision": release.revision, "status": release.status})
     });
     json!({
-        "owner": tree.owner, "ownerUid": tree.uid, "state": tree.standing, "message": tree.advice, "until": tree.until,
+        "owner": tree.owner, "ownerUid": tree.uid, "state": tree.state, "message": tree.advice, "until": tree.until,
         "phase": tree.phase, "policy": tree.policy, "expiresAt": tree.expires_at,
         "dependents": by_reference(waves.collect()), "stays": by_reference(stays.collect()),
         "blockers": blockers.collect::<Vec<_>>(), "warnings": tree.events,

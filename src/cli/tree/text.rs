@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::api::Effect as BlockerEffect;
 use crate::cli::terminal::Page;
-use crate::commands::tree::{Evidence, Standing, Tree};
+use crate::commands::tree::{Evidence, OwnerState, Tree};
 use crate::graph::{Name, Tie, holds_data};
 use crate::model::text::{count, shell_word};
 use crate::model::{GroupKind, Object};
@@ -68,18 +68,18 @@ impl<'a> Text<'a> {
                 Evidence::Tool => format!("  It belongs to the {owner}."),
             });
         }
-        let standing = match tree.standing {
-            Standing::Alive => "alive",
-            Standing::Terminating => "terminating",
-            Standing::WaitingForFinalizer => "terminating, and waiting for another finalizer",
-            Standing::Delayed => "terminating, and delayed",
-            Standing::Paused => "terminating, and paused",
-            Standing::Released => "released",
-            Standing::Gone => "gone",
+        let standing = match tree.state {
+            OwnerState::Alive => "alive",
+            OwnerState::Terminating => "terminating",
+            OwnerState::WaitingForFinalizer => "terminating, and waiting for another finalizer",
+            OwnerState::Delayed => "terminating, and delayed",
+            OwnerState::Paused => "terminating, and paused",
+            OwnerState::Released => "released",
+            OwnerState::Gone => "gone",
         };
         let subject = if self.is_an_owner() { "The owner" } else { "It" };
         self.page.line(format!("  {subject} is {standing}. {}", tree.advice));
-        if tree.standing == Standing::Alive
+        if tree.state == OwnerState::Alive
             && let Some(deadline) = tree.expires_at
         {
             self.page.line(format!("  Its deadline is {deadline:.0}."));

@@ -8,10 +8,8 @@ use serde_json::Value;
 use super::census::Shelf;
 use super::survey::Survey;
 use crate::graph::{self, Name, Use, items, text};
-use crate::model::{GroupKind, Labels, Object, Origin};
+use crate::model::{GroupKind, Labels, Object, Origin, RBAC};
 use crate::preview::{Going, Grant, WORKLOADS, Workload, is_workload, needs_a_controller};
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 fn shelf(group: &str, kind: &str, namespace: &str) -> Shelf {
     Shelf { kind: GroupKind::new(group, kind), namespace: namespace.into() }

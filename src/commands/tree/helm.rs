@@ -9,6 +9,7 @@ use crate::graph::Name;
 use crate::helm_release::{HelmRelease, Part};
 use crate::model::text::clip;
 use crate::model::{Catalog, Kind, Object, is_label_value};
+use crate::other_tools::helm;
 use crate::preview::Scene;
 use crate::reader::newest_helm_record;
 
@@ -30,12 +31,11 @@ pub async fn uninstall_of(collector: &Collector, name: &str, namespace: &str) ->
     Ok(Uninstall { newest_record, release, scene })
 }
 
-/// Helm keeps them in Secrets, unless it is told to use ConfigMaps.
 async fn records_of(collector: &Collector, name: &str, namespace: &str) -> anyhow::Result<Vec<Arc<Object>>> {
-    let selector = format!("owner=helm,name={name}");
+    let selector = helm::selector_of(name);
     let mut refusal = None;
-    for (kind, plural) in [("Secret", "secrets"), ("ConfigMap", "configmaps")] {
-        let kind = Arc::new(Kind::known("v1", kind, plural, true));
+    for store in helm::STORES {
+        let kind = Arc::new(Kind::known("v1", store, &format!("{}s", store.to_lowercase()), true));
         let mut records = Vec::new();
         match collector.cluster.list(&kind, namespace, Some(&selector), |record| records.push(Arc::new(record))).await {
             Ok(_) if records.is_empty() => {}

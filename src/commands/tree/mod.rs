@@ -33,7 +33,7 @@ use crate::preview::Scene;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Standing {
+pub enum OwnerState {
     Alive,
     Terminating,
     WaitingForFinalizer,
@@ -49,7 +49,7 @@ pub struct Tree {
     pub uid: Uid,
     pub release: Option<HelmRelease>,
     pub owned_by: Vec<Ownership>,
-    pub standing: Standing,
+    pub state: OwnerState,
     /// What that means, and what can be done about it.
     pub advice: String,
     /// When a delay ends.
@@ -90,8 +90,8 @@ impl Tree {
         let surveyed = survey.finish().await;
 
         let mut tree = Self::new(OwnerName::of(object), object.uid.clone(), owner.record.as_ref(), surveyed);
-        (tree.standing, tree.advice, tree.until) = advise(collector, owner, is_blind);
-        if tree.standing == Standing::Alive && tree.advice.is_empty() {
+        (tree.state, tree.advice, tree.until) = advise(collector, owner, is_blind);
+        if tree.state == OwnerState::Alive && tree.advice.is_empty() {
             tree.advice = tree.advice_without_a_cleanup().into();
         }
         tree.summary = summary(owner, is_blind);
@@ -145,7 +145,7 @@ impl Tree {
         };
         let mut tree = Self::new(record.owner.clone(), rules.owner.clone(), Some(record), surveyed);
         let phase = record.status.phase;
-        tree.standing = Standing::Gone;
+        tree.state = OwnerState::Gone;
         tree.policy = Some(record.status.policy.clone());
         tree.summary = if phase.is_final() {
             format!("gone; its record says {phase:?}")
@@ -172,7 +172,7 @@ impl Tree {
             uid,
             release: None,
             owned_by: Vec::new(),
-            standing: Standing::Alive,
+            state: OwnerState::Alive,
             advice: String::new(),
             until: None,
             expires_at: record.and_then(|record| record.status.expires_at),
@@ -235,16 +235,16 @@ async fn in_use(collector: &Collector, rules: &Rules, plan: &Plan) -> Vec<Blocke
 }
 
 /// The advice is empty for a live object that no cleanup will follow.
-fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (Standing, String, Option<Timestamp>) {
+fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (OwnerState, String, Option<Timestamp>) {
     let object = &owner.object;
     let safeguards = collector.safeguards();
     let arguments = object.arguments();
     let is_held = object.has_finalizer(names::FINALIZER);
     let policy = owner.policy.as_ref().filter(|policy| policy.mode == Mode::Enforce);
-    let say = |standing, advice: String| (standing, advice, None);
+    let say = |state, advice: String| (state, advice, None);
     if owner.record.as_ref().is_some_and(Record::is_released_by_a_person) {
         return say(
-            Standing::Released,
+            OwnerState::Released,
             format!("Deleting it collects nothing, until `tether adopt {arguments} OBJECT`."),
         );
     }
@@ -260,22 +260,22 @@ fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (Standing, St
                 format!("Deleting it deletes the dependents below after {}.", humantime::format_duration(policy.delay))
             }
         };
-        return say(Standing::Alive, advice);
+        return say(OwnerState::Alive, advice);
     }
     let others: Vec<&str> =
         object.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER).collect();
     let Some(policy) = policy.filter(|policy| policy.has_finalizer_on(object)) else {
         return match (is_held, &others[..]) {
             (true, _) if is_blind => {
-                say(Standing::Terminating, "kube-tether holds it until its dependents are gone.".into())
+                say(OwnerState::Terminating, "kube-tether holds it until its dependents are gone.".into())
             }
             (true, _) => say(
-                Standing::Terminating,
+                OwnerState::Terminating,
                 format!("No policy enforces its cleanup; `tether release {arguments}` frees it."),
             ),
-            (false, []) => say(Standing::Terminating, "kube-tether does not hold it.".into()),
+            (false, []) => say(OwnerState::Terminating, "kube-tether does not hold it.".into()),
             (false, _) => say(
-                Standing::WaitingForFinalizer,
+                OwnerState::WaitingForFinalizer,
                 format!("kube-tether does not hold it. Check the controllers behind {}.", others.join(", ")),
             ),
         };
@@ -286,7 +286,7 @@ fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (Standing, St
             Some(Phase::Blocked) => "Its cleanup is blocked, and goes on by itself once the cause below is gone.",
             _ => "Its cleanup should be running. If this stays so, `tether doctor` shows whether the collector is.",
         };
-        return say(Standing::Terminating, advice.into());
+        return say(OwnerState::Terminating, advice.into());
     };
     let advice = match wait.state(object, policy) {
         State::Waiting(Some(blocker), _) => blocker.message,
@@ -294,9 +294,9 @@ fn advise(collector: &Collector, owner: &Owner, is_blind: bool) -> (Standing, St
         _ => String::new(),
     };
     match wait {
-        Wait::Pause(_) => say(Standing::Paused, advice),
-        Wait::Delay(until) => (Standing::Delayed, advice, Some(until)),
-        Wait::Finalizers(_) => say(Standing::WaitingForFinalizer, advice),
-        Wait::Guard => say(Standing::Terminating, advice),
+        Wait::Pause(_) => say(OwnerState::Paused, advice),
+        Wait::Delay(until) => (OwnerState::Delayed, advice, Some(until)),
+        Wait::Finalizers(_) => say(OwnerState::WaitingForFinalizer, advice),
+        Wait::Guard => say(OwnerState::Terminating, advice),
     }
 }

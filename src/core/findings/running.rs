@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Context, Finding, Remedy, Subject};
 use crate::facts::{Facts, Filter, Found, Key, List, Proof};
 use crate::graph::items;
+use crate::model::workload::INSTALLED_AS;
 use crate::model::{GroupKind, Object};
 use crate::other_tools::ToolMark;
 
@@ -117,7 +118,7 @@ impl RunningOwners {
         if owners.is_empty() {
             return found;
         }
-        let kinds = ["Deployment", "StatefulSet", "DaemonSet"].map(|kind| GroupKind::new("apps", kind));
+        let kinds = INSTALLED_AS.map(|kind| GroupKind::new("apps", kind));
         let served = kinds.into_iter().filter(|kind| !facts.lacks(kind));
         let lists: Vec<_> = served.map(|kind| facts.find(List::new(kind, Filter::All, Key::None), "")).collect();
         // Whoever may read only one namespace is judged by that one.

@@ -3,12 +3,11 @@
 use serde_json::Value;
 
 use super::{Name, items, text};
-use crate::model::{GroupKind, Object};
+use crate::model::{GroupKind, Object, RBAC};
 
 const ADMISSION: &str = "admissionregistration.k8s.io";
 const GATEWAY: &str = "gateway.networking.k8s.io";
 const NETWORKING: &str = "networking.k8s.io";
-const RBAC: &str = "rbac.authorization.k8s.io";
 const STORAGE: &str = "storage.k8s.io";
 
 /// What an object needs another for. The order is that of the harm when the other is gone, the worst first.

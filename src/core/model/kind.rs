@@ -2,6 +2,9 @@
 
 use std::fmt;
 
+/// The API group of roles and their bindings.
+pub const RBAC: &str = "rbac.authorization.k8s.io";
+
 /// A kind without a version. It prints as `Kind.group`, or `Kind` in the core group.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct GroupKind {
@@ -15,7 +18,7 @@ impl GroupKind {
         match (self.group.as_str(), self.kind.as_str()) {
             ("project.openshift.io", "Project") => Self::new("", "Namespace"),
             ("authorization.openshift.io", "Role" | "RoleBinding" | "ClusterRole" | "ClusterRoleBinding") => {
-                Self::new("rbac.authorization.k8s.io", &self.kind)
+                Self::new(RBAC, &self.kind)
             }
             _ => self.clone(),
         }

@@ -17,7 +17,7 @@ mod writers;
 
 pub use catalog::{Catalog, Exclusions, Kinds, is_never_watched};
 pub use expires::Expires;
-pub use kind::{GroupKind, Kind, Origin};
+pub use kind::{GroupKind, Kind, Origin, RBAC};
 pub use link::{NameMapping, OwnerKey, OwnerLink, Source, is_uid};
 pub use marks::Marks;
 pub use object::{Annotations, Labels, Object, OwnerRef, Uid, reference};

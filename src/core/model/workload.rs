@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde_json::Value;
 
+/// The kinds of the group `apps` in which programs are installed.
+pub const INSTALLED_AS: [&str; 3] = ["Deployment", "StatefulSet", "DaemonSet"];
+
 /// Conditions that report trouble, each with the status in which it does.
 const TROUBLE: [(&str, &str); 5] = [
     ("ReplicaFailure", "True"),

@@ -9,7 +9,9 @@ use crate::model::{GroupKind, Object, Writer};
 const MANAGER: &str = "app.kubernetes.io/managed-by";
 const NAME: &str = "meta.helm.sh/release-name";
 const NAMESPACE: &str = "meta.helm.sh/release-namespace";
-const STORES: [&str; 2] = ["Secret", "ConfigMap"];
+/// Helm keeps its records in Secrets, unless it is told to use ConfigMaps.
+pub const STORES: [&str; 2] = ["Secret", "ConfigMap"];
+const RECORDS: &str = "owner=helm";
 
 pub(super) const HELM: Tool = Tool {
     id: "helm",
@@ -40,7 +42,12 @@ pub fn is_a_manager(writer: &Writer) -> bool {
 }
 
 fn records_in(store: &str) -> List {
-    List::new(GroupKind::new("", store), Filter::Selector("owner=helm"), Key::Label("name"))
+    List::new(GroupKind::new("", store), Filter::Selector(RECORDS), Key::Label("name"))
+}
+
+/// The label selector for the records of the release with this name, which must be a label's value.
+pub fn selector_of(release: &str) -> String {
+    format!("{RECORDS},name={release}")
 }
 
 /// The list that has `object`, if it is a release's record.

@@ -9,7 +9,7 @@ use super::Protection;
 use crate::api::Blocker;
 use crate::facts::{Doubt, Facts, Filter, Found, Key, List};
 use crate::graph::{Along, Graph, Parent, Tie, descendants, holds_data, parent_in_body};
-use crate::model::{GroupKind, Object, Uid};
+use crate::model::{GroupKind, Object, RBAC, Uid};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 const VOLUME: &str = "PersistentVolume";
@@ -51,7 +51,7 @@ pub(super) enum Precious {
 
 /// Whether `object` grants access, or guards it. No child holds one of these up: nobody may keep a leaver's access alive.
 pub(super) fn is_access(object: &Object) -> bool {
-    matches!(&*object.kind.id.group, "rbac.authorization.k8s.io" | "admissionregistration.k8s.io")
+    matches!(&*object.kind.id.group, RBAC | "admissionregistration.k8s.io")
 }
 
 pub(super) fn can_be_held(object: &Object) -> bool {

@@ -14,7 +14,7 @@ use super::namesakes::{NameEvidence, Release, releases};
 use super::{Policies, Policy, Protection, Review};
 use crate::api::{Match, OwnerName, Record, TetherStatus};
 use crate::facts::{Facts, Standing};
-use crate::model::{Kinds, Object, Origin, OwnerKey, OwnerLink, Uid, after, names};
+use crate::model::{Kinds, Object, Origin, OwnerKey, OwnerLink, RBAC, Uid, after, names};
 use crate::other_tools::{self, ToolMark};
 
 #[derive(Clone, Debug)]
@@ -455,5 +455,3 @@ pub(super) fn recorded_match(record: &Record, link: &OwnerLink) -> Match {
     }
     if with_the_link.any(|policy| policy.matching == Match::Stamp) { Match::Stamp } else { Match::Label }
 }
-
-const RBAC: &str = "rbac.authorization.k8s.io";

@@ -80,7 +80,8 @@ impl Snapshot {
             assert!(!left.is_empty(), "{wrong}");
             Err(wrong)
         };
-        drop(eventually("all that goes", compare));
+        // Owners within owners go one after another, and each Namespace takes ten seconds or more.
+        drop(within(300, "all that goes", compare));
         wait_for_the_built_in_collector(w);
         compare().unwrap()
     }

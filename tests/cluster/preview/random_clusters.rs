@@ -220,8 +220,15 @@ impl Cluster {
 }
 
 /// Returns how many objects went as predicted, and how many clusters hung as predicted.
-fn judge(w: &World, collector: &Process, kinds: &OwnerKinds, seeds: &[u64]) -> (usize, usize) {
-    let clusters: Vec<Cluster> = seeds.iter().map(|seed| Builder::build(w, kinds, *seed)).collect();
+fn judge(seeds: &[u64]) -> (usize, usize) {
+    let w = &World::full();
+    let kinds = OwnerKinds { tenant: w.owner_kind(json!({})), project: w.create(crd("Project", false)) };
+    w.create(policy(&kinds.project).with(json!({"spec": {"label": SECOND_LABEL}})));
+    let namespaces = json!({"kind": "Namespace", "selector": {"matchLabels": {SELECTED: "true"}}});
+    w.create(object(API, "CleanupPolicy", "", "namespaces").with(json!({"spec": {"owner": namespaces}})));
+    let collector = w.run("--sweep-interval 2s --orphan-grace 0s");
+
+    let clusters: Vec<Cluster> = seeds.iter().map(|seed| Builder::build(w, &kinds, *seed)).collect();
     clusters.iter().for_each(|cluster| cluster.settle(w));
     let before = Snapshot::take(w);
     let predictions: Vec<Prediction> = clusters.iter().map(|it| Prediction::of(w, &it.deleted.arguments())).collect();
@@ -265,15 +272,9 @@ fn goes_is_exactly_what_went() {
     let first = number("TETHER_PREVIEW_FIRST_SEED", 0);
     let mut seeds: Vec<u64> = (first..first + number("TETHER_PREVIEW_SEEDS", 6)).collect();
     seeds.extend(RARE.iter().filter(|seed| !seeds.contains(seed)).collect::<Vec<_>>());
-    let w = World::full();
-    let kinds = OwnerKinds { tenant: w.owner_kind(json!({})), project: w.create(crd("Project", false)) };
-    w.create(policy(&kinds.project).with(json!({"spec": {"label": SECOND_LABEL}})));
-    let namespaces = json!({"kind": "Namespace", "selector": {"matchLabels": {SELECTED: "true"}}});
-    w.create(object(API, "CleanupPolicy", "", "namespaces").with(json!({"spec": {"owner": namespaces}})));
-    let collector = w.run("--sweep-interval 2s --orphan-grace 0s");
 
     for seeds in seeds.chunks(SIDE_BY_SIDE) {
-        let (went, hung) = judge(&w, &collector, &kinds, seeds);
+        let (went, hung) = judge(seeds);
         println!(
             "JUDGED {} clusters: {went} objects went as predicted, and {hung} clusters hung as predicted",
             seeds.len()

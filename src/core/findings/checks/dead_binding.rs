@@ -4,8 +4,7 @@ use crate::facts::Facts;
 use crate::findings::dead::{self, Verdict};
 use crate::findings::{Candidates, Check, Dead, Subject};
 use crate::graph::{Use, items, text};
-
-const RBAC: &str = "rbac.authorization.k8s.io";
+use crate::model::RBAC;
 
 pub const CHECK: Check = Check {
     candidates: Candidates::Kinds {

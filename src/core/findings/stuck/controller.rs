@@ -14,10 +14,9 @@ use crate::facts::{Facts, Filter, Found, Key, List, Proof};
 use crate::findings::Context;
 use crate::findings::owners::{self, Owners};
 use crate::graph::{Gate, Passage, Server, items, text};
-use crate::model::{GroupKind, Kind, Object, Origin};
+use crate::model::workload::INSTALLED_AS;
+use crate::model::{GroupKind, Kind, Object, Origin, RBAC};
 use crate::other_tools;
-
-const RBAC: &str = "rbac.authorization.k8s.io";
 
 pub struct Gone {
     pub finalizer: String,
@@ -173,9 +172,7 @@ impl<'a> Controllers<'a> {
             self.facts.find(workloads, name).proof("", |_| true) != Proof::Gone
         };
         let mut writers = object.writers.of_finalizer(finalizer);
-        writers.any(|writer| {
-            ["Deployment", "StatefulSet", "DaemonSet"].iter().any(|kind| may_exist(kind, &writer.manager))
-        })
+        writers.any(|writer| INSTALLED_AS.iter().any(|kind| may_exist(kind, &writer.manager)))
     }
 
     fn complete(&self, list: List) -> Result<Arc<[Found]>, MayLive> {
