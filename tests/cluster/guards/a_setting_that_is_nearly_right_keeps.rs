@@ -56,7 +56,9 @@ fn in_a_policy_or_a_safeguard() {
     w.wait_event(&owner, "Paused");
     for object in unnamed.iter().chain([&bystander]) {
         assert!(!w.get(object).has_finalizer(FINALIZER), "{}", object.reference());
-        w.kubectl(format!("delete --cascade=orphan --dry-run=server {}", object.arguments())).ok();
+        // The rule that was compiled before the policy had a status takes a second to be replaced.
+        let orphaning = format!("delete --cascade=orphan --dry-run=server {}", object.arguments());
+        eventually("an orphaning delete to pass", || w.kubectl(orphaning.as_str()).code == 0);
     }
     let report = w.tether("doctor").exits(1).stdout;
     assert_contains(
