@@ -9,6 +9,7 @@ use crate::cluster::Failure;
 use crate::facts::{Answer, Container, Question};
 use crate::model::{Kinds, Object, names};
 use crate::other_tools;
+use crate::other_tools::argo::TrackingLabels;
 
 impl Reader {
     pub(super) async fn container_answer(&self, question: &Question) -> (Question, Answer) {
@@ -33,11 +34,15 @@ impl Reader {
         let links = self.policies().links();
         // A parent in a Namespace is among its contents itself.
         let minds_parents = matches!(container, Container::Crd(_));
+        let may_be_tracked = TrackingLabels::may_exist(&self.catalog());
+        let may_be_marked = move |object: &Object| {
+            !other_tools::possible_marks(object).is_empty() || (may_be_tracked && object.labels.iter().next().is_some())
+        };
         let names_an_owner = move |object: &Object| {
             (minds_parents && !object.owner_refs.is_empty())
                 || links.iter().any(|(link, _)| link.owner_of(object).is_some())
                 || other_tools::release_of_record(object).is_some()
-                || (object.controller().is_none() && !other_tools::possible_marks(object).is_empty())
+                || (object.controller().is_none() && may_be_marked(object))
         };
         self.contents(container, None, Arc::new(names_an_owner)).await
     }

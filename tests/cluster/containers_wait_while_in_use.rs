@@ -41,6 +41,22 @@ fn a_namespace_until_one_of_the_ways_out_is_taken() {
 }
 
 #[test]
+fn but_not_for_what_the_namespace_itself_owns() {
+    let w = World::full();
+    let spaces = json!({"kind": "Namespace", "selector": {"matchLabels": {"owns": "yes"}}});
+    w.create(object(API, "CleanupPolicy", "", "spaces").with(json!({"spec": {"owner": spaces}})));
+    let _collector = w.run("");
+    let owner = w.owner("default");
+    let space = w.create_owner(namespace("owned").labelled("owns", "yes").owned_by(&owner));
+    let inside = w.give(&space, config_map("owned", "inside"));
+    let outside = w.dependent(&space);
+
+    w.collect(&owner);
+
+    w.assert_gone([&space, &inside, &outside]);
+}
+
+#[test]
 fn a_crd_until_one_of_the_ways_out_is_taken() {
     let w = world();
     let owner = tenant();

@@ -339,11 +339,16 @@ impl Facts {
 
     /// As `find`, unless the answer may yet change. A gap in it is one that lasts.
     pub fn find_settled(&self, list: List, key: &str) -> Result<Matches, Doubt> {
+        self.settled(|facts| facts.find(list, key))
+    }
+
+    /// What `rule` makes of the lists that it asks for, unless one of them may yet change.
+    pub fn settled<T>(&self, rule: impl FnOnce(&Self) -> T) -> Result<T, Doubt> {
         self.passing_doubt.take();
-        let matches = self.find(list, key);
+        let result = rule(self);
         match self.passing_doubt.take() {
             Some(doubt) => Err(doubt),
-            None => Ok(matches),
+            None => Ok(result),
         }
     }
 

@@ -122,9 +122,6 @@ pub struct Context {
     pub(super) unseen_namespaces: HashSet<Box<str>>,
     /// The values of `app.kubernetes.io/instance` on objects whose owner is not proven gone.
     pub(super) live_instances: HashSet<Box<str>>,
-    /// The names of the Namespaces and CRDs that hold an object which Argo CD tracks by a label of its choice. An object
-    /// alone does not show such a mark, so the check of a container before its delete would miss it.
-    pub(super) tracked_containers: HashSet<String>,
     /// The Helm releases that have no record, but look alive.
     pub(super) unrecorded_releases: HashSet<ToolMark>,
     /// What an owner that is gone has let go of.
@@ -145,7 +142,6 @@ impl Context {
             terminating_namespaces: HashSet::new(),
             unseen_namespaces: HashSet::new(),
             live_instances: HashSet::new(),
-            tracked_containers: HashSet::new(),
             unrecorded_releases: HashSet::new(),
             let_go: HashMap::new(),
         }

@@ -109,10 +109,6 @@ fn refusal(subject: &Subject, context: &Context) -> Option<Refusal> {
     {
         return Some(Refusal::Retained);
     }
-    let is_emptied = object.kind.is_container() && !object.marks.delete_contents;
-    if is_emptied && context.tracked_containers.contains(&*object.name) {
-        return Some(Refusal::InUse("it holds an object whose Argo CD Application is not proven gone".into()));
-    }
     None
 }
 

@@ -11,7 +11,6 @@ use super::owners::{self, Owners};
 use super::{Candidates, Check, Context, Subject, cases, fields_of, judge};
 use crate::facts::Facts;
 use crate::model::{Catalog, Kind, Labels, Object, is_label_value, reference};
-use crate::other_tools::argo::TrackingLabels;
 use crate::other_tools::{self, MetOwners, ToolMark};
 use crate::plan::Case;
 
@@ -205,10 +204,6 @@ impl Survey {
         let owners = if was_met_alive { Owners::OneLives } else { owners::weigh(marks, &self.context, facts) };
         if owners != Owners::AllGone {
             suspects.context.live_instances.extend(bearers.instances.iter().cloned());
-            if marks.iter().any(TrackingLabels::gave) {
-                let containers = |place: &Place| [place.namespace.to_string(), place.kind.resource()];
-                suspects.context.tracked_containers.extend(bearers.places.iter().flat_map(containers));
-            }
         }
         let mut inventories = Vec::new();
         if owners == Owners::OneLives && !was_met_alive {

@@ -3,7 +3,7 @@
 use super::{Claim, Owner, Tool, ToolMark};
 use crate::facts::{Facts, Filter, Found, List, Proof};
 use crate::facts::{Key, Matches};
-use crate::model::{GroupKind, Object};
+use crate::model::{Catalog, GroupKind, Object};
 
 const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 const INSTALLATION: &str = "argocd.argoproj.io/installation-id";
@@ -120,13 +120,25 @@ pub struct TrackingLabels(Vec<(String, bool)>);
 
 impl TrackingLabels {
     pub fn ask(facts: &Facts) -> Self {
-        if facts.lacks(&GroupKind::new("argoproj.io", "Application")) {
+        if facts.catalog().is_ok_and(|catalog| !Self::may_exist(catalog)) {
             return Self::default();
         }
         let settings = settings(facts);
         let label = |settings: &Found| (settings.text(LABEL_KEY).to_owned(), tracks_by_label(settings));
         let labels = settings.found.iter().filter(|settings| may_track_by_label(settings)).map(label);
         Self(labels.filter(|(key, _)| !key.is_empty() && key != DEFAULT_LABEL).collect())
+    }
+
+    /// Whether Argo CD may be installed.
+    pub fn may_exist(catalog: &Catalog) -> bool {
+        catalog.may_have(&GroupKind::new("argoproj.io", "Application"))
+    }
+
+    /// Each of these labels on `object`, as a mark that only speaks for an Application that lives.
+    pub fn on<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (&'a str, ToolMark)> {
+        self.0
+            .iter()
+            .filter_map(|(key, _)| Some((&**key, ToolMark::new(&ARGO_CD_LABEL, labelled(object, key)?, false)?)))
     }
 
     /// Whether `mark` is one that only these labels reveal.

@@ -63,11 +63,8 @@ impl Judge<'_> {
         if is_unsaved && content.controller().is_none() {
             return Ok(Some("it is not in the backup".into()));
         }
-        let role = if container.kind.is_crd() {
-            self.decide(content)?
-        } else {
-            self.role_inside(content, Some(&container.reference()))?
-        };
+        let role =
+            if container.kind.is_crd() { self.decide(content)? } else { self.role_inside(content, Some(container))? };
         let why = match role {
             Role::Dependent => return Ok(None),
             Role::Unrelated | Role::Copy(_) | Role::Distrusted(_) | Role::Unlisted | Role::Unproven => {
@@ -87,7 +84,7 @@ impl Judge<'_> {
         let is_original = content.controller().is_none();
         let mut why = match content.marks.keep.filter(|mark| mark.key == names::KEEP || is_original) {
             Some(mark) => Some(format!("it is marked {mark}")),
-            None => self.other_live_owner(content, Some(&container.reference()))?,
+            None => self.other_live_owner(content, Some(container))?,
         };
         if why.is_none() && self.is_inferred(container) {
             why = self.live_owner_of(content, container)?;
@@ -100,7 +97,9 @@ impl Judge<'_> {
 mod tests {
     use super::super::fixtures::*;
     use super::*;
-    use crate::facts::Facts;
+    use crate::api::Match;
+    use crate::facts::{Answer, Facts, Question, Standing};
+    use crate::model::OwnerLink;
 
     #[test]
     fn a_container_is_held_by_what_must_stay() {
@@ -119,5 +118,21 @@ mod tests {
         assert!(holds(&namespace, restored.clone(), true) && !holds(&stamped(namespace), restored, true));
         assert!(holds(&crd, stranger.clone(), false) && !holds(&crd, stranger, true));
         assert!(!holds(&crd, dependent("Widget", "d", &[]), false));
+    }
+
+    #[test]
+    fn a_container_that_is_an_owner_is_not_held_by_its_own_dependents() {
+        let rules = rules();
+        let holds = |container: &Object, owner: &str| {
+            let mut facts = Facts::default();
+            let question = Question::Owner(OwnerLink::Uid(names::OWNER_LABEL.into()), owner.into());
+            facts.learn([(question, Answer::Standing(Standing::Live(Match::Label)))]);
+            let content = object("Widget", "a", &[(names::OWNER_LABEL, owner)], &[]);
+            Judge::new(&rules, &facts, &[]).why_in_use(container, &content, true).unwrap().is_some()
+        };
+        let namespace = dependent("Namespace", "ns", &[]);
+        assert!(!holds(&namespace, &namespace.uid) && holds(&namespace, "a-neighbour"));
+        let keeping = dependent("Namespace", "ns", &[(names::KEEP_DEPENDENTS, "true")]);
+        assert!(holds(&keeping, &keeping.uid));
     }
 }

@@ -173,7 +173,7 @@ impl Judge<'_> {
                 Some(format!("the owner is marked {}", names::KEEP_DEPENDENTS))
             }
             _ if self.rules.other_owners(content).all(|(_, owner)| inside.contains(&*owner)) => None,
-            _ => self.other_live_owner(content, Some(&container.reference()))?,
+            _ => self.other_live_owner(content, Some(container))?,
         };
         Ok(why.map(|why| Role::Kept(why).explanation()))
     }

@@ -167,19 +167,19 @@ impl Judge<'_> {
                 }
                 continue;
             }
-            if let Some(why) = self.other_live_owner(object, Some(&used.reference()))? {
+            if let Some(why) = self.other_live_owner(object, Some(used))? {
                 return Ok(Some(why));
             }
             // Controllers copy other tools' marks to their children.
-            let marks = if object.controller().is_none() { other_tools::possible_marks(object) } else { Vec::new() };
-            if let Some(why) = self.first_not_gone(marks.iter().filter(|mark| !self.is_this_owner(mark, object)))? {
+            let marks = if object.controller().is_none() { self.marks_of_others(object)? } else { Vec::new() };
+            if let Some(why) = self.first_not_gone(marks.iter())? {
                 return Ok(Some(why));
             }
             // A parent in the Namespace is judged by itself. One outside, such as a bundle of certificates, serves all alike.
             if used.kind.is_namespace() {
                 continue;
             }
-            let has_a_mark = marks.iter().any(|mark| mark.is_decisive);
+            let has_a_mark = object.controller().is_none() && !other_tools::marks(object).is_empty();
             let names_no_owner = !has_a_mark && object.owner_refs.is_empty() && !self.rules.concern(object);
             if object.uid != user.uid && names_no_owner {
                 return Ok(Some(format!("it is a child of {}", object.reference())));
@@ -219,6 +219,7 @@ mod tests {
     use super::*;
     use crate::facts::{Answer, Question};
     use crate::model::names;
+    use crate::other_tools::fixtures::Holding;
 
     fn of_release(kind: &str, name: &str, home: &str) -> Object {
         let release = [("meta.helm.sh/release-namespace", home), ("meta.helm.sh/release-name", "web")];
@@ -250,6 +251,32 @@ mod tests {
         let holding =
             |cluster: &[(&Object, Value)]| fate(&plan_in(&preview(), std::slice::from_ref(&made), cluster), &made);
         assert_eq!([holding(&[(&record, Value::Null)]), holding(&[])], ["left", "dependent"]);
+    }
+
+    #[test]
+    fn a_label_that_argo_cd_is_set_to_track_by_speaks_for_its_application() {
+        const KEY: &str = "example.com/app";
+        let settings =
+            json!({"data": {"application.resourceTrackingMethod": "label", "application.instanceLabelKey": KEY}});
+        let fate_of = |rules: &Rules, role: &Object, tracked: &str| {
+            let binding = object("RoleBinding", "user", &[(KEY, tracked)], &[]);
+            let holding = Holding::default()
+                .with("Application.argoproj.io/argocd/shop", &[])
+                .with_body("ConfigMap/argocd/argocd-cm", &[], settings.clone())
+                .with_object(&binding, &json!({"roleRef": {"kind": "Role", "name": "reader"}}));
+            let answer = |question: &Question| match question {
+                Question::Listed(..) | Question::Catalog => holding.answer(question),
+                _ => nothing(question),
+            };
+            fate(&plan(rules, std::slice::from_ref(role), &[], answer), role)
+        };
+        let role = of_release("Role", "reader", "pr-1");
+        assert_eq!([fate_of(&preview(), &role, "shop"), fate_of(&preview(), &role, "gone")], ["left", "dependent"]);
+
+        let tracked = Object { labels: role.labels.iter().chain([(KEY, "shop")]).collect(), ..role.clone() };
+        assert_eq!(fate_of(&preview(), &tracked, "gone"), "kept");
+        let of_that_application = Rules { owner_labels: [(KEY, "shop")].into_iter().collect(), ..preview() };
+        assert_eq!(fate_of(&of_that_application, &tracked, "shop"), "dependent");
     }
 
     #[test]

@@ -12,6 +12,7 @@ use crate::api::Phase;
 use crate::facts::Proof;
 use crate::facts::{Container, Doubt, Facts, Standing};
 use crate::model::{Object, OwnerKey, OwnerLink, Uid, names, whole_second};
+use crate::other_tools::argo::TrackingLabels;
 use crate::other_tools::{self, Distrust, ToolMark};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -97,13 +98,21 @@ pub struct Judge<'a> {
     pub(super) facts: &'a Facts,
     objects: &'a [Arc<Object>],
     neighbours: OnceCell<Neighbours<'a>>,
+    tracking: OnceCell<Result<TrackingLabels, Doubt>>,
     /// Why each container that has been looked at is left.
     pub(super) left_containers: RefCell<HashMap<Uid, Result<Option<String>, Doubt>>>,
 }
 
 impl<'a> Judge<'a> {
     pub fn new(rules: &'a Rules, facts: &'a Facts, objects: &'a [Arc<Object>]) -> Self {
-        Self { rules, facts, objects, neighbours: OnceCell::new(), left_containers: RefCell::default() }
+        Self {
+            rules,
+            facts,
+            objects,
+            neighbours: OnceCell::new(),
+            tracking: OnceCell::new(),
+            left_containers: RefCell::default(),
+        }
     }
 
     /// Most owners have nothing that needs these.
@@ -138,9 +147,9 @@ impl<'a> Judge<'a> {
         self.role_inside(object, None)
     }
 
-    /// The first row that fits wins. If the `namespace` with this REF is about to go, then neither that nor another
+    /// The first row that fits wins. If `namespace` is about to go, then neither that nor another
     /// tool's owner is a reason to keep what is in it: they would be none for an unrelated object there.
-    pub(super) fn role_inside(&self, object: &Object, namespace: Option<&str>) -> Result<Role, Doubt> {
+    pub(super) fn role_inside(&self, object: &Object, namespace: Option<&Object>) -> Result<Role, Doubt> {
         let rules = self.rules;
         let Some(tie) = rules.tie(object) else { return Ok(Role::Unrelated) };
 
@@ -283,10 +292,13 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Says so if a live owner other than this one, and other than the one with the REF `except`, has `object`.
-    pub(super) fn other_live_owner(&self, object: &Object, except: Option<&str>) -> Result<Option<String>, Doubt> {
+    /// Says so if a live owner other than this one has `object`. Nothing holds up its own owner, so the `going` object is
+    /// none, unless it keeps its dependents.
+    pub(super) fn other_live_owner(&self, object: &Object, going: Option<&Object>) -> Result<Option<String>, Doubt> {
+        let going = going.filter(|going| !going.keeps_dependents());
+        let is_going = |owner: &str| going.is_some_and(|going| *going.uid == *owner || going.reference() == owner);
         let mut doubt = None;
-        for (link, owner) in self.rules.other_owners(object).filter(|(_, owner)| Some(&**owner) != except) {
+        for (link, owner) in self.rules.other_owners(object).filter(|(_, owner)| !is_going(owner)) {
             // A name does not tell whether the object's controller is that very owner.
             let uid = if link.uid_label().is_some() { &owner } else { self.controller_named(object, &owner) };
             match self.facts.standing(link, &owner) {
@@ -313,22 +325,31 @@ impl<'a> Judge<'a> {
     /// person has reviewed, the rule of its finding says so.
     fn other_tools_owner(&self, object: &Object, tie: Tie) -> Result<Option<String>, Doubt> {
         match tie {
-            Tie::Name(_) => {
-                let marks = other_tools::possible_marks(object);
-                self.first_not_gone(marks.iter().filter(|mark| !self.is_this_owner(mark, object)))
-            }
+            Tie::Name(_) => self.first_not_gone(self.marks_of_others(object)?.iter()),
             Tie::Reviewed(_, review) if !object.is_terminating() => review.objection(object, self.facts),
             Tie::Uid(_) | Tie::Reviewed(..) => Ok(None),
         }
     }
 
-    /// Whether `mark` on `object` stands for this owner: it is what names the owner, or the owner has it too.
-    pub(super) fn is_this_owner(&self, mark: &ToolMark, object: &Object) -> bool {
-        let is_read = |(link, owner): &(OwnerLink, OwnerKey)| {
-            mark.keys().iter().any(|key| link.reads(key))
-                && link.owner_of(object).is_some_and(|named| *named == **owner)
+    /// The other tools' marks on `object`, but for those that stand for this owner: they are what names it, or it has
+    /// them too.
+    pub(super) fn marks_of_others(&self, object: &Object) -> Result<Vec<ToolMark>, Doubt> {
+        let rules = self.rules;
+        let names_this_owner = |key: &str| {
+            let by = |(link, owner): &(OwnerLink, OwnerKey)| {
+                link.reads(key) && link.owner_of(object).is_some_and(|named| *named == **owner)
+            };
+            rules.links.iter().any(by)
         };
-        self.rules.links.iter().any(is_read) || self.rules.marks.contains(mark)
+        let mut marks = other_tools::possible_marks(object);
+        marks.retain(|mark| !mark.keys().iter().any(|key| names_this_owner(key)) && !rules.marks.contains(mark));
+        let tracking = self.tracking.get_or_init(|| self.facts.settled(TrackingLabels::ask));
+        for (key, mark) in tracking.as_ref().map_err(Doubt::clone)?.on(object) {
+            if !names_this_owner(key) && rules.owner_labels.get(key) != object.labels.get(key) {
+                marks.push(mark);
+            }
+        }
+        Ok(marks)
     }
 
     pub(super) fn first_not_gone<'m>(

@@ -14,7 +14,7 @@ use super::namesakes::{NameEvidence, Release, releases};
 use super::{Policies, Policy, Protection, Review};
 use crate::api::{Match, OwnerName, Record, TetherStatus};
 use crate::facts::{Facts, Standing};
-use crate::model::{Kinds, Object, Origin, OwnerKey, OwnerLink, RBAC, Uid, after, names};
+use crate::model::{Kinds, Labels, Object, Origin, OwnerKey, OwnerLink, RBAC, Uid, after, names};
 use crate::other_tools::{self, ToolMark};
 
 #[derive(Clone, Debug)]
@@ -44,6 +44,8 @@ pub struct Rules {
     pub restores: Vec<String>,
     /// The other tools' owners that the owner itself names.
     pub marks: Vec<ToolMark>,
+    /// The labels of an owner that goes by name. A tool's settings may make a mark of any.
+    pub owner_labels: Labels,
     /// What owners of its name have let go of.
     pub releases: Vec<Release>,
     /// The same for what a later owner of its name released. That outweighs this owner's UID too.
@@ -106,6 +108,7 @@ impl Rules {
             lateness: Lateness::Cleanup,
             restores: Vec::new(),
             marks: Vec::new(),
+            owner_labels: Labels::default(),
             releases: Vec::new(),
             name_evidence: None,
             later_releases: Vec::new(),
@@ -164,8 +167,11 @@ impl Rules {
         if policy.parts().len() > 1 {
             self.terms = policy.links.iter().filter_map(|link| Some((link.clone(), policy.terms(link)?))).collect();
         }
-        let marks = if self.goes_by_name() { other_tools::possible_marks(owner) } else { Vec::new() };
-        Self { matching: policy.matching, kinds: policy.kinds.clone(), marks, ..self }
+        if self.goes_by_name() {
+            self.marks = other_tools::possible_marks(owner);
+            self.owner_labels = owner.labels.clone();
+        }
+        Self { matching: policy.matching, kinds: policy.kinds.clone(), ..self }
     }
 
     /// It goes by the record's labels, and by no name.

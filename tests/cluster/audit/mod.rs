@@ -39,13 +39,6 @@ fn fix(w: &Client, audit: &Value, object: &Value, flags: &str) -> Output {
     w.tether(format!("{} {flags}", row(audit, object).text("/fix").strip_prefix("tether ").unwrap()))
 }
 
-/// The CRD of another tool's kind.
-fn crd_in(group: &str, kind: &str, namespaced: bool) -> Value {
-    let any = crd(kind, namespaced);
-    let name = format!("{}.{group}", any.text("/spec/names/plural"));
-    any.with(json!({"metadata": {"name": name}, "spec": {"group": group}}))
-}
-
 /// A configuration whose webhooks call these Services in `namespace`, for LimitRanges only.
 fn webhooks(kind: &str, name: &str, namespace: &str, services: &[&str]) -> Value {
     let webhook = |service: &&str| {

@@ -98,10 +98,11 @@ fn containers(w: &World, home: &str) {
     let audit = audit(w);
 
     // A CRD that waits would hold up the later wave of the Namespaces.
-    for objects in [&[&kind][..], &[&free, &used, &tracked]] {
+    let left = ["the Helm release live", "the Argo CD Application live"];
+    for (objects, why) in [(&[&kind][..], &["InUse"][..]), (&[&free, &used, &tracked], &left)] {
         let file: Vec<&Value> = objects.iter().map(|object| row(&audit, object)).collect();
         let output = w.tether(format!("{} --include-data --timeout 1s", sweep_of(w, &json!(file), [file[0]]))).exits(1);
-        assert_contains(&output.stdout, &["InUse"]);
+        assert_contains(&output.stdout, why);
         assert_eq!(output.stdout.contains("with all that is in it"), objects[0] == &free);
     }
     assert!(w.get(&free).is_terminating());

@@ -32,7 +32,8 @@ fn so_what_others_copied_took_over_or_still_use_is_left_and_the_owner_finishes()
     let widgets = crd("Widget", true);
     let [made, bound, taken] = [namespace("made"), cluster_role("bound"), config_map(&away, "taken")];
     let going = [namespace("unused"), cluster_role("unbound"), secret(&away, "original"), claim(&away, "uploads-pr-6")];
-    let chart = [&going[..], &[made.clone(), bound.clone(), taken.clone(), widgets.clone()]].concat();
+    let tracked = [namespace("tracked"), cluster_role("tracked")];
+    let chart = [&going[..], &tracked, &[made.clone(), bound.clone(), taken.clone(), widgets.clone()]].concat();
     let preview = install(&w, "pr-6", &chart);
     eventually("the kind", || w.try_get(&widgets).unwrap().condition("Established")["status"] == "True");
     let role = json!({"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "bound"});
@@ -40,13 +41,23 @@ fn so_what_others_copied_took_over_or_still_use_is_left_and_the_owner_finishes()
     install(&w, "shop", &[binding.clone(), instance(&widgets, "shop", "own")]);
     install(&w, "made", &[config_map("made", "tenant")]);
 
+    // Only Argo CD's settings make a mark of this label.
+    w.create(instance(&w.create(crd_in("argoproj.io", "Application", true)), &away, "live"));
+    let settings =
+        json!({"application.resourceTrackingMethod": "label", "application.instanceLabelKey": "example.com/app"});
+    w.create(config_map(&away, "argocd-cm").with(json!({"data": settings})));
+    let of_argo_cd = object(RBAC, "ClusterRoleBinding", "", "tracked").with(json!({"roleRef": role}));
+    for object in [config_map("tracked", "wanted"), of_argo_cd.with(json!({"roleRef": {"name": "tracked"}}))] {
+        w.create(object.labelled("example.com/app", "live"));
+    }
+
     let copy = w
         .get(&going[2])
         .with(json!({"metadata": {"name": "copy", "uid": null, "resourceVersion": null, "managedFields": null}}));
     apply(&w, &copy, "");
     apply(&w, &taken.clone().labelled("tier", "web"), "--server-side --field-manager newcomer");
 
-    let stays = [&made, &bound, &taken, &widgets, &copy].map(|object| w.get(object));
+    let stays = [&made, &bound, &taken, &widgets, &copy, &tracked[0], &tracked[1]].map(|object| w.get(object));
 
     w.collect(&preview);
     collector.wait_sweep();
@@ -58,7 +69,7 @@ fn so_what_others_copied_took_over_or_still_use_is_left_and_the_owner_finishes()
         &history,
         &["left", "Namespace//made", &binding.reference(), "/shop/own", "newcomer has taken it over"],
     );
-    assert_contains(w.wait_event(&preview, "Left").text("/message"), &["Left 5 objects"]);
+    assert_contains(w.wait_event(&preview, "Left").text("/message"), &["Left 7 objects"]);
     assert!(w.findings("--finding Unverified").contains(&finding("Unverified", &copy)));
 
     // What was left waits for a person, also once nothing uses it.

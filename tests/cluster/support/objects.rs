@@ -77,6 +77,13 @@ pub fn crd(kind: &str, namespaced: bool) -> Value {
     }}))
 }
 
+/// The CRD of another tool's kind.
+pub fn crd_in(group: &str, kind: &str, namespaced: bool) -> Value {
+    let any = crd(kind, namespaced);
+    let name = format!("{}.{group}", any.text("/spec/names/plural"));
+    any.with(json!({"metadata": {"name": name}, "spec": {"group": group}}))
+}
+
 /// An object of the kind that `crd` defines.
 pub fn instance(crd: &Value, namespace: &str, name: &str) -> Value {
     let api_version = format!("{}/{}", crd.text("/spec/group"), crd.text("/spec/versions/0/name"));
