@@ -26,6 +26,7 @@ pub fn cost(arena: &Arena, count: usize, collector: Option<&Process>, work: impl
 pub fn cpu(_: &mut Figures) {
     let bare = |is_watched: bool| {
         let arena = Arena::new(1);
+        arena.compile_the_rules();
         let uid = unknown_uid();
         let collector = is_watched.then(|| program::collector(&arena.w, UNLIMITED));
         let objects = arena.fill(COUNT, |_, object| object.labelled(OWNER, &uid));

@@ -91,9 +91,22 @@ impl Arena {
         for owner in &owners {
             self.w.wait_until(&record_of(owner), "the count", |record| record["status"]["dependents"] == each);
         }
-        // Until its admission rules are compiled, a policy costs the server more on every request.
         self.w.wait_condition(&policy(&self.kind), "Ready", "True");
+        self.wait_for_compiled_rules();
         owners
+    }
+
+    /// Until its admission rules are compiled, a policy costs the server more on every request.
+    fn wait_for_compiled_rules(&self) {
+        let api = "admissionregistration.k8s.io/v1";
+        let written_last = object(api, "ValidatingAdmissionPolicyBinding", "", "orphan.kube-tether.dev");
+        self.w.wait_until(&written_last, "the compiled rules", |now| !now["spec"]["matchResources"].is_null());
+    }
+
+    /// Gives a contender that runs without the collector the same admission rules.
+    pub fn compile_the_rules(&self) {
+        let _collector = collector(&self.w, "");
+        self.wait_for_compiled_rules();
     }
 
     /// Creates owners as a collector that is no longer running would have left them, but without records.
@@ -169,6 +182,7 @@ impl Arena {
     }
 
     pub fn bare(&self, count: usize) -> f64 {
+        self.compile_the_rules();
         let uid = unknown_uid();
         let objects = self.fill(count, |_, object| object.labelled(OWNER, &uid));
         self.level();
@@ -208,6 +222,7 @@ impl Arena {
 
     /// An ownerReference works in one namespace only, so the arena must have just one.
     pub fn built_in(&self, count: usize, flags: &str) -> f64 {
+        self.compile_the_rules();
         let _manager = self.start_built_in(flags);
         let owner = self.w.create(secret(&self.namespaces[0], "owner-*"));
         let objects = self.fill(count, |_, object| object.controlled_by(&owner));
