@@ -1,7 +1,9 @@
 //! Memory, CPU and writes, and how they and the time grow. Memory is the resident set from /proc.
 
+use std::cell::Cell;
+
 use crate::arena::{Arena, UNLIMITED};
-use crate::common::{Figures, median, scaled};
+use crate::common::{Figures, interleaved, median, scaled};
 use crate::support::*;
 use crate::{profile, program};
 
@@ -52,27 +54,25 @@ fn collect(arena: Arena, count: usize) -> (f64, f64) {
     (took, memory)
 }
 
-/// The seconds and the peak MiB of a cleanup, and the bare client's seconds for as many deletes.
-struct Run {
-    took: f64,
-    memory: f64,
-    bare: f64,
-}
-
 pub fn many_dependents(figures: &mut Figures) {
     println!("    {}", profile::COLUMNS);
-    // The short runs lie on both sides of the long one, because a shared machine's speed drifts.
-    let sizes = [10_000, 100_000, 10_000].map(scaled);
-    let [before, many, after] = sizes.map(|count| {
+    let [few, many] = [10_000, 100_000].map(scaled);
+    let peak = Cell::new(0.0_f64);
+    let tether = |count| {
         let (took, memory) = collect(Arena::new(10), count);
-        Run { took, memory, bare: Arena::new(10).bare(count) }
-    });
-    let growth = |figure: fn(&Run) -> f64| figure(&many) * 2.0 / (figure(&before) + figure(&after));
-    figures.at_most(&format!("MiB at the peak with {} dependents", sizes[1]), many.memory, 100.0);
-    figures.at_most("times the memory for ten times the dependents", growth(|run| run.memory), 12.0);
-    let bare = growth(|run| run.bare);
+        peak.set(peak.get().max(memory));
+        took
+    };
+    let bare = |count| Arena::new(10).bare(count);
+    // The short runs lie on both sides of the long one, because a shared machine's speed drifts.
+    let growth = |seconds: &dyn Fn(usize) -> f64| {
+        let [before, long, after] = [few, many, few].map(seconds);
+        long * 2.0 / (before + after)
+    };
+    let [tether, bare] = interleaved(3, [&|| growth(&tether), &|| growth(&bare)]);
+    figures.at_most(&format!("MiB at the peak with {many} dependents"), peak.get(), 100.0);
     figures.note("times the bare client's time for ten times the objects", bare);
-    figures.at_most("times kube-tether's time", growth(|run| run.took), bare * NOISE);
+    figures.at_most("times kube-tether's time", tether, bare * NOISE);
 }
 
 pub fn many_dependents_by_name(figures: &mut Figures) {

@@ -160,7 +160,11 @@ impl RefusedWrites {
     /// Those of `objects` that are to be tried in this tick, the longest untried first.
     pub fn due(&self, objects: &[Arc<Object>], tick: u64) -> Vec<Arc<Object>> {
         let mut due = objects.to_vec();
-        if !self.0.is_empty() {
+        if self.0.is_empty() {
+            // In the order of its own keys, the server deletes from a large kind with less work.
+            due.sort_unstable_by(|a, b| (&a.namespace, &a.name).cmp(&(&b.namespace, &b.name)));
+        } else {
+            // Neighbours tend to fail alike, and must not stand before all the others.
             due.retain(|object| self.0.get(&object.uid).is_none_or(|refusal| refusal.tick < tick));
             due.sort_by_key(|object| self.0.get(&object.uid).map(|refusal| refusal.tried));
         }
@@ -280,5 +284,22 @@ impl Cleanup {
         self.refusals.remove(&object.uid);
         self.clocks.progressed = now;
         self.known.settle(&object, is_now);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::fixtures::{at, object};
+
+    #[test]
+    fn deletes_go_in_the_order_of_their_names_until_one_is_refused() {
+        let objects = ["c", "a", "d", "b"].map(|name| Arc::new(object("Secret", name, &[], &[])));
+        let order = |refusals: &RefusedWrites| refusals.due(&objects, 1).iter().map(|it| &*it.name).collect::<String>();
+        let mut refusals = RefusedWrites::default();
+        assert_eq!(order(&refusals), "abcd");
+        let refusal = Blocker::new(Reason::Denied, &objects[1].reference(), String::new());
+        refusals.note(&objects[1], refusal.into(), true, (0, at(0)));
+        assert_eq!(order(&refusals), "cdba");
     }
 }
