@@ -134,11 +134,11 @@ impl TrackingLabels {
         catalog.may_have(&GroupKind::new("argoproj.io", "Application"))
     }
 
-    /// Each of these labels on `object`, as a mark that only speaks for an Application that lives.
+    /// Each of these labels that `object` has, with its mark.
     pub fn on<'a>(&'a self, object: &'a Object) -> impl Iterator<Item = (&'a str, ToolMark)> {
-        self.0
-            .iter()
-            .filter_map(|(key, _)| Some((&**key, ToolMark::new(&ARGO_CD_LABEL, labelled(object, key)?, false)?)))
+        self.0.iter().filter_map(|(key, is_decisive)| {
+            Some((&**key, ToolMark::new(&ARGO_CD_LABEL, labelled(object, key)?, *is_decisive)?))
+        })
     }
 
     /// Whether `mark` is one that only these labels reveal.
@@ -149,10 +149,9 @@ impl TrackingLabels {
     /// [`super::marks`], and those that are in these labels.
     pub fn marks(&self, object: &Object) -> Vec<ToolMark> {
         let mut marks = super::marks(object);
-        for (key, is_decisive) in &self.0 {
-            let Some(owner) = labelled(object, key) else { continue };
-            if *is_decisive || !marks.is_empty() {
-                marks.extend(ToolMark::new(&ARGO_CD_LABEL, owner, *is_decisive));
+        for (_, mark) in self.on(object) {
+            if mark.is_decisive || !marks.is_empty() {
+                marks.push(mark);
             }
         }
         marks

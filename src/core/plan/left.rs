@@ -217,8 +217,8 @@ mod tests {
     use super::super::Rules;
     use super::super::fixtures::*;
     use super::*;
-    use crate::facts::{Answer, Question};
-    use crate::model::names;
+    use crate::facts::{Answer, Facts, Question};
+    use crate::model::{Kinds, names};
     use crate::other_tools::fixtures::Holding;
 
     fn of_release(kind: &str, name: &str, home: &str) -> Object {
@@ -253,30 +253,62 @@ mod tests {
         assert_eq!([holding(&[(&record, Value::Null)]), holding(&[])], ["left", "dependent"]);
     }
 
+    const TRACKED_BY: &str = "example.com/app";
+    const SHOP: &str = "Application.argoproj.io/argocd/shop";
+
+    fn argo_cd() -> Holding {
+        let settings =
+            json!({"application.resourceTrackingMethod": "label", "application.instanceLabelKey": TRACKED_BY});
+        Holding::default().with(SHOP, &[]).with_body("ConfigMap/argocd/argocd-cm", &[], json!({"data": settings}))
+    }
+
+    fn fate_in(cluster: &Holding, rules: &Rules, object: &Object) -> String {
+        let answer = |question: &Question| match question {
+            Question::Listed(..) | Question::Catalog => cluster.answer(question),
+            _ => nothing(question),
+        };
+        fate(&plan(rules, std::slice::from_ref(object), &[], answer), object)
+    }
+
     #[test]
     fn a_label_that_argo_cd_is_set_to_track_by_speaks_for_its_application() {
-        const KEY: &str = "example.com/app";
-        let settings =
-            json!({"data": {"application.resourceTrackingMethod": "label", "application.instanceLabelKey": KEY}});
-        let fate_of = |rules: &Rules, role: &Object, tracked: &str| {
-            let binding = object("RoleBinding", "user", &[(KEY, tracked)], &[]);
-            let holding = Holding::default()
-                .with("Application.argoproj.io/argocd/shop", &[])
-                .with_body("ConfigMap/argocd/argocd-cm", &[], settings.clone())
-                .with_object(&binding, &json!({"roleRef": {"kind": "Role", "name": "reader"}}));
-            let answer = |question: &Question| match question {
-                Question::Listed(..) | Question::Catalog => holding.answer(question),
-                _ => nothing(question),
-            };
-            fate(&plan(rules, std::slice::from_ref(role), &[], answer), role)
-        };
         let role = of_release("Role", "reader", "pr-1");
-        assert_eq!([fate_of(&preview(), &role, "shop"), fate_of(&preview(), &role, "gone")], ["left", "dependent"]);
+        let bound_for = |application: &str| {
+            let binding = object("RoleBinding", "user", &[(TRACKED_BY, application)], &[]);
+            argo_cd().with_object(&binding, &json!({"roleRef": {"kind": "Role", "name": "reader"}}))
+        };
+        assert_eq!(fate_in(&bound_for("shop"), &preview(), &role), "left");
+        assert_eq!(fate_in(&bound_for("gone"), &preview(), &role), "dependent");
+        assert_eq!(fate_in(&bound_for("gone").refusing("Application"), &preview(), &role), "left");
 
-        let tracked = Object { labels: role.labels.iter().chain([(KEY, "shop")]).collect(), ..role.clone() };
-        assert_eq!(fate_of(&preview(), &tracked, "gone"), "kept");
-        let of_that_application = Rules { owner_labels: [(KEY, "shop")].into_iter().collect(), ..preview() };
-        assert_eq!(fate_of(&of_that_application, &tracked, "shop"), "dependent");
+        let tracked = Object { labels: role.labels.iter().chain([(TRACKED_BY, "shop")]).collect(), ..role.clone() };
+        assert_eq!(fate_in(&argo_cd(), &preview(), &tracked), "kept");
+        assert!(!preview().is_unchanged(&role, &tracked));
+        let of_that_application = Rules { owner_labels: [(TRACKED_BY, "shop")].into_iter().collect(), ..preview() };
+        assert_eq!(fate_in(&bound_for("shop"), &of_that_application, &tracked), "dependent");
+    }
+
+    #[test]
+    fn a_mark_that_can_only_name_the_owner_keeps_nothing_from_it() {
+        let mapping = json!({"name": {"label": "team"}, "namespace": {"label": "home"}});
+        let policies =
+            policies(&[json!({"owner": {"group": "argoproj.io", "kind": "Application"}, "byName": [mapping]})]);
+        let rules = Rules::for_owner(&other_tools::fixtures::object(SHOP, &[]), None, &[], &policies, &protection());
+        let named = [("team", "shop"), ("home", "argocd")];
+        let by_label = object("Secret", "a", &[named[0], named[1], (TRACKED_BY, "shop")], &[]);
+        let by_id = object("Secret", "a", &named, &[("argocd.argoproj.io/tracking-id", "shop:/Secret:ns/a")]);
+        for tracked in [by_label, by_id] {
+            assert_eq!(fate_in(&argo_cd(), &rules, &tracked), "dependent");
+            assert_eq!(fate_in(&argo_cd().with("Application.argoproj.io/other/shop", &[]), &rules, &tracked), "kept");
+        }
+    }
+
+    #[test]
+    fn what_a_later_row_spares_needs_no_word_about_other_tools() {
+        let rules = Rules { kinds: Kinds::Only([GroupKind::new("", "Secret")].into()), ..preview() };
+        let facts = Facts::default();
+        let role = |kind| Judge::new(&rules, &facts, &[]).role(&of_release(kind, "a", "pr-1"));
+        assert_eq!([role("Secret"), role("ConfigMap")], [Role::Undecided(Doubt::Unasked), Role::Unlisted]);
     }
 
     #[test]

@@ -10,10 +10,10 @@ use super::rules::Tie;
 use super::{Lateness, Rules};
 use crate::api::Phase;
 use crate::facts::Proof;
-use crate::facts::{Container, Doubt, Facts, Standing};
+use crate::facts::{Container, Doubt, Facts, Filter, Found, Key, List, Standing};
 use crate::model::{Object, OwnerKey, OwnerLink, Uid, names, whole_second};
 use crate::other_tools::argo::TrackingLabels;
-use crate::other_tools::{self, Distrust, ToolMark};
+use crate::other_tools::{self, Distrust, Owner, ToolMark};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Role {
@@ -125,10 +125,11 @@ impl<'a> Judge<'a> {
     }
 
     pub(super) fn decide(&self, object: &Object) -> Result<Role, Doubt> {
-        let role = self.own_role(object)?;
-        if role != Role::Unrelated && self.is_view(object) {
+        let role = self.own_role(object);
+        if role != Ok(Role::Unrelated) && self.is_view(object) {
             return Ok(Role::Copy("it is a view of another object"));
         }
+        let role = role?;
         match role {
             Role::Dependent | Role::Unlisted | Role::Unproven => {
                 if let Some(attached) = self.attachment(object)? {
@@ -169,9 +170,10 @@ impl<'a> Judge<'a> {
         if let Some(why) = self.other_live_owner(object, namespace)? {
             return Ok(Role::Kept(why));
         }
-        if (namespace.is_none() || is_reviewed)
-            && let Some(why) = self.other_tools_owner(object, tie)?
-        {
+        // A doubt about this matters only to what no later row spares.
+        let of_another_tool =
+            if namespace.is_none() || is_reviewed { self.other_tools_owner(object, tie) } else { Ok(None) };
+        if let Ok(Some(why)) = of_another_tool {
             return Ok(Role::Kept(why));
         }
         if let Tie::Name(link) = tie
@@ -192,7 +194,7 @@ impl<'a> Judge<'a> {
             return Ok(Role::Unproven);
         }
         let is_covered = rules.link_of(object).is_none_or(|link| rules.covers(link, object));
-        Ok(if is_covered { Role::Dependent } else { Role::Unlisted })
+        if is_covered { of_another_tool.map(|_| Role::Dependent) } else { Ok(Role::Unlisted) }
     }
 
     fn why_kept(&self, object: &Object, tie: Tie) -> Option<String> {
@@ -331,8 +333,8 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// The other tools' marks on `object`, but for those that stand for this owner: they are what names it, or it has
-    /// them too.
+    /// The other tools' marks on `object`, but for those that stand for this owner: they are what names it, it has
+    /// them too, or it is their owner.
     pub(super) fn marks_of_others(&self, object: &Object) -> Result<Vec<ToolMark>, Doubt> {
         let rules = self.rules;
         let names_this_owner = |key: &str| {
@@ -349,7 +351,25 @@ impl<'a> Judge<'a> {
                 marks.push(mark);
             }
         }
-        Ok(marks)
+        let mut of_others = Vec::new();
+        for mark in marks {
+            if !self.is_the_only_one_named_by(&mark)? {
+                of_others.push(mark);
+            }
+        }
+        Ok(of_others)
+    }
+
+    /// Whether this owner, and nothing else that exists, is what `mark` names. A mark may leave the namespace out.
+    fn is_the_only_one_named_by(&self, mark: &ToolMark) -> Result<bool, Doubt> {
+        let Owner { kind, namespace, name, .. } = &mark.owner;
+        if !self.rules.owner_name.as_ref().is_some_and(|own| own.id() == *kind && own.name == *name) {
+            return Ok(false);
+        }
+        let namesakes = self.facts.find_settled(List::new(kind.clone(), Filter::All, Key::Name), name)?;
+        let is_this_owner = |found: &Found| found.object.uid == self.rules.owner;
+        let another = namesakes.proof(namespace, |found| !is_this_owner(found));
+        Ok(another == Proof::Gone && namesakes.within(namespace).any(is_this_owner))
     }
 
     pub(super) fn first_not_gone<'m>(

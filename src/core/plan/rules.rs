@@ -394,7 +394,9 @@ impl Rules {
                 (&before.labels, &before.annotations, &before.writers) == (&now.labels, &now.annotations, &now.writers)
             }
             Some(Tie::Name(link)) => {
-                other_tools::possible_marks(before) == other_tools::possible_marks(now)
+                // A tool's settings may make a mark of any label.
+                before.labels == now.labels
+                    && other_tools::possible_marks(before) == other_tools::possible_marks(now)
                     && other_tools::distrust_of_link(before, link) == other_tools::distrust_of_link(now, link)
             }
             Some(Tie::Uid(_)) | None => true,
