@@ -298,7 +298,7 @@ mod tests {
         let order = |refusals: &RefusedWrites| refusals.due(&objects, 1).iter().map(|it| &*it.name).collect::<String>();
         let mut refusals = RefusedWrites::default();
         assert_eq!(order(&refusals), "abcd");
-        let refusal = Blocker::new(Reason::Denied, &objects[1].reference(), String::new());
+        let refusal = Blocker::new(Reason::Denied, objects[1].reference(), String::new());
         refusals.note(&objects[1], refusal.into(), true, (0, at(0)));
         assert_eq!(order(&refusals), "cdba");
     }
